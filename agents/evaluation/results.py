@@ -1,0 +1,117 @@
+"""Evaluating one agent, and comparing two."""
+
+import contextlib
+import os
+import platform
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from importlib import metadata
+from typing import Any
+
+from ..._version import __version__
+from ...envs.players import Agent, check_fit, name_of
+from ...envs.records import Record
+from ...envs.rules import Rules
+from ...envs.seeds import checked_seed, derive_seed
+from ..specs import Spec, make_agent
+from .duplicate import Scores, play_duplicate
+from .intervals import Estimate, estimate_mean, estimate_share
+
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class Result:
+    """One agent against a table of one opponent. In a match, a deal here is a whole match."""
+
+    agent: str
+    against: str
+    deals: int
+    par: float
+    win_rate: Estimate
+    payoff: Estimate
+    wins_by_seat: tuple[Estimate, ...]
+    at_limit: float  # the share of deals stopped at the play limit
+    trained_against: bool
+    notes: tuple[str, ...]
+
+    def to_dict(self) -> dict[str, Any]:
+        return _plain(self)
+
+
+@dataclass(frozen=True)
+class Comparison:
+    """Two agents on the same deals. The differences are the first's figure less the second's."""
+
+    first: Result
+    second: Result
+    win_rate_difference: Estimate
+    payoff_difference: Estimate
+
+    def to_dict(self) -> dict[str, Any]:
+        return _plain(self)
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Result | Comparison):
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+    if isinstance(value, Estimate):
+        return value._asdict()
+    return [_plain(item) for item in value] if isinstance(value, tuple) else value
+
+
+def seat_agents(agent: Spec, against: Spec, rules: Rules, seed: int) -> tuple[Agent, Agent]:
+    """Both sides, made afresh and checked against the table."""
+    sides = make_agent(agent, derive_seed(seed, "agent")), make_agent(against, derive_seed(seed, "against"))
+    for side in sides:
+        check_fit(side, rules)
+    return sides
+
+
+def measure(
+    agent: Spec,
+    against: Spec,
+    rules: Rules,
+    deals: int,
+    seed: int,
+    purpose: str = "evaluation",
+    on_record: Callable[[Record], None] | None = None,
+) -> tuple[Result, Scores]:
+    player, opponent = seat_agents(agent, against, rules, checked_seed(seed))
+    scores = play_duplicate(player, opponent, rules, deals, seed, purpose, on_record)
+    trained = player.at_table(rules.game, rules.players) if hasattr(player, "at_table") else player
+    met = {os.path.normpath(name) for name in getattr(trained, "trained_against", ())}
+    result = Result(
+        agent=name_of(player),
+        against=name_of(opponent),
+        deals=len(scores.wins),
+        par=1 / rules.players,
+        win_rate=estimate_share(scores.wins.mean(axis=1)),
+        payoff=estimate_mean(scores.payoffs.mean(axis=1)),
+        wins_by_seat=tuple(map(estimate_share, scores.wins.T)),
+        at_limit=float(scores.deals_at_limit.sum() / scores.deals_played.sum()),
+        trained_against=os.path.normpath(name_of(opponent)) in met,
+        notes=tuple(dict.fromkeys(check_fit(player, rules) + check_fit(opponent, rules))),
+    )
+    return result, scores
+
+
+def measure_pair(first: Spec, second: Spec, against: Spec, rules: Rules, deals: int, seed: int) -> Comparison:
+    seat_agents(second, against, rules, seed)  # refuse a bad spec before the long part
+    (result_a, a), (result_b, b) = (measure(one, against, rules, deals, seed) for one in (first, second))
+    wins, payoffs = (a.wins - b.wins).mean(axis=1), (a.payoffs - b.payoffs).mean(axis=1)
+    return Comparison(result_a, result_b, estimate_mean(wins), estimate_mean(payoffs))
+
+
+def document(kind: str, rules: Rules, seed: int, **content: Any) -> dict[str, Any]:
+    """The frame of every JSON result: enough to run it again."""
+    table = {"game": rules.game, "rules": rules.options, "seed": seed}
+    return {"version": VERSION, "kind": kind, **table, **content, "versions": versions()}
+
+
+def versions(names: Sequence[str] = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")) -> dict[str, str]:
+    found = {"lingerstone": __version__, "python": platform.python_version()}
+    for name in names:
+        with contextlib.suppress(metadata.PackageNotFoundError):
+            found[name] = metadata.version(name)
+    return found

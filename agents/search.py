@@ -1,0 +1,91 @@
+"""Agents that sample the hidden cards and look ahead."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Annotated, Any
+
+import numpy as np
+
+from ..envs.evidence import sample_packs
+from ..envs.game import View
+from ..envs.players import require_turn
+from ..envs.rules import copy_states
+from ..envs.seeds import derive_seed, seed_range
+from ..envs.validation import Settings, validate, whole
+from .kernels.search import playout_values, tree_search
+
+MAX_SAMPLES = 200_000
+# The share of playout cards that are random instead of `basic`'s: the searcher's, then its rivals'.
+NOISE = {"linger_longer": (0.0, 0.2), "rolling_stone": (0.6, 0.6)}
+EXPLORATION = 0.7
+
+
+class _Budget(Settings):
+    samples: Annotated[Any, whole(1, MAX_SAMPLES)] = None
+
+
+class _Searcher(ABC):
+    """A move depends on the view and the seed alone, so the order of the games does not matter."""
+
+    scores_are = "value"
+    kind: str
+    default_samples: Mapping[str, int]
+
+    def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
+        self._samples = validate(_Budget, settings, f"the agent {self.kind}").samples
+        self._seed = seed
+        self.name = f"{self.kind}:samples={self._samples}" if self._samples else self.kind
+
+    def act(self, view: View) -> int:
+        require_turn(view)
+        legal = view.legal
+        if len(legal) == 1:
+            return legal[0]
+        preference, _ = self._think(view)
+        return max(legal, key=preference.__getitem__)
+
+    def scores(self, view: View) -> dict[int, float]:
+        """Each legal card's mean result: a chance to win the deal, or under card scorings a payoff."""
+        require_turn(view)
+        _, values = self._think(view)
+        return {card: float(values[card]) for card in view.legal}
+
+    def _think(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        seed = derive_seed(self._seed, view.seat, view.deal, tuple(view._deals[-1]))
+        return self._search(view, self._samples or self.default_samples[view.rules.game], seed)
+
+    @abstractmethod
+    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        """By card id: what to choose by, and the value."""
+
+
+class FlatSearch(_Searcher):
+    kind = "search"
+    default_samples = {"linger_longer": 1000, "rolling_stone": 400}  # noqa: RUF012
+
+    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        worlds = sample_worlds(view, samples, seed)
+        values = playout_values(worlds, np.uint64(seed), *NOISE[view.rules.game])
+        return values, values
+
+
+class TreeSearch(_Searcher):
+    kind = "ismcts"
+    default_samples = {"linger_longer": 2000, "rolling_stone": 1200}  # noqa: RUF012
+
+    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
+        worlds = sample_worlds(view, samples, seed)
+        return tree_search(worlds, samples, np.uint64(seed), EXPLORATION, NOISE[view.rules.game][1])
+
+
+SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}
+
+
+def sample_worlds(view: View, samples: int, seed: int) -> np.ndarray:
+    """Engine states for the present position of `view.sample`, without replaying the past."""
+    orders, unseen = sample_packs(view.rules, view.seat, view._deals[-1], seed, samples)
+    worlds = copy_states(view._state, samples)
+    worlds["hands"] |= unseen | view._state["known"]
+    worlds["deck"][:, : orders[-1].shape[1]] = orders[-1]
+    worlds["shuffle_stream"][:, 0] = seed_range(derive_seed(seed, "reshuffles"), samples)
+    return worlds

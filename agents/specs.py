@@ -1,0 +1,94 @@
+"""Turning an agent's spec, such as `basic` or `search:samples=400`, into the agent."""
+
+import importlib
+import inspect
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..envs.errors import InputError, brief, plain_name, require_extra, unknown
+from ..envs.game import View
+from ..envs.players import Agent
+from ..envs.seeds import checked_seed, derive_seed
+from ..envs.validation import plain_keys
+from .kernels.scripted import STYLES
+from .scripted import ScriptedAgent
+from .search import SEARCHES
+
+BUILT_IN = (*STYLES, *SEARCHES, "pretrained")
+AGENT_FILE = "agent.safetensors"
+Spec = str | os.PathLike[str] | Agent
+
+
+def make_agent(spec: Spec, seed: int = 0) -> Agent:
+    """The agent that `spec` names. An object with `act(view)` comes back as it is.
+
+    A spec is a built-in name, a run folder, an agent file, or `package.module:name`.
+    """
+    seed = checked_seed(seed)
+    if not isinstance(spec, str | os.PathLike):
+        if inspect.isclass(spec) or not callable(getattr(spec, "act", None)):
+            raise InputError(f"{brief(spec)} is not an agent: give a name, or an object with act(view)")
+        return spec
+    text = os.fspath(spec).strip()
+    head, _, tail = text.partition(":")
+    name = plain_name(head) if isinstance(spec, str) else None
+    if name in BUILT_IN and (not tail or "=" in tail):
+        return _built_in(name, tail, seed)
+    if text and os.path.exists(os.path.expanduser(text)):
+        require_extra("train", "a trained agent", "torch", "safetensors")
+        from .trained import load_agent
+
+        path = Path(text).expanduser()
+        return load_agent(path / AGENT_FILE if path.is_dir() else path, text, seed)
+    if re.fullmatch(r"\w+(\.\w+)*:\w+", text):
+        return _UsersAgent(text, seed)
+    others = "a run folder, an agent file, or package.module:name"
+    raise InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
+
+
+def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
+    """One agent for each spec, each with a seed of its own."""
+    listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
+    return [make_agent(spec, derive_seed(seed, "agent", index)) for index, spec in enumerate(listed)]
+
+
+def _built_in(name: str, settings: str, seed: int) -> Agent:
+    if name in SEARCHES:
+        pairs = [pair.partition("=")[::2] for pair in settings.split(",") if pair.strip()]
+        return SEARCHES[name](plain_keys(pairs), seed)
+    if settings:
+        raise InputError(f"the agent {name} takes no settings; {' and '.join(SEARCHES)} do")
+    if name in STYLES:
+        return ScriptedAgent(name, seed)
+    require_extra("train", "the pretrained agent", "torch", "safetensors")
+    from .pretrained import PretrainedAgent
+
+    return PretrainedAgent(seed)
+
+
+class _UsersAgent:
+    """`package.module:name` is an agent, or a class or function that makes one, perhaps from `seed`."""
+
+    def __init__(self, spec: str, seed: int) -> None:
+        self.name = spec
+        module, _, attribute = spec.partition(":")
+        if os.getcwd() not in sys.path:  # as `python -m` has it; an installed command does not
+            sys.path.append(os.getcwd())
+        try:
+            found = getattr(importlib.import_module(module), attribute)
+            if inspect.isclass(found) or (callable(found) and not hasattr(found, "act")):
+                found = found(seed=seed) if "seed" in inspect.signature(found).parameters else found()
+        except Exception as error:
+            raise InputError(f"cannot load the agent {spec}: {type(error).__name__}: {error}") from error
+        if not callable(getattr(found, "act", None)):
+            raise InputError(f"{spec} is not an agent: it has no act(view) method")
+        self._agent: Any = found
+        if hasattr(found, "scores"):
+            self.scores = found.scores
+
+    def act(self, view: View) -> int:
+        return self._agent.act(view)

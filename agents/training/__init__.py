@@ -1,0 +1,1 @@
+"""Training agents: configs, the two learners, run folders, sweeps and best responses."""

@@ -1,0 +1,98 @@
+"""A run's folder: claiming it, and its checkpoint."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+import filelock
+import numpy as np
+
+from ...envs import files
+from ...envs.errors import InputError
+from ..tensor_files import read_tensors, write_tensors
+from .config import Config, load_config, make_config
+from .learner import Learner, part_of
+
+CONFIG, CHECKPOINT, RESULTS, REPORT = "config.yaml", "checkpoint.safetensors", "results.json", "report.html"
+LOCK = ".lock"
+CHECKPOINT_VERSION = 1
+MAX_CHECKPOINT_BYTES = 8 * 2**30
+
+
+@dataclass
+class Progress:
+    """All that a run has to remember besides its learner."""
+
+    iteration: int = 0
+    decisions: int = 0
+    seconds: float = 0.0
+    curve: list[dict[str, Any]] = field(default_factory=list)
+    best_score: float = -1.0
+    best_steps: int = 0
+    best_weights: dict[str, np.ndarray] = field(default_factory=dict)
+
+
+def create_run(folder: Path | None, config: Config, name: str) -> Path:
+    """Write the config into an empty folder; by default the first free `runs/<name>-<number>`."""
+    try:
+        if folder is None:
+            folder = _first_free(name)
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            hint = f", or continue it with --resume {folder}" if (folder / CONFIG).exists() else ""
+            raise InputError(f"{folder} is not empty, and nothing is overwritten; choose another folder{hint}")
+    except OSError as error:
+        raise InputError(f"cannot make the run folder {folder or 'runs'}: {error.strerror}") from None
+    with files.create(folder / CONFIG) as file:  # exclusive, so only one of two racing runs gets it
+        file.write(config.to_yaml().encode())
+    return folder
+
+
+def _first_free(name: str) -> Path:
+    Path("runs").mkdir(exist_ok=True)
+    for number in itertools.count(1):
+        with contextlib.suppress(FileExistsError):
+            (folder := Path("runs", f"{name}-{number}")).mkdir()
+            break
+    return folder
+
+
+def config_of(folder: Path) -> Config:
+    if not (folder / CONFIG).is_file():
+        raise InputError(f"{folder} is not a run folder: it has no {CONFIG}")
+    return load_config(folder / CONFIG)
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """The system drops this lock when a process dies, so a killed run leaves none behind."""
+    try:
+        lock = filelock.FileLock(folder / LOCK).acquire(blocking=False)
+    except filelock.Timeout:
+        raise InputError(f"{folder} is in use by another process") from None
+    with lock:
+        yield
+
+
+def save_checkpoint(folder: Path, learner: Learner, progress: Progress) -> None:
+    facts = asdict(progress)
+    arrays = learner.save() | {f"best/{name}": array for name, array in facts.pop("best_weights").items()}
+    about = {"version": CHECKPOINT_VERSION, "config": learner.config.to_dict(), "progress": facts}
+    write_tensors(folder / CHECKPOINT, "checkpoint", arrays, about)
+
+
+def load_checkpoint(folder: Path, learner: Learner) -> Progress:
+    if not (folder / CHECKPOINT).exists():
+        return Progress()
+    arrays, about = read_tensors(folder / CHECKPOINT, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES)
+    now, then = learner.config.to_dict(), make_config(about["config"]).to_dict()
+    if changed := [key for key in now if now[key] != then[key] and key not in ("device", "threads")]:
+        raise InputError(
+            f"{folder / CONFIG} has been edited since the checkpoint ({', '.join(changed)}); "
+            "only device and threads may change"
+        )
+    learner.restore(arrays)
+    return Progress(**about["progress"], best_weights=part_of(arrays, "best"))

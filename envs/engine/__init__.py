@@ -1,0 +1,1 @@
+"""The rules, compiled. Nothing here checks its input: the callers do."""

@@ -1,0 +1,113 @@
+"""Sets of cards and of seats, held as the bits of an int64."""
+
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from .jit import inline
+
+CARDS = 52
+RANKS = 13
+SUITS = 4
+ONE_SUIT = (1 << RANKS) - 1
+TWOS = sum(1 << RANKS * suit for suit in range(SUITS))
+
+
+@intrinsic
+def count(_context: Any, members: Any) -> Any:
+    """How many members a set has."""
+    return types.int64(types.int64), lambda _c, builder, _s, args: builder.ctpop(args[0])
+
+
+@intrinsic
+def lowest(_context: Any, members: Any) -> Any:
+    """The lowest member, or 64 for the empty set."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(0))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def highest(_context: Any, members: Any) -> Any:
+    """The highest member, or -1 for the empty set."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.sub(ir.IntType(64)(63), builder.ctlz(args[0], ir.IntType(1)(0)))
+
+    return types.int64(types.int64), generate
+
+
+@intrinsic
+def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
+    """Write a card set into the int8 array `row` as 52 zeros and ones, with vector stores."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        data = context.make_array(signature.args[0])(context, builder, args[0]).data
+        byte, lanes = ir.IntType(8), range(32)
+        vector = ir.VectorType(byte, len(lanes))
+        source = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), [lane // 8 for lane in lanes])
+        bit = ir.Constant(vector, [1 << lane % 8 for lane in lanes])
+        for first in (0, CARDS - len(lanes)):  # two stores that overlap
+            shifted = builder.lshr(args[2], ir.IntType(64)(first))
+            octets = builder.bitcast(shifted, ir.VectorType(byte, 8))
+            spread = builder.shuffle_vector(octets, octets, source)
+            flags = builder.icmp_unsigned("==", builder.and_(spread, bit), bit)
+            target = builder.gep(data, [builder.add(args[1], ir.IntType(64)(first))])
+            target = builder.bitcast(target, vector.as_pointer())
+            builder.store(builder.zext(flags, vector), target, align=1)
+
+    return types.void(row, types.int64, types.int64), generate
+
+
+@inline
+def suit_of(card: int) -> int:
+    return card * 79 >> 10  # card // 13 for every card, without a division
+
+
+@inline
+def suit_cards(suit: int) -> int:
+    """Every card of a suit. Suit 4, meaning none, holds no real card."""
+    return ONE_SUIT << RANKS * suit & (1 << CARDS) - 1
+
+
+@inline
+def above(card: int) -> int:
+    """The higher cards of the same suit."""
+    return suit_cards(suit_of(card)) & -2 << card
+
+
+@inline
+def ranks_in(cards: int) -> int:
+    return (cards | cards >> RANKS | cards >> 2 * RANKS | cards >> 3 * RANKS) & ONE_SUIT
+
+
+@inline
+def top_ranked(cards: int) -> int:
+    """The card of highest rank, and of lowest id among equals."""
+    return lowest(cards & TWOS << highest(ranks_in(cards)))
+
+
+@inline
+def bottom_ranked(cards: int) -> int:
+    """The card of lowest rank, and of lowest id among equals."""
+    return lowest(cards & TWOS << lowest(ranks_in(cards)))
+
+
+@inline
+def nth(members: int, index: int) -> int:
+    """The member that has `index` members below it."""
+    # Searching by halves without branches beats a loop whose length cannot be predicted.
+    position = 0
+    for width in (32, 16, 8, 4, 2, 1):
+        position += width * (count(members & (1 << position + width) - 1) <= index)
+    return position
+
+
+@inline
+def next_seat(seats: int, seat: int) -> int:
+    """The first member of `seats` to the left of `seat`, wrapping round."""
+    return lowest((seats | seats << 8) & -2 << seat) & 7

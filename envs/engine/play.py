@@ -1,0 +1,44 @@
+"""Playing one card, in either game."""
+
+from . import linger_longer, news, rolling_stone
+from .bits import above, suit_cards, suit_of
+from .dealing import next_deal
+from .jit import inline
+from .state import BETWEEN_DEALS, LINGER_LONGER, State
+
+
+@inline
+def beating(g: State) -> int:
+    """Every card that would take over the trick as it stands, once a card has been led."""
+    trumps = 0 if suit_of(g.best) == g.trump else suit_cards(g.trump)
+    return above(g.best) | trumps
+
+
+@inline
+def play(g: State, card: int) -> int:
+    """Play a legal card and return the news. The next deal of a match is not dealt."""
+    seat, leading = g.player, g.trick == 0
+    takes_over = leading | (beating(g) >> card & 1)
+    g.best = card if takes_over else g.best
+    g.taker = seat if takes_over else g.taker
+    g.led = suit_of(card) if leading else g.led
+    g.hands[seat] ^= 1 << card
+    g.known[seat] &= ~(1 << card)
+    g.hand_sizes[seat] -= 1
+    g.trick |= 1 << card
+    g.table[seat] = card
+    g.waiting ^= 1 << seat
+    g.plays += 1
+    if g.game == LINGER_LONGER:
+        happened = linger_longer.after_play(g, seat, card)
+    else:
+        happened = rolling_stone.after_play(g, seat)
+    return happened | card << news.CARD | seat << news.SEAT | g.player << news.NEXT_PLAYER
+
+
+@inline
+def play_and_deal(g: State, card: int) -> None:
+    """Play a legal card, and carry a match on into its next deal."""
+    play(g, card)
+    if g.status == BETWEEN_DEALS:
+        next_deal(g)

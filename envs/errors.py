@@ -1,0 +1,59 @@
+"""The error for bad input, and the checks that several modules share."""
+
+import difflib
+import importlib.util
+import operator
+import sys
+from collections.abc import Iterable
+from typing import Any
+
+
+class InputError(ValueError):
+    """Something that the user gave cannot be used. The message says what and why."""
+
+
+def brief(value: object) -> str:
+    """A value as an error message quotes it."""
+    if isinstance(value, int) and value.bit_length() > 200:
+        return "a huge number"
+    text = repr(value)
+    return text if len(text) <= 80 else text[:77] + "..."
+
+
+def unknown(kind: str, given: object, choices: Iterable[str]) -> str:
+    """The message for a name that is not among `choices`."""
+    choices = list(choices)
+    close = difflib.get_close_matches(str(given)[:80].lower(), choices, n=1)
+    hint = f" (did you mean {close[0]!r}?)" if close else ""
+    return f"unknown {kind} {brief(given)}{hint}; choose from: {', '.join(choices)}"
+
+
+def plain_name(text: Any) -> Any:
+    """`Rolling Stone` and `rolling-stone` both become `rolling_stone`."""
+    return "_".join(text.lower().replace("-", " ").split()) if isinstance(text, str) else text
+
+
+def one_of(kind: str, given: object, choices: Iterable[str]) -> str:
+    choices = list(choices)
+    name = plain_name(given)
+    if not isinstance(name, str) or name not in choices:
+        raise InputError(unknown(kind, given, choices))
+    return name
+
+
+def whole_number(name: str, given: Any, low: int, high: int) -> int:
+    try:
+        number = int(given) if isinstance(given, float) and given.is_integer() else operator.index(given)
+    except TypeError:
+        number = None
+    if number is None or isinstance(given, bool) or not low <= number <= high:
+        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {brief(given)}")
+    return number
+
+
+def require_extra(extra: str, purpose: str, *modules: str) -> None:
+    for module in modules:
+        if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
+            raise InputError(
+                f"{purpose} needs {module}; install the '{extra}' extra: pip install '.[{extra}]' in a clone"
+            )
