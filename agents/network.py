@@ -40,10 +40,14 @@ class Critic(nn.Module):
         super().__init__()
         peek_width = width // 2 if sees_all else 0
         self.peek = nn.Linear(width + hidden_row_size(rules), peek_width) if sees_all else None
-        self.value = nn.Sequential(nn.Linear(width + peek_width, width), nn.ReLU(True), nn.Linear(width, 1))
+        self.value = nn.Sequential(
+            nn.Linear(width + peek_width, width), nn.ReLU(True), nn.Linear(width, 1)
+        )
 
     def forward(self, suits: Tensor, hidden: Tensor | None = None) -> Tensor:
         summary = suits.sum(1)
         if self.peek is not None and hidden is not None:
-            summary = torch.cat([summary, self.peek(torch.cat([suits, hidden], 2)).relu().sum(1)], 1)
+            summary = torch.cat(
+                [summary, self.peek(torch.cat([suits, hidden], 2)).relu().sum(1)], 1
+            )
         return self.value(summary * 0.5).squeeze(1)

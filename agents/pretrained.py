@@ -39,7 +39,9 @@ class PretrainedAgent(BatchAgent):
         raise InputError(f"no pretrained agent plays {table_shape(rules)}; {AVAILABLE}")
 
     def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.at_table(GAMES[states["game"][0]], int(states["players"][0])).choose(states, rows)
+        return self.at_table(GAMES[states["game"][0]], int(states["players"][0])).choose(
+            states, rows
+        )
 
     def scores(self, view: View) -> dict[int, float]:
         self.check_fit(view.rules)

@@ -6,6 +6,7 @@ import os
 import re
 import sys
 from collections.abc import Sequence
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,7 @@ from .search import SEARCHES
 
 BUILT_IN = (*STYLES, *SEARCHES, "pretrained")
 AGENT_FILE = "agent.safetensors"
+CARRIED_FILES: ContextVar[dict[str, Path]] = ContextVar("agent files that came with a cluster job")
 Spec = str | os.PathLike[str] | Agent
 
 
@@ -31,29 +33,41 @@ def make_agent(spec: Spec, seed: int = 0) -> Agent:
     seed = checked_seed(seed)
     if not isinstance(spec, str | os.PathLike):
         if inspect.isclass(spec) or not callable(getattr(spec, "act", None)):
-            raise InputError(f"{brief(spec)} is not an agent: give a name, or an object with act(view)")
+            raise InputError(
+                f"{brief(spec)} is not an agent: give a name, or an object with act(view)"
+            )
         return spec
     text = os.fspath(spec).strip()
     head, _, tail = text.partition(":")
     name = plain_name(head) if isinstance(spec, str) else None
     if name in BUILT_IN and (not tail or "=" in tail):
         return _built_in(name, tail, seed)
-    if text and os.path.exists(os.path.expanduser(text)):
+    if path := agent_file(text):
         require_extra("train", "a trained agent", "torch", "safetensors")
         from .trained import load_agent
 
-        path = Path(text).expanduser()
-        return load_agent(path / AGENT_FILE if path.is_dir() else path, text, seed)
+        return load_agent(path, text, seed)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", text):
         return _UsersAgent(text, seed)
     others = "a run folder, an agent file, or package.module:name"
     raise InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
 
 
+def agent_file(spec: str) -> Path | None:
+    """The file that a spec points to, if it points to one."""
+    if spec in CARRIED_FILES.get({}):
+        return CARRIED_FILES.get()[spec]
+    if not spec or not os.path.exists(path := os.path.expanduser(spec)):
+        return None
+    return Path(path, AGENT_FILE) if os.path.isdir(path) else Path(path)
+
+
 def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
     """One agent for each spec, each with a seed of its own."""
     listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
-    return [make_agent(spec, derive_seed(seed, "agent", index)) for index, spec in enumerate(listed)]
+    return [
+        make_agent(spec, derive_seed(seed, "agent", index)) for index, spec in enumerate(listed)
+    ]
 
 
 def _built_in(name: str, settings: str, seed: int) -> Agent:
@@ -81,9 +95,13 @@ class _UsersAgent:
         try:
             found = getattr(importlib.import_module(module), attribute)
             if inspect.isclass(found) or (callable(found) and not hasattr(found, "act")):
-                found = found(seed=seed) if "seed" in inspect.signature(found).parameters else found()
+                found = (
+                    found(seed=seed) if "seed" in inspect.signature(found).parameters else found()
+                )
         except Exception as error:
-            raise InputError(f"cannot load the agent {spec}: {type(error).__name__}: {error}") from error
+            raise InputError(
+                f"cannot load the agent {spec}: {type(error).__name__}: {error}"
+            ) from error
         if not callable(getattr(found, "act", None)):
             raise InputError(f"{spec} is not an agent: it has no act(view) method")
         self._agent: Any = found

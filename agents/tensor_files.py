@@ -14,7 +14,9 @@ from ..envs.errors import InputError
 from ..envs.validation import require_version
 
 
-def write_tensors(path: Path, kind: str, arrays: Mapping[str, np.ndarray], about: dict[str, Any]) -> None:
+def write_tensors(
+    path: Path, kind: str, arrays: Mapping[str, np.ndarray], about: dict[str, Any]
+) -> None:
     arrays = {name: np.array(array, order="C") for name, array in arrays.items()}
     stored = {"kind": kind, **about}
     # One key, because safetensors writes several in no fixed order.
@@ -41,7 +43,9 @@ def read_tensors(
     except InputError as error:
         raise InputError(f"cannot load the {kind} {path}: {error}") from None
     except (OSError, ValueError, TypeError, RecursionError, safetensors.SafetensorError) as error:
-        raise InputError(f"cannot load the {kind} {path}: it is damaged or not safetensors ({error})") from None
+        raise InputError(
+            f"cannot load the {kind} {path}: it is damaged or not safetensors ({error})"
+        ) from None
     return arrays, about
 
 

@@ -38,14 +38,18 @@ class CardEnv(AECEnv):
         self._illegal = one_of("choice for illegal", illegal, ILLEGAL_CHOICES)
         eliminate = one_of("choice for eliminate", eliminate, ("at_end", "immediately"))
         if eliminate == "immediately" and rules.is_match:
-            raise InputError("eliminate='immediately' is for single deals: in a match, players come back")
+            raise InputError(
+                "eliminate='immediately' is for single deals: in a match, players come back"
+            )
         self._noteworthy = news.DEAL_OVER | (_DROPPED if eliminate == "immediately" else 0)
         self._renderer = Renderer(rules, render_mode, render_view)
         self.render_mode = self._renderer.mode
         self.metadata = {**RENDER_METADATA, "name": f"{rules.game}_v0", "is_parallelizable": False}
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
-        self.observation_spaces = {agent: layout.observation_space(rules.players) for agent in self._seats}
+        self.observation_spaces = {
+            agent: layout.observation_space(rules.players) for agent in self._seats
+        }
         self.action_spaces = {agent: spaces.Discrete(CARDS) for agent in self._seats}
         self.state_space = layout.state_space(rules.players)
         self.agents = []
@@ -97,7 +101,9 @@ class CardEnv(AECEnv):
         if happened & self._noteworthy:
             self._settle(happened)
         else:
-            self.agent_selection = self.possible_agents[happened >> news.NEXT_PLAYER & news.SEAT_BITS]
+            self.agent_selection = self.possible_agents[
+                happened >> news.NEXT_PLAYER & news.SEAT_BITS
+            ]
         if self.render_mode == "human":
             self._announce()
 

@@ -50,14 +50,18 @@ class Arena:
         for row, game in self.games.items():  # a copy has lost their shared memory
             game._state = self.states[row : row + 1]
 
-    def deal(self, rows: np.ndarray, seeds: np.ndarray, options: Mapping[str, Any] | None = None) -> None:
+    def deal(
+        self, rows: np.ndarray, seeds: np.ndarray, options: Mapping[str, Any] | None = None
+    ) -> None:
         """Start new episodes. Seat the agents afterwards."""
         if not self.keeps_history and not options:
             many.start(self.states, rows, seeds)
             return
         games = [start_game(self.rules, seed, options) for seed in seeds.tolist()]
         if not self.keeps_history and any(len(game._stacked) > 1 for game in games):
-            raise InputError("several decks for a match need keep_records=True in a vector environment")
+            raise InputError(
+                "several decks for a match need keep_records=True in a vector environment"
+            )
         for row, game in zip(rows.tolist(), games, strict=True):
             self._install(row, game)
 
@@ -93,9 +97,13 @@ class Arena:
         """One whole number for each game, legal or not."""
         cards = np.asarray(actions)
         if cards.shape != self.rows.shape:
-            raise InputError(f"expected {len(self.rows)} actions, one a game, not shape {cards.shape}")
+            raise InputError(
+                f"expected {len(self.rows)} actions, one a game, not shape {cards.shape}"
+            )
         if cards.dtype.kind not in "iu":
-            raise InputError(f"actions must be integer card ids from 0 to 51, not {cards.dtype} values")
+            raise InputError(
+                f"actions must be integer card ids from 0 to 51, not {cards.dtype} values"
+            )
         return np.ascontiguousarray(cards, np.int64)
 
     def refuse(self, row: int, card: int) -> InputError:
@@ -119,14 +127,19 @@ class Arena:
 
     def save(self) -> dict[str, np.ndarray]:
         """All that `restore` needs, as plain arrays. Games must have been dealt from seeds alone."""
-        saved = {f"state.{name}": self.states[name].copy() for name in self.states.dtype.names or ()}
+        saved = {
+            f"state.{name}": self.states[name].copy() for name in self.states.dtype.names or ()
+        }
         plays = [
             (row, unpack(happened).card)
             for row, game in self.games.items()
             for deal in game._deals
             for happened in deal.news
         ]
-        return saved | {"seats": self.seats.copy(), "plays": np.array(plays, np.int32).reshape(-1, 2)}
+        return saved | {
+            "seats": self.seats.copy(),
+            "plays": np.array(plays, np.int32).reshape(-1, 2),
+        }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
         self.deal(self.rows, saved["state.seed"])

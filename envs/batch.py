@@ -50,7 +50,9 @@ class Batch:
         else:
             arena.deal_following(arena.rows)
         self._started = True
-        return self._observed(np.zeros((self.num_games, self.rules.players)), np.full(self.num_games, PLAYING))
+        return self._observed(
+            np.zeros((self.num_games, self.rules.players)), np.full(self.num_games, PLAYING)
+        )
 
     def step(self, actions: Any) -> Step:
         """Play one card in every game. If any is illegal, raise ValueError and play none."""

@@ -49,7 +49,9 @@ def card_id(card: Any) -> int:
                 return operator.index(card)
         except TypeError:
             pass
-    raise InputError(f"{brief(card)} is not a card: give an id from 0 to 51, or a name such as AS or 10d")
+    raise InputError(
+        f"{brief(card)} is not a card: give an id from 0 to 51, or a name such as AS or 10d"
+    )
 
 
 def card_name(card: int) -> str:

@@ -20,6 +20,11 @@ def brief(value: object) -> str:
     return text if len(text) <= 80 else text[:77] + "..."
 
 
+def printable(text: str) -> str:
+    """A user's text without the control characters that a terminal would obey."""
+    return "".join(letter if letter.isprintable() else "?" for letter in text)
+
+
 def unknown(kind: str, given: object, choices: Iterable[str]) -> str:
     """The message for a name that is not among `choices`."""
     choices = list(choices)
@@ -43,11 +48,15 @@ def one_of(kind: str, given: object, choices: Iterable[str]) -> str:
 
 def whole_number(name: str, given: Any, low: int, high: int) -> int:
     try:
-        number = int(given) if isinstance(given, float) and given.is_integer() else operator.index(given)
+        number = (
+            int(given) if isinstance(given, float) and given.is_integer() else operator.index(given)
+        )
     except TypeError:
         number = None
     if number is None or isinstance(given, bool) or not low <= number <= high:
-        raise InputError(f"{name} must be a whole number from {low:,} to {high:,}, not {brief(given)}")
+        raise InputError(
+            f"{name} must be a whole number from {low:,} to {high:,}, not {brief(given)}"
+        )
     return number
 
 

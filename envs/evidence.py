@@ -75,6 +75,8 @@ def _dealt_pack(rules: Rules, me: int, deal: SeenDeal) -> _Pack:
     elif rules.trump == "dealer_card":
         dealt -= 1
         pack.steps += [(ARRIVE, deal.dealer, dealt), (SHOW, deal.dealer, deal.shown)]
-    pack.steps += [(ARRIVE, (deal.dealer + 1 + place) % rules.players, place) for place in range(dealt)]
+    pack.steps += [
+        (ARRIVE, (deal.dealer + 1 + place) % rules.players, place) for place in range(dealt)
+    ]
     pack.steps += [(SHOW, me, card) for card in deal.hand if card != deal.shown]
     return pack

@@ -38,6 +38,27 @@ def create(path: Path) -> Iterator[BinaryIO]:
         raise
 
 
+def empty_folder(folder: Path | None, name: str) -> Path:
+    """This folder, which must be new or empty; by default the first free `runs/<name>-<number>`."""
+    try:
+        if folder is None:
+            Path("runs").mkdir(exist_ok=True)
+        number = 0
+        while folder is None:
+            number += 1
+            with contextlib.suppress(FileExistsError):
+                Path("runs", f"{name}-{number}").mkdir()
+                folder = Path("runs", f"{name}-{number}")
+        folder.mkdir(parents=True, exist_ok=True)
+        if any(folder.iterdir()):
+            raise InputError(
+                f"{folder} is not empty, and nothing is overwritten; choose another folder"
+            )
+    except OSError as error:
+        raise InputError(f"cannot make the folder {error.filename}: {error.strerror}") from None
+    return folder
+
+
 def replace(path: Path, content: bytes | str) -> None:
     """Write a file so that a kill at any moment leaves either the old one or the new."""
     partial = path.with_name(f".{path.name}.partial")

@@ -1,6 +1,5 @@
 """One episode with its history: `Game` holds all of it, `View` one seat's share."""
 
-import copy
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
@@ -70,19 +69,27 @@ class Game(Table):
 
     def view(self, seat: int | None = None) -> "View":
         """What a seat knows; by default the seat to move."""
-        seat = self.player if seat is None else whole_number("seat", seat, 0, self.rules.players - 1)
+        seat = (
+            self.player if seat is None else whole_number("seat", seat, 0, self.rules.players - 1)
+        )
         state = copy_states(self._state)
         single.censor(state, seat)
         return View(self.rules, seat, state, tuple(self._seen(deal, seat) for deal in self._deals))
 
     def copy(self) -> "Game":
         """An independent game that continues identically."""
-        twin = copy.copy(self)
+        twin = Game.__new__(Game)
+        twin.__dict__.update(self.__dict__)
         twin._state = copy_states(self._state)
         last = self._deals[-1]
         current = Deal(last.dealer, last.deck, last.shown, [*last.news], [*last.stocks])
         twin._deals = [*self._deals[:-1], current]
         return twin
+
+    __copy__ = copy
+
+    def __deepcopy__(self, _memo: object) -> "Game":
+        return self.copy()
 
     def __repr__(self) -> str:
         turn = "over" if self.is_over else f"player_{self.player} to move"
@@ -144,7 +151,9 @@ class Game(Table):
 class View(Table):
     """What one seat knows, and no more. It keeps no link to the game that it came from."""
 
-    def __init__(self, rules: Rules, seat: int, state: np.ndarray, deals: tuple[SeenDeal, ...]) -> None:
+    def __init__(
+        self, rules: Rules, seat: int, state: np.ndarray, deals: tuple[SeenDeal, ...]
+    ) -> None:
         self.rules, self.seat, self._state, self._deals = rules, seat, state, deals
 
     @property
@@ -169,7 +178,9 @@ class View(Table):
         seed = checked_seed(seed)
         stacked = []
         for number, deal in enumerate(self._deals):
-            orders, _ = sample_packs(self.rules, self.seat, deal, derive_seed(seed, "past", number), 1)
+            orders, _ = sample_packs(
+                self.rules, self.seat, deal, derive_seed(seed, "past", number), 1
+            )
             deck, *stocks = (order[0].tolist() for order in orders)
             stacked.append(Stacking(deck, stocks))
         game = Game(self.rules, derive_seed(seed, "future"), self._deals[0].dealer, stacked)
@@ -197,18 +208,20 @@ def observe(table: Table, seat: int) -> dict[str, Any]:
     return {"observation": observation, "action_mask": mask}
 
 
-def refusal(table: Table, card: int) -> str:
+def why_not(table: Table, card: int) -> str:
     """Which rule stops the seat to move from playing this card."""
+    led = table._read("led")
+    if not table._read("hands")[table.player] >> card & 1:
+        return "it is not in the hand"
+    if not table.trick:
+        return "the first lead must be a trump"
+    if table.legal[0] // RANKS == led:
+        return f"{SUIT_WORDS[led]} were led, and a player who can follow suit must"
+    return f"a player with no {SUIT_WORDS[led]} must play a trump"
+
+
+def refusal(table: Table, card: int) -> str:
     if table.is_over:
         return f"cannot play {NAMES[card]}: the game is over"
-    led, legal_suit = table._read("led"), table.legal[0] // RANKS
-    if not table._read("hands")[table.player] >> card & 1:
-        reason = "it is not in their hand"
-    elif not table.trick:
-        reason = "the first lead must be a trump"
-    elif legal_suit == led:
-        reason = f"they must follow suit in {SUIT_WORDS[led]}"
-    else:
-        reason = f"with no {SUIT_WORDS[led]} they must play a trump"
     legal = ", ".join(f"{NAMES[card]} ({card})" for card in table.legal)
-    return f"player_{table.player} cannot play {NAMES[card]} ({card}): {reason}; legal cards: {legal}"
+    return f"player_{table.player} cannot play {NAMES[card]} ({card}): {why_not(table, card)}; legal cards: {legal}"

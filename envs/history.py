@@ -65,7 +65,9 @@ class SeenDeal(NamedTuple):
             trick.append(play.card)
             yield Event("play", play.seat, (play.card,))
             if happened & (news.TRICK_WON | news.PICKED_UP):
-                yield Event("trick" if happened & news.TRICK_WON else "pick_up", play.taker, tuple(trick))
+                yield Event(
+                    "trick" if happened & news.TRICK_WON else "pick_up", play.taker, tuple(trick)
+                )
                 trick = []
             if happened & news.RESHUFFLED:
                 yield Event("reshuffle")

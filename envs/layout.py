@@ -34,7 +34,9 @@ OBSERVATION = (
     Part("trump", False, SUITS, 0, 1, "the trump suit; zeros in Rolling Stone"),
     Part("led", False, SUITS, 0, 1, "the suit led; zeros before the lead"),
     Part("stock_size", False, 1, 0, CARDS, "cards in the stock"),
-    Part("plays_left", False, 1, 0, INT8_MAX, "plays until `max_plays`, clipped; 0 in Linger Longer"),
+    Part(
+        "plays_left", False, 1, 0, INT8_MAX, "plays until `max_plays`, clipped; 0 in Linger Longer"
+    ),
     Part("deals_left", False, 1, 0, INT8_MAX, "the most deals that can follow this one, clipped"),
 )
 HIDDEN = (
@@ -51,7 +53,10 @@ def observation_slices(players: int) -> dict[str, slice]:
     """Where each named part lies in an observation at a table of this size."""
     sizes = _sizes(OBSERVATION, players)
     ends = np.cumsum(sizes).tolist()
-    return {part.name: slice(end - size, end) for part, size, end in zip(OBSERVATION, sizes, ends, strict=True)}
+    return {
+        part.name: slice(end - size, end)
+        for part, size, end in zip(OBSERVATION, sizes, ends, strict=True)
+    }
 
 
 @functools.cache

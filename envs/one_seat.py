@@ -118,14 +118,20 @@ class OneSeatGames:
         self, rows: np.ndarray, cards: np.ndarray, wrong: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray]:
         states = self.arena.states
-        hopeless = (cards[wrong] < 0) | (cards[wrong] >= CARDS) | (states["status"][rows[wrong]] != PLAYING)
+        hopeless = (
+            (cards[wrong] < 0)
+            | (cards[wrong] >= CARDS)
+            | (states["status"][rows[wrong]] != PLAYING)
+        )
         first = wrong[hopeless.argmax()]
         error = self.arena.refuse(int(rows[first]), int(cards[first]))
         if self.illegal == "raise" or hopeless.any():
             raise error
         if not self._warned:
             self._warned = True
-            message = f"{error}. Handled as illegal={self.illegal!r}; use the action mask to avoid this."
+            message = (
+                f"{error}. Handled as illegal={self.illegal!r}; use the action mask to avoid this."
+            )
             warnings.warn(message, stacklevel=4)
         if self.illegal == "random":
             cards[wrong] = many.random_legal(states, rows[wrong])

@@ -86,6 +86,18 @@ def ask(agent: Agent, view: View) -> int:
     return card
 
 
+def opinion(agent: Agent, view: View) -> dict[int, float]:
+    """The agent's `scores(view)` for each legal card; without that method, 1 for the card it picks."""
+    if not hasattr(agent, "scores"):
+        choice = ask(agent, view)
+        return {card: float(card == choice) for card in view.legal}
+    try:
+        scores = agent.scores(view)
+        return {card: float(scores[card]) for card in view.legal}
+    except Exception as error:
+        raise _blame(agent, view, f"raised {type(error).__name__} in scores(): {error}") from error
+
+
 def _blame(agent: Agent, view: View, what: str) -> AgentError:
     played = [event.cards[0] for event in view._events(view.deal) if event.kind == "play"]
     return AgentError(

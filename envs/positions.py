@@ -38,7 +38,9 @@ def start_game(rules: Rules, seed: int, options: Mapping[str, Any] | None) -> Ga
         return Game(rules, seed)
     if not isinstance(options, Mapping):
         raise InputError(f"options must be a dict, not {brief(options)}")
-    given = {key: options[key] for key in ("deck", "decks", "hands") if options.get(key) is not None}
+    given = {
+        key: options[key] for key in ("deck", "decks", "hands") if options.get(key) is not None
+    }
     if len(given) > 1:
         raise InputError(f"give only one of {' and '.join(given)}")
     if options.get("stock") is not None and "hands" not in given:
@@ -61,14 +63,18 @@ def checked_deck(rules: Rules, cards: Any, where: str) -> list[int]:
     deck = _cards_of(rules, cards, where)
     if len(deck) < len(rules.deck):
         missing = names(sorted(set(rules.deck) - set(deck)))
-        raise InputError(f"{where} needs {len(rules.deck)} cards but has {len(deck)}; missing: {missing}")
+        raise InputError(
+            f"{where} needs {len(rules.deck)} cards but has {len(deck)}; missing: {missing}"
+        )
     return deck
 
 
 def _cards_of(rules: Rules, cards: Any, where: str) -> list[int]:
     ids = distinct_cards(cards, where)
     if strangers := sorted(set(ids) - set(rules.deck)):
-        raise InputError(f"{where} holds {names(strangers)}, but this table uses only the top {rules.ranks} ranks")
+        raise InputError(
+            f"{where} holds {names(strangers)}, but this table uses only the top {rules.ranks} ranks"
+        )
     return ids
 
 

@@ -1,9 +1,10 @@
 """Streaming records to and from JSON Lines files."""
 
 import codecs
+import contextlib
 import io
 import itertools
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 from pathlib import Path
 
@@ -43,8 +44,14 @@ def _parse(line: str) -> Record | None:
     return Record.from_json(line) if line else None
 
 
+@contextlib.contextmanager
+def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[Record], object]]:
+    with create(Path(path)) as file:
+        yield lambda record: file.write(record.to_json().encode() + b"\n")
+
+
 def write_records(path: str | PathLike[str], records: Iterable[Record]) -> None:
     """Write a new file, a line at a time. An existing file is refused."""
-    with create(Path(path)) as file:
+    with record_writer(path) as write:
         for record in records:
-            file.write(record.to_json().encode() + b"\n")
+            write(record)

@@ -19,7 +19,12 @@ from .rules import Rules, make_rules
 from .validation import Settings, choice, plain_keys, real, require_version, validate, whole
 
 VERSION = 1
-ENDINGS = {PLAYING: "unfinished", FINISHED: "finished", TRUNCATED: "truncated", FORFEITED: "forfeited"}
+ENDINGS = {
+    PLAYING: "unfinished",
+    FINISHED: "finished",
+    TRUNCATED: "truncated",
+    FORFEITED: "forfeited",
+}
 
 
 class RecordedDeal(NamedTuple):
@@ -91,7 +96,9 @@ class Record:
             for card in self._moves(game)
         ]
         blanks = (*observe(game, 0).values(), 0, 0, 0.0)  # these give an empty record its shapes
-        *columns, seat, earned = (np.array(column)[1:] for column in zip(blanks, *rows, strict=True))
+        *columns, seat, earned = (
+            np.array(column)[1:] for column in zip(blanks, *rows, strict=True)
+        )
         returns = (np.array(game.totals)[seat] - earned).astype(np.float32)
         return Decisions(columns[0], columns[1], columns[2], seat, returns)
 
@@ -99,7 +106,11 @@ class Record:
         """One line, with no newline at its end."""
         deals = [
             {"dealer": deal.dealer, "deck": names(deal.deck), "plays": names(deal.plays)}
-            | ({"reshuffles": [names(stock) for stock in deal.reshuffles]} if deal.reshuffles else {})
+            | (
+                {"reshuffles": [names(stock) for stock in deal.reshuffles]}
+                if deal.reshuffles
+                else {}
+            )
             for deal in self.deals
         ]
         result = {"ending": self.ending, "winners": self.winners, "totals": self.totals}
@@ -121,9 +132,13 @@ class Record:
         rules = _rules_from(json.dumps([stored.game, stored.rules]))
         if len(stored.seats) != rules.players or not stored.deals:
             raise InputError(f"a record needs {rules.players} seat names and at least one deal")
-        deals = tuple(_read_deal(rules, deal, number) for number, deal in enumerate(stored.deals, 1))
+        deals = tuple(
+            _read_deal(rules, deal, number) for number, deal in enumerate(stored.deals, 1)
+        )
         result = stored.result
-        record = cls(rules, stored.seats, deals, result.ending, tuple(sorted(result.winners)), result.totals)
+        record = cls(
+            rules, stored.seats, deals, result.ending, tuple(sorted(result.winners)), result.totals
+        )
         record.replay()
         return record
 

@@ -17,7 +17,9 @@ class Renderer:
     """`view` is `all` for every hand, `player` for the seat in play, or a seat number."""
 
     def __init__(self, rules: Rules, mode: str | None, view: str | int) -> None:
-        self.mode = None if mode is None else one_of("render_mode", mode, RENDER_METADATA["render_modes"])
+        self.mode = (
+            None if mode is None else one_of("render_mode", mode, RENDER_METADATA["render_modes"])
+        )
         self._view: str | int
         if isinstance(view, str):
             self._view = one_of("render_view (or give a seat number)", view, ("all", "player"))
@@ -26,9 +28,15 @@ class Renderer:
 
     def render(self, game: Game, player: int) -> str | np.ndarray | None:
         if self.mode is None:
-            warnings.warn("render() does nothing unless the environment has a render_mode", stacklevel=3)
+            warnings.warn(
+                "render() does nothing unless the environment has a render_mode", stacklevel=3
+            )
             return None
-        viewer = self._view if isinstance(self._view, int) else {"all": None, "player": player}[self._view]
+        viewer = (
+            self._view
+            if isinstance(self._view, int)
+            else {"all": None, "player": player}[self._view]
+        )
         scene = make_scene(game, viewer)
         if self.mode == "rgb_array":
             from .pictures.table import draw_table  # Pillow loads only when it is needed

@@ -108,7 +108,9 @@ class Rules:
 
     def __str__(self) -> str:
         usual = make_rules(self.game, {"players": self.players}).options
-        changed = [f"{name}={value}" for name, value in self.options.items() if usual.get(name) != value]
+        changed = [
+            f"{name}={value}" for name, value in self.options.items() if usual.get(name) != value
+        ]
         title = self.game.replace("_", " ").title()
         return ", ".join([title, f"{self.players} players", *changed])
 
@@ -118,7 +120,9 @@ def read_options(game: str, options: Mapping[str, Any] | None) -> dict[str, Any]
     if not isinstance(options, Mapping | None):
         raise InputError(f"rules must be keys and values, not {brief(options)}")
     given, fields = plain_keys(options or {}), _OPTIONS[game].model_fields
-    given = {name: value for name, value in given.items() if value is not None or name not in fields}
+    given = {
+        name: value for name, value in given.items() if value is not None or name not in fields
+    }
     preset = one_of(f"{game} preset", given.get("preset", "classic"), PRESETS[game])
     chosen = {**PRESETS[game][preset], **given, "preset": preset}
     return dict(validate(_OPTIONS[game], chosen, f"{game} rules"))

@@ -59,13 +59,17 @@ class OneSeatVecEnv(VecEnv):
         """The last episode that game `index` finished. Needs `keep_records=True`."""
         return self._games.arena.record(index, finished=True)
 
-    def env_method(self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any) -> list[Any]:
+    def env_method(
+        self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
+    ) -> list[Any]:
         if method_name == "action_masks":
             masks = self.action_masks()
             return list(masks if indices is None else masks[list(self._get_indices(indices))])
         if method_name == "record":
             return [self.record(index) for index in self._get_indices(indices)]
-        raise AttributeError(f"these games have action_masks() and record(), but no {method_name}()")
+        raise AttributeError(
+            f"these games have action_masks() and record(), but no {method_name}()"
+        )
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
         return [getattr(self, attr_name) for _ in self._get_indices(indices)]

@@ -38,9 +38,11 @@ class Scene:
     caption: str
 
 
-def make_scene(game: Game, viewer: int | None = None, seat_names: Sequence[str] | None = None) -> Scene:
+def make_scene(
+    game: Game, viewer: int | None = None, seat_names: Sequence[str] | None = None
+) -> Scene:
     rules, view = game.rules, game.view(viewer or 0)
-    seat_names = seat_names or [f"player_{seat}" for seat in range(rules.players)]
+    seat_names = distinct_names(seat_names or [f"player_{seat}" for seat in range(rules.players)])
     face_up = list(game.hands if viewer is None else view.known)
     face_up[view.seat] = view.hand
     events = open_events(game, game.deal) if viewer is None else list(view._events(view.deal))
@@ -51,7 +53,9 @@ def make_scene(game: Game, viewer: int | None = None, seat_names: Sequence[str] 
     trick = dict(plays[-len(ended.cards) :] if ended else view.trick)
     playing = view._read("status") == PLAYING
     between_deals = view._read("status") == BETWEEN_DEALS
-    winners = [event.seat for event in recent if event.kind == "win"] if between_deals else view.winners
+    winners = (
+        [event.seat for event in recent if event.kind == "win"] if between_deals else view.winners
+    )
     seats = tuple(
         SeatScene(
             name=seat_names[seat],
@@ -83,6 +87,14 @@ def make_scene(game: Game, viewer: int | None = None, seat_names: Sequence[str] 
         taker=ended.seat if ended else None,
         caption=" ".join(filter(None, told)),
     )
+
+
+def distinct_names(seat_names: Sequence[str]) -> list[str]:
+    """Seats that share a name get their number added."""
+    return [
+        f"{name}-{seat}" if seat_names.count(name) > 1 else name
+        for seat, name in enumerate(seat_names)
+    ]
 
 
 def open_events(game: Game, first_deal: int = 0) -> list[Event]:
@@ -140,11 +152,19 @@ def as_text(scene: Scene) -> str:
     width = max(len(seat.name) for seat in scene.seats)
     for seat in scene.seats:
         total = f"{round(seat.total, 2):>+6g}  " if scene.shows_totals else ""
-        hand = "out" if seat.is_out else " ".join([*map(NAMES.__getitem__, seat.cards), *["##"] * seat.hidden])
+        hand = (
+            "out"
+            if seat.is_out
+            else " ".join([*map(NAMES.__getitem__, seat.cards), *["##"] * seat.hidden])
+        )
         role = "(dealer)" if seat.is_dealer else ""
-        lines.append(f"{'>' if seat.to_move else ' '} {seat.name:{width}} {role:8}  {total}{hand}".rstrip())
+        lines.append(
+            f"{'>' if seat.to_move else ' '} {seat.name:{width}} {role:8}  {total}{hand}".rstrip()
+        )
     if scene.trick_order:
         seats = [scene.seats[seat] for seat in scene.trick_order]
-        played = ", ".join(f"{seat.name} {NAMES[seat.played]}" for seat in seats if seat.played is not None)
+        played = ", ".join(
+            f"{seat.name} {NAMES[seat.played]}" for seat in seats if seat.played is not None
+        )
         lines.append(f"{'Last trick' if scene.trick_is_over else 'Trick'}: {played}")
     return "\n".join(lines)

@@ -42,7 +42,11 @@ def whole(low: int, high: int, *words: str) -> pydantic.PlainValidator:
 def real(low: float, high: float) -> pydantic.PlainValidator:
     def read(value: Any) -> float:
         number = read_number(value)
-        if isinstance(number, bool) or not isinstance(number, int | float) or not low <= number <= high:
+        if (
+            isinstance(number, bool)
+            or not isinstance(number, int | float)
+            or not low <= number <= high
+        ):
             raise InputError(f"must be a number from {low:,} to {high:,}, not {brief(value)}")
         return number
 

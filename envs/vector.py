@@ -34,7 +34,9 @@ class OneSeatVectorEnv(VectorEnv):
         render_mode: str | None = None,
         render_view: str | int = "all",
     ) -> None:
-        name = str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
+        name = (
+            str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
+        )
         self.autoreset_mode = AUTORESET_MODES[one_of("autoreset_mode", name, AUTORESET_MODES)]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self._renderer = Renderer(rules, render_mode, render_view)
@@ -47,7 +49,9 @@ class OneSeatVectorEnv(VectorEnv):
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
         self.action_space = batch_space(self.single_action_space, self.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    def reset(
+        self, *, seed: Any = None, options: dict[str, Any] | None = None
+    ) -> tuple[Any, dict[str, Any]]:
         if options and "reset_mask" in options:
             raise InputError("reset_mask is not supported: finished games restart by themselves")
         self._games.reset(seed, options)
@@ -63,7 +67,13 @@ class OneSeatVectorEnv(VectorEnv):
         elif (over := terminated | truncated).any():
             final = self._final_infos(over, illegal)
         games.restart(np.flatnonzero(over))
-        return games.observe(games.rows), rewards, terminated, truncated, self._infos(illegal) | final
+        return (
+            games.observe(games.rows),
+            rewards,
+            terminated,
+            truncated,
+            self._infos(illegal) | final,
+        )
 
     def action_masks(self) -> np.ndarray:
         return self._games.action_masks()
@@ -75,7 +85,9 @@ class OneSeatVectorEnv(VectorEnv):
     def render(self) -> Any:
         self._games.require_start()
         seats = self._games.seat.tolist()
-        return tuple(self._renderer.render(game, seats[row]) for row, game in self._games.arena.games.items())
+        return tuple(
+            self._renderer.render(game, seats[row]) for row, game in self._games.arena.games.items()
+        )
 
     def _infos(self, illegal: np.ndarray, present: Any = True) -> dict[str, Any]:
         infos: dict[str, Any] = {"seat": self._games.seat * present, "illegal": illegal & present}
@@ -86,4 +98,9 @@ class OneSeatVectorEnv(VectorEnv):
         final_obs = np.full(self.num_envs, None, object)
         final_obs[rows] = self._games.observe_each(rows)
         final_info = self._infos(illegal, over)
-        return {"final_obs": final_obs, "_final_obs": over, "final_info": final_info, "_final_info": over.copy()}
+        return {
+            "final_obs": final_obs,
+            "_final_obs": over,
+            "final_info": final_info,
+            "_final_info": over.copy(),
+        }

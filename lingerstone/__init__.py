@@ -1,0 +1,36 @@
+"""Linger Longer and Rolling Stone for reinforcement learning.
+
+The names in `__all__` are the public ones. Importing this package registers the environment ids.
+"""
+
+from . import _api
+from ._api import compare, evaluate, make_batch, make_env, make_sb3_env
+from ._version import __version__
+from .agents.specs import make_agent
+from .envs.cards import card_id, card_name
+from .envs.game import Game, View
+from .envs.layout import observation_slices
+from .envs.positions import make_position
+from .envs.record_files import read_records, write_records
+from .envs.records import Record
+
+__all__ = [
+    "Game",
+    "Record",
+    "View",
+    "__version__",
+    "card_id",
+    "card_name",
+    "compare",
+    "evaluate",
+    "make_agent",
+    "make_batch",
+    "make_env",
+    "make_position",
+    "make_sb3_env",
+    "observation_slices",
+    "read_records",
+    "write_records",
+]
+
+_api.register_environments()

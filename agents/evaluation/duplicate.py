@@ -43,7 +43,9 @@ def play_duplicate(
     """Each `purpose` has deals of its own, so no seed makes evaluation meet those of training."""
     players = rules.players
     seeds = seed_range(derive_seed(seed, purpose), checked_deals(deals))
-    with_history = on_record or not (isinstance(agent, BatchAgent) and isinstance(opponent, BatchAgent))
+    with_history = on_record or not (
+        isinstance(agent, BatchAgent) and isinstance(opponent, BatchAgent)
+    )
     at_once = min(len(seeds), DEALS_AT_ONCE_WITH_HISTORY if with_history else DEALS_AT_ONCE)
     arena = Arena(rules, at_once * players, [agent, opponent], keep_history=on_record is not None)
     arena.seats[0] = 1 << arena.rows % players
@@ -58,9 +60,16 @@ def play_duplicate(
         arena.advance(rows)
         states, seats = arena.states[: len(rows)], rows % players
         winners = states["winners"]
-        wins, payoffs = (winners >> seats & 1) * shares[winners], states["totals"][rows, seats] / POINT
-        parts.append((wins, payoffs, winners != 0, states["deal"] + 1, states["deals_at_limit"].copy()))
+        wins, payoffs = (
+            (winners >> seats & 1) * shares[winners],
+            states["totals"][rows, seats] / POINT,
+        )
+        parts.append(
+            (wins, payoffs, winners != 0, states["deal"] + 1, states["deals_at_limit"].copy())
+        )
         if on_record:
             for row in rows.tolist():
                 on_record(arena.record(row))
-    return Scores(*(np.concatenate(column).reshape(-1, players) for column in zip(*parts, strict=True)))
+    return Scores(
+        *(np.concatenate(column).reshape(-1, players) for column in zip(*parts, strict=True))
+    )

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import stdtrit
 
 TAIL = 0.025
 
@@ -15,6 +14,8 @@ class Estimate(NamedTuple):
 
 
 def _margin_in_errors(samples: np.ndarray) -> float:
+    from scipy.special import stdtrit  # here, to keep it out of `import lingerstone`
+
     return float(stdtrit(len(samples) - 1, 1 - TAIL))
 
 

@@ -1,14 +1,19 @@
 """Evaluating one agent, and comparing two."""
 
 import contextlib
+import json
 import os
 import platform
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 from importlib import metadata
+from pathlib import Path
 from typing import Any
 
 from ..._version import __version__
+from ...envs import files
+from ...envs.errors import InputError
+from ...envs.validation import require_version
 from ...envs.players import Agent, check_fit, name_of
 from ...envs.records import Record
 from ...envs.rules import Rules
@@ -62,7 +67,10 @@ def _plain(value: Any) -> Any:
 
 def seat_agents(agent: Spec, against: Spec, rules: Rules, seed: int) -> tuple[Agent, Agent]:
     """Both sides, made afresh and checked against the table."""
-    sides = make_agent(agent, derive_seed(seed, "agent")), make_agent(against, derive_seed(seed, "against"))
+    sides = (
+        make_agent(agent, derive_seed(seed, "agent")),
+        make_agent(against, derive_seed(seed, "against")),
+    )
     for side in sides:
         check_fit(side, rules)
     return sides
@@ -96,9 +104,13 @@ def measure(
     return result, scores
 
 
-def measure_pair(first: Spec, second: Spec, against: Spec, rules: Rules, deals: int, seed: int) -> Comparison:
+def measure_pair(
+    first: Spec, second: Spec, against: Spec, rules: Rules, deals: int, seed: int
+) -> Comparison:
     seat_agents(second, against, rules, seed)  # refuse a bad spec before the long part
-    (result_a, a), (result_b, b) = (measure(one, against, rules, deals, seed) for one in (first, second))
+    (result_a, a), (result_b, b) = (
+        measure(one, against, rules, deals, seed) for one in (first, second)
+    )
     wins, payoffs = (a.wins - b.wins).mean(axis=1), (a.payoffs - b.payoffs).mean(axis=1)
     return Comparison(result_a, result_b, estimate_mean(wins), estimate_mean(payoffs))
 
@@ -109,7 +121,22 @@ def document(kind: str, rules: Rules, seed: int, **content: Any) -> dict[str, An
     return {"version": VERSION, "kind": kind, **table, **content, "versions": versions()}
 
 
-def versions(names: Sequence[str] = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib")) -> dict[str, str]:
+def read_document(path: Path) -> dict[str, Any]:
+    try:
+        stored = json.loads(path.read_bytes())
+        require_version(stored, VERSION, "results file")
+    except (OSError, ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return stored
+
+
+def write_document(path: Path, content: dict[str, Any]) -> None:
+    files.replace(path, json.dumps(content, indent=2) + "\n")
+
+
+def versions(
+    names: Sequence[str] = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib"),
+) -> dict[str, str]:
     found = {"lingerstone": __version__, "python": platform.python_version()}
     for name in names:
         with contextlib.suppress(metadata.PackageNotFoundError):

@@ -16,7 +16,14 @@ from ...envs.engine.observation import deals_left
 from ...envs.engine.play import beating
 from ...envs.engine.state import LINGER_LONGER, POINT, Array, State
 from ...envs.rules import Rules
-from .beliefs import ODDS_SHAPE, chance_of_none, chance_unbeaten, fill_odds, known_to_others, unseen_cards
+from .beliefs import (
+    ODDS_SHAPE,
+    chance_of_none,
+    chance_unbeaten,
+    fill_odds,
+    known_to_others,
+    unseen_cards,
+)
 
 PER_SLOT, PER_RIVAL, PER_SUIT, PER_SEAT, PER_TABLE = 4, 4, 10, 6, 4
 HIDDEN_PER_RIVAL = 4
@@ -72,7 +79,9 @@ def seat_at(g: State, place: int) -> int:
 
 
 @inline
-def write_slots(g: State, odds: Array, unseen: int, suit: int, out: Array, cards: Array, slots: int) -> None:
+def write_slots(
+    g: State, odds: Array, unseen: int, suit: int, out: Array, cards: Array, slots: int
+) -> None:
     held = g.hands[g.player] & suit_cards(suit)
     elsewhere = (unseen | known_to_others(g)) & suit_cards(suit)
     for slot in range(count(held)):
@@ -158,7 +167,9 @@ def pick_slots(states: Array, rows: Array, logits: Array, cards: Array, temperat
     for index, row in enumerate(rows):
         chosen = -1
         for slot in range(cards.shape[1]):
-            if cards[index, slot] != NO_CARD and (chosen < 0 or logits[index, slot] > logits[index, chosen]):
+            if cards[index, slot] != NO_CARD and (
+                chosen < 0 or logits[index, slot] > logits[index, chosen]
+            ):
                 chosen = slot
         if temperature > 0:
             top, total = logits[index, chosen], 0.0

@@ -42,7 +42,9 @@ def playout_values(worlds: Array, seed: Any, own_noise: float, rival_noise: floa
 
 
 @outline
-def play_out(g: State, card: int, stream: Any, me: int, own_noise: float, rival_noise: float) -> None:
+def play_out(
+    g: State, card: int, stream: Any, me: int, own_noise: float, rival_noise: float
+) -> None:
     """Play `card`, then finish the deal as `basic` would but for a share of random cards."""
     play(g, card)
     while g.status == PLAYING:

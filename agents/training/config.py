@@ -27,7 +27,9 @@ MAX_ROLLOUT_DECISIONS = 2**20
 
 def _read_specs(value: Any) -> tuple[str, ...]:
     specs = re.split(r"\s*,\s*", value) if isinstance(value, str) else value or ()
-    if not isinstance(specs, list | tuple) or not all(isinstance(spec, str) and spec for spec in specs):
+    if not isinstance(specs, list | tuple) or not all(
+        isinstance(spec, str) and spec for spec in specs
+    ):
         raise InputError(f"must be an agent or a list of agents, not {brief(value)}")
     return tuple(plain_name(spec) if plain_name(spec) in BUILT_IN else spec for spec in specs)
 
@@ -57,6 +59,7 @@ class Ppo(Settings):
 
 class SelfPlay(Settings):
     critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
+    truncation: Annotated[str, choice("bootstrap", "final")] = "bootstrap"
     opponent_share: Annotated[float, real(0, 1)] = 0
     snapshot_share: Annotated[float, real(0, 1)] = 0
     snapshots: Annotated[int, whole(1, 16)] = 2
@@ -118,9 +121,13 @@ def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) ->
     return make_config(_inherited(path, ()), overrides, str(name))
 
 
-def make_config(settings: dict[str, Any], overrides: Mapping[str, Any] | None = None, where: str = "") -> Config:
+def make_config(
+    settings: dict[str, Any], overrides: Mapping[str, Any] | None = None, where: str = ""
+) -> Config:
     for key, value in (overrides or {}).items():
-        nested = functools.reduce(lambda inner, part: {part: inner}, reversed(key.split(".")), value)
+        nested = functools.reduce(
+            lambda inner, part: {part: inner}, reversed(key.split(".")), value
+        )
         settings = _merged(settings, nested)
     try:
         require_version({"version": settings.get("version", VERSION)}, VERSION, "config")
@@ -132,22 +139,31 @@ def make_config(settings: dict[str, Any], overrides: Mapping[str, Any] | None = 
 def find_config(name: str | Path, folder: Path) -> Path:
     if (local := folder / Path(name).expanduser()).is_file():
         return local
-    shipped = {path.relative_to(SHIPPED).as_posix(): path for path in sorted(SHIPPED.rglob("*.yaml"))}
+    shipped = {
+        path.relative_to(SHIPPED).as_posix(): path for path in sorted(SHIPPED.rglob("*.yaml"))
+    }
     wanted = Path(name).as_posix().lower().removesuffix(".yaml").removesuffix(".yml") + ".yaml"
     if wanted not in shipped:
         runnable = [known for known in shipped if not known.startswith("base/")]
-        raise InputError(f"there is no file {local}, and {unknown('shipped config', str(name), runnable)}")
+        raise InputError(
+            f"there is no file {local}, and {unknown('shipped config', str(name), runnable)}"
+        )
     return shipped[wanted]
 
 
 def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     if path.resolve() in children or len(children) > MAX_EXTENDS:
-        raise InputError(f"{path}: `extends` goes round in a circle, or deeper than {MAX_EXTENDS} files")
+        raise InputError(
+            f"{path}: `extends` goes round in a circle, or deeper than {MAX_EXTENDS} files"
+        )
     settings = read_yaml(path)
     parents = settings.pop("extends", None) or []
     inherited: dict[str, Any] = {}
     for parent in parents if isinstance(parents, list) else [parents]:
-        if not isinstance(parent, str) or len(parents) > MAX_EXTENDS * isinstance(parents, list) > 0:
+        if (
+            not isinstance(parent, str)
+            or len(parents) > MAX_EXTENDS * isinstance(parents, list) > 0
+        ):
             raise InputError(f"{path}: `extends` must name up to {MAX_EXTENDS} config files")
         found = find_config(parent, path.parent)
         if found.resolve() == path.resolve():  # a user's linger4.yaml may extend the shipped one
@@ -176,11 +192,17 @@ def _completed(config: Config) -> Config:
         if mixing != SelfPlay():
             raise InputError("the selfplay settings need `algorithm: selfplay`")
         if config.ppo.games * config.ppo.rollout % config.ppo.minibatch == 1:
-            raise InputError("ppo.minibatch would leave a last minibatch of one decision; change it")
+            raise InputError(
+                "ppo.minibatch would leave a last minibatch of one decision; change it"
+            )
     elif bool(opponents) != (mixing.opponent_share > 0):
         raise InputError(
             "in self-play, opponents and selfplay.opponent_share go together: set both, or `opponents: []`"
         )
     elif mixing.opponent_share + mixing.snapshot_share > 1:
-        raise InputError("selfplay.opponent_share and selfplay.snapshot_share add up to more than 1")
-    return config.model_copy(update={"opponents": opponents, "rules": read_options(config.game, config.rules)})
+        raise InputError(
+            "selfplay.opponent_share and selfplay.snapshot_share add up to more than 1"
+        )
+    return config.model_copy(
+        update={"opponents": opponents, "rules": read_options(config.game, config.rules)}
+    )

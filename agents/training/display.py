@@ -24,7 +24,9 @@ def progress_bar(total: int, quiet: bool) -> Iterator[Callable[[int, float, str]
             minutes, seconds = divmod(round((total - steps) / speed), 60)
             text = f"{speed:,.0f} steps/s, {minutes}:{seconds:02} left, {standing}"
             bar.update(task, completed=steps, description=text)
-            if bar.disable and (steps == total or time.monotonic() - last_line > SECONDS_BETWEEN_LINES):
+            if bar.disable and (
+                steps == total or time.monotonic() - last_line > SECONDS_BETWEEN_LINES
+            ):
                 last_line = time.monotonic()
                 console.out(f"{steps / total:4.0%} of {total:,} steps, {text}", highlight=False)
 

@@ -27,8 +27,12 @@ class Learner(ABC):
         self.first_seed = derive_seed(config.seed, "training")
         torch.manual_seed(derive_seed(config.seed, "weights"))
         self.policy = Policy(self.rules, config.network.width, config.network.layers)
-        self.critic = Critic(self.rules, config.network.width, config.selfplay.critic == "all_hands")
-        self.networks = torch.nn.ModuleDict({"policy": self.policy, "critic": self.critic}).to(self.device)
+        self.critic = Critic(
+            self.rules, config.network.width, config.selfplay.critic == "all_hands"
+        )
+        self.networks = torch.nn.ModuleDict({"policy": self.policy, "critic": self.critic}).to(
+            self.device
+        )
         self.parameters = list(self.networks.parameters())
         self.optimizer = torch.optim.Adam(self.parameters, eps=1e-5, fused=True)
         # Payoffs are scaled so that one set of settings suits every scoring.
@@ -42,7 +46,9 @@ class Learner(ABC):
         learning_rate = self.config.ppo.learning_rate * (1 - iteration / self.config.iterations)
         metrics = self._iterate(iteration, learning_rate)
         if not all(parameter.isfinite().all() for parameter in self.parameters):
-            raise InputError("training diverged: the weights are no longer finite; lower ppo.learning_rate")
+            raise InputError(
+                "training diverged: the weights are no longer finite; lower ppo.learning_rate"
+            )
         at_limit = self._deals_at_limit / max(1, self._deals)
         return metrics | {"learning_rate": learning_rate, "deals_at_limit": at_limit}
 
@@ -60,7 +66,11 @@ class Learner(ABC):
             for name, tensor in state.items()
         }
         parts = {"networks": weights_of(self.networks), "adam": moments, "games": self.arena.save()}
-        return {f"{part}/{name}": array for part, arrays in parts.items() for name, array in arrays.items()}
+        return {
+            f"{part}/{name}": array
+            for part, arrays in parts.items()
+            for name, array in arrays.items()
+        }
 
     def restore(self, saved: Mapping[str, np.ndarray]) -> None:
         load_weights(self.networks, part_of(saved, "networks"))
@@ -73,7 +83,9 @@ class Learner(ABC):
 
 
 def part_of(saved: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:
-    return {key.partition("/")[2]: array for key, array in saved.items() if key.startswith(f"{part}/")}
+    return {
+        key.partition("/")[2]: array for key, array in saved.items() if key.startswith(f"{part}/")
+    }
 
 
 def choose_device(name: str) -> torch.device:

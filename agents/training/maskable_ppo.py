@@ -25,7 +25,9 @@ class MaskablePpoLearner(Learner):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         ppo = config.ppo
-        self._games = OneSeatGames(self.rules, ppo.games, self.opponents, illegal="raise", skip_forced=True)
+        self._games = OneSeatGames(
+            self.rules, ppo.games, self.opponents, illegal="raise", skip_forced=True
+        )
         self.arena = self._games.arena
         self._env = _SlotVecEnv(self._games, self)
         self._model = MaskablePPO(

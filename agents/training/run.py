@@ -1,7 +1,6 @@
 """A training run from its config to its results, with either learner."""
 
 import contextlib
-import json
 import signal
 import threading
 import time
@@ -15,7 +14,14 @@ from torch.utils.tensorboard import SummaryWriter
 from ...envs import files
 from ...envs.one_seat import require_a_turn
 from ...envs.players import name_of
-from ..evaluation.results import document, measure, read_document, seat_agents, versions
+from ..evaluation.results import (
+    document,
+    measure,
+    read_document,
+    seat_agents,
+    versions,
+    write_document,
+)
 from ..specs import AGENT_FILE
 from ..trained import TrainedAgent, load_agent, load_weights, weights_of
 from . import run_folder
@@ -70,7 +76,9 @@ class _Run:
         self.progress: Progress = run_folder.load_checkpoint(folder, self.learner)
         self.steps_per_iteration = config.ppo.games * config.ppo.rollout
         met = [name_of(opponent) for opponent in self.learner.opponents]
-        self.agent = TrainedAgent("agent", config.table, self.learner.policy, config.network.temperature, met)
+        self.agent = TrainedAgent(
+            "agent", config.table, self.learner.policy, config.network.temperature, met
+        )
         self.judges = config.opponents or ("basic",)
 
     @property
@@ -79,14 +87,20 @@ class _Run:
 
     def complete(self, quiet: bool) -> None:
         # purge_step hides what a killed run logged after its last checkpoint.
-        with SummaryWriter(str(self.folder), purge_step=self.steps + 1 if self.steps else None) as board:
+        with SummaryWriter(
+            str(self.folder), purge_step=self.steps + 1 if self.steps else None
+        ) as board:
             self._train(board, quiet)
         results = self._evaluate()
         files.replace(self.folder / REPORT, training_report(results))
-        files.replace(self.folder / RESULTS, json.dumps(results, indent=2) + "\n")  # last: it marks the end
+        write_document(self.folder / RESULTS, results)  # last: it marks the end
 
     def _train(self, board: SummaryWriter, quiet: bool) -> None:
-        progress, iterations, times = self.progress, self.config.iterations, self.config.validation.times
+        progress, iterations, times = (
+            self.progress,
+            self.config.iterations,
+            self.config.validation.times,
+        )
         total, saved_at = iterations * self.steps_per_iteration, time.monotonic()
         with _deferred_signals() as signals, progress_bar(total, quiet) as show:
             if not progress.curve:
@@ -97,7 +111,9 @@ class _Run:
                 took = time.monotonic() - started
                 progress.iteration += 1
                 progress.decisions += int(metrics["decisions"])
-                for name, value in (metrics | {"decisions_per_second": metrics["decisions"] / took}).items():
+                for name, value in (
+                    metrics | {"decisions_per_second": metrics["decisions"] / took}
+                ).items():
                     board.add_scalar(f"train/{name}", value, self.steps)
                 validating = progress.iteration * times % iterations < times
                 if validating:
@@ -107,7 +123,11 @@ class _Run:
                     run_folder.save_checkpoint(self.folder, self.learner, progress)
                     saved_at = time.monotonic()
                 rate = progress.curve[-1]["win_rates"][self.judges[0]]["mean"]
-                show(self.steps, self.steps / progress.seconds, f"wins {rate:.1%} against {self.judges[0]}")
+                show(
+                    self.steps,
+                    self.steps / progress.seconds,
+                    f"wins {rate:.1%} against {self.judges[0]}",
+                )
             if signals:
                 run_folder.save_checkpoint(self.folder, self.learner, progress)
                 raise Stopped(self.folder, signals[0])
@@ -116,10 +136,14 @@ class _Run:
         """Add a point to the learning curves, and save the agent if it is the one to keep."""
         config, progress = self.config, self.progress
         rates = {
-            spec: measure(self.agent, spec, config.table, config.validation.deals, config.seed, "validation")[0].win_rate
+            spec: measure(
+                self.agent, spec, config.table, config.validation.deals, config.seed, "validation"
+            )[0].win_rate
             for spec in dict.fromkeys((*config.evaluation.against, *self.judges))
         }
-        progress.curve.append({"steps": self.steps, "win_rates": {s: rate._asdict() for s, rate in rates.items()}})
+        progress.curve.append(
+            {"steps": self.steps, "win_rates": {s: rate._asdict() for s, rate in rates.items()}}
+        )
         for spec, rate in rates.items():
             board.add_scalar(f"win_rate/{spec}", rate.mean, self.steps)
         # Only the judges choose, so that the other baselines remain opponents it has not met.
@@ -130,7 +154,11 @@ class _Run:
             self._save_agent()
 
     def _save_agent(self) -> None:
-        provenance = {"steps": self.progress.best_steps, "config": self.config.to_dict(), "versions": versions()}
+        provenance = {
+            "steps": self.progress.best_steps,
+            "config": self.config.to_dict(),
+            "versions": versions(),
+        }
         self.agent.save(self.folder / AGENT_FILE, provenance)
 
     def _evaluate(self) -> dict[str, Any]:
@@ -151,7 +179,14 @@ class _Run:
             "chosen_against": list(self.judges) if config.validation.keep == "best" else [],
             "curve": progress.curve,
         }
-        return document("run", config.table, evaluation.seed, results=results, config=config.to_dict(), training=training)
+        return document(
+            "run",
+            config.table,
+            evaluation.seed,
+            results=results,
+            config=config.to_dict(),
+            training=training,
+        )
 
 
 @contextlib.contextmanager
@@ -164,7 +199,11 @@ def _deferred_signals() -> Iterator[list[int]]:
             raise KeyboardInterrupt
         received.append(number)
 
-    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    numbers = (
+        (signal.SIGINT, signal.SIGTERM)
+        if threading.current_thread() is threading.main_thread()
+        else ()
+    )
     before = {number: signal.signal(number, note) for number in numbers}
     try:
         yield received

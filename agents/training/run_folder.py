@@ -16,7 +16,12 @@ from ..tensor_files import read_tensors, write_tensors
 from .config import Config, load_config, make_config
 from .learner import Learner, part_of
 
-CONFIG, CHECKPOINT, RESULTS, REPORT = "config.yaml", "checkpoint.safetensors", "results.json", "report.html"
+CONFIG, CHECKPOINT, RESULTS, REPORT = (
+    "config.yaml",
+    "checkpoint.safetensors",
+    "results.json",
+    "report.html",
+)
 LOCK = ".lock"
 CHECKPOINT_VERSION = 1
 MAX_CHECKPOINT_BYTES = 8 * 2**30
@@ -37,26 +42,13 @@ class Progress:
 
 def create_run(folder: Path | None, config: Config, name: str) -> Path:
     """Write the config into an empty folder; by default the first free `runs/<name>-<number>`."""
-    try:
-        if folder is None:
-            folder = _first_free(name)
-        folder.mkdir(parents=True, exist_ok=True)
-        if any(folder.iterdir()):
-            hint = f", or continue it with --resume {folder}" if (folder / CONFIG).exists() else ""
-            raise InputError(f"{folder} is not empty, and nothing is overwritten; choose another folder{hint}")
-    except OSError as error:
-        raise InputError(f"cannot make the run folder {folder or 'runs'}: {error.strerror}") from None
+    if folder and (folder / CONFIG).exists():
+        raise InputError(
+            f"{folder} holds a run already; continue it with --resume, or choose another folder"
+        )
+    folder = files.empty_folder(folder, name)
     with files.create(folder / CONFIG) as file:  # exclusive, so only one of two racing runs gets it
         file.write(config.to_yaml().encode())
-    return folder
-
-
-def _first_free(name: str) -> Path:
-    Path("runs").mkdir(exist_ok=True)
-    for number in itertools.count(1):
-        with contextlib.suppress(FileExistsError):
-            (folder := Path("runs", f"{name}-{number}")).mkdir()
-            break
     return folder
 
 
@@ -79,7 +71,9 @@ def locked(folder: Path) -> Iterator[None]:
 
 def save_checkpoint(folder: Path, learner: Learner, progress: Progress) -> None:
     facts = asdict(progress)
-    arrays = learner.save() | {f"best/{name}": array for name, array in facts.pop("best_weights").items()}
+    arrays = learner.save() | {
+        f"best/{name}": array for name, array in facts.pop("best_weights").items()
+    }
     about = {"version": CHECKPOINT_VERSION, "config": learner.config.to_dict(), "progress": facts}
     write_tensors(folder / CHECKPOINT, "checkpoint", arrays, about)
 
@@ -87,9 +81,13 @@ def save_checkpoint(folder: Path, learner: Learner, progress: Progress) -> None:
 def load_checkpoint(folder: Path, learner: Learner) -> Progress:
     if not (folder / CHECKPOINT).exists():
         return Progress()
-    arrays, about = read_tensors(folder / CHECKPOINT, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES)
+    arrays, about = read_tensors(
+        folder / CHECKPOINT, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES
+    )
     now, then = learner.config.to_dict(), make_config(about["config"]).to_dict()
-    if changed := [key for key in now if now[key] != then[key] and key not in ("device", "threads")]:
+    if changed := [
+        key for key in now if now[key] != then[key] and key not in ("device", "threads")
+    ]:
         raise InputError(
             f"{folder / CONFIG} has been edited since the checkpoint ({', '.join(changed)}); "
             "only device and threads may change"

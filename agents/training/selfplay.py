@@ -7,7 +7,7 @@ import torch
 
 from ...envs.arena import Arena
 from ...envs.engine.bits import SUITS
-from ...envs.engine.state import FINISHED, PLAYING, POINT, TRUNCATED
+from ...envs.engine.state import PLAYING, POINT, TRUNCATED
 from ...envs.seeds import derive_seed, seed_range
 from ..kernels import features as inputs
 from ..trained import TrainedAgent
@@ -36,9 +36,15 @@ class SelfPlayLearner(Learner):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         mixing = config.selfplay
-        pasts = [copy.deepcopy(self.policy) for _ in range(mixing.snapshots * (mixing.snapshot_share > 0))]
+        pasts = [
+            copy.deepcopy(self.policy)
+            for _ in range(mixing.snapshots * (mixing.snapshot_share > 0))
+        ]
         self.networks["snapshots"] = self._pasts = torch.nn.ModuleList(pasts)
-        guests = [*self.opponents, *(TrainedAgent("snapshot", self.rules, past, 1.0) for past in pasts)]
+        guests = [
+            *self.opponents,
+            *(TrainedAgent("snapshot", self.rules, past, 1.0) for past in pasts),
+        ]
         shares = [mixing.opponent_share / len(self.opponents) for _ in self.opponents]
         self._share_limits = np.cumsum(shares + [mixing.snapshot_share / len(pasts) for _ in pasts])
         self.arena = Arena(self.rules, config.ppo.games, guests, skip_forced=True)
@@ -56,7 +62,8 @@ class SelfPlayLearner(Learner):
         rollout, ppo = self._rollout, self.config.ppo
         for step in range(ppo.rollout):
             self._play(step)
-        endings = rollout.status == FINISHED, rollout.status == TRUNCATED
+        cut_off = (rollout.status == TRUNCATED) & (self.config.selfplay.truncation == "bootstrap")
+        endings = (rollout.status != PLAYING) & ~cut_off, cut_off
         advantages, usable = seat_advantages(
             rollout.seats, rollout.values, rollout.rewards, *endings, ppo.gamma, ppo.gae_lambda
         )
@@ -72,8 +79,14 @@ class SelfPlayLearner(Learner):
             inputs.write_hidden_features(states, rows, rollout.hidden[step])
         logits, suits = self.policy(self._tensor(rollout.features[step]))
         rollout.values[step] = self.critic(suits, self._tensor(rollout.hidden[step])).cpu().numpy()
-        slots, log_chances = inputs.pick_slots(states, rows, logits.cpu().numpy(), rollout.cards[step], 1.0)
-        rollout.seats[step], rollout.slots[step], rollout.log_chances[step] = states["player"], slots, log_chances
+        slots, log_chances = inputs.pick_slots(
+            states, rows, logits.cpu().numpy(), rollout.cards[step], 1.0
+        )
+        rollout.seats[step], rollout.slots[step], rollout.log_chances[step] = (
+            states["player"],
+            slots,
+            log_chances,
+        )
 
         totals = states["totals"][:, : self.rules.players]
         before = totals.copy()
@@ -107,7 +120,13 @@ class SelfPlayLearner(Learner):
         returns = advantages + rollout.values.ravel()
         explained = 1 - advantages[usable].var() / (returns[usable].var() + 1e-8)
         advantages = (advantages - advantages[usable].mean()) / (advantages[usable].std() + 1e-8)
-        stored = (rollout.features, rollout.hidden, rollout.cards, rollout.slots, rollout.log_chances)
+        stored = (
+            rollout.features,
+            rollout.hidden,
+            rollout.cards,
+            rollout.slots,
+            rollout.log_chances,
+        )
         columns = [self._tensor(array).flatten(0, 1) for array in stored]
         columns += [self._tensor(advantages), self._tensor(returns)]
 
@@ -129,7 +148,9 @@ class SelfPlayLearner(Learner):
         log_chances = logits.add(illegal, alpha=ILLEGAL_PENALTY).log_softmax(1)
         log_ratio = log_chances.gather(1, slots.unsqueeze(1)).squeeze(1) - old_log_chances
         ratio = log_ratio.exp()
-        gain = torch.minimum(ratio * advantages, ratio.clamp(1 - ppo.clip, 1 + ppo.clip) * advantages)
+        gain = torch.minimum(
+            ratio * advantages, ratio.clamp(1 - ppo.clip, 1 + ppo.clip) * advantages
+        )
         entropy = -(log_chances.exp() * log_chances).sum() / len(slots)
         value_loss = torch.nn.functional.mse_loss(self.critic(suits, hidden), returns)
 

@@ -22,7 +22,9 @@ def read_yaml(path: Path) -> dict[str, Any]:
         # Only comments and paths could be in another encoding, and a mangled path is reported.
         settings = parse_yaml(content.decode(encoding_of(content), errors="replace"))
         if not isinstance(settings, dict):
-            raise InputError("expected lines of the form `key: value`, such as `game: linger_longer`")
+            raise InputError(
+                "expected lines of the form `key: value`, such as `game: linger_longer`"
+            )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     except InputError as error:
@@ -36,7 +38,9 @@ def parse_yaml(text: str) -> Any:
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
-            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+                event, yaml.CollectionEndEvent
+            )
             if depth > MAX_DEPTH:
                 raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
             if isinstance(event, yaml.AliasEvent):

@@ -49,7 +49,9 @@ def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
         data = context.make_array(signature.args[0])(context, builder, args[0]).data
         byte, lanes = ir.IntType(8), range(32)
         vector = ir.VectorType(byte, len(lanes))
-        source = ir.Constant(ir.VectorType(ir.IntType(32), len(lanes)), [lane // 8 for lane in lanes])
+        source = ir.Constant(
+            ir.VectorType(ir.IntType(32), len(lanes)), [lane // 8 for lane in lanes]
+        )
         bit = ir.Constant(vector, [1 << lane % 8 for lane in lanes])
         for first in (0, CARDS - len(lanes)):  # two stores that overlap
             shifted = builder.lshr(args[2], ir.IntType(64)(first))

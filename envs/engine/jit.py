@@ -75,7 +75,11 @@ class _CompileNotice(event.Listener):
             return
         self.shown = True
         cached = _cache_folder(ENGINE_FOLDER) is not None
-        later = "later runs reuse it" if cached else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+        later = (
+            "later runs reuse it"
+            if cached
+            else "set NUMBA_CACHE_DIR to a writable folder to keep it"
+        )
         print(f"lingerstone: compiling the engine for this machine; {later}", file=sys.stderr)
 
     def on_end(self, event: Any) -> None:

@@ -1,0 +1,1 @@
+"""Pictures of a game: frames, animations and the replay page."""

@@ -1,0 +1,106 @@
+"""Options and output that several commands share."""
+
+import json
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
+
+from ..agents.evaluation.duplicate import MAX_DEALS_PLAYED
+from ..agents.evaluation.tables import Stored, TextTable
+from ..agents.evaluation.workers import MAX_WORKERS
+from ..agents.specs import make_agent
+from ..agents.training.yaml_files import parse_assignments
+from ..envs.errors import InputError, printable, whole_number
+from ..envs.rules import GAMES, Rules, make_rules
+from ..envs.seeds import MAX_SEED
+from ..envs.validation import read_number
+
+PATH = click.Path(path_type=Path)
+
+
+def number_option(name: str, low: int, high: int, default: int | None, help: str) -> Any:
+    """An option for a whole number, which may be typed as `1e6`."""
+
+    def read(_context: Any, _parameter: Any, text: str | None) -> int | None:
+        return None if text is None else whole_number(name, read_number(text), low, high)
+
+    return click.option(name, type=str, metavar="N", default=default, callback=read, help=help)
+
+
+def together(*options: Any) -> Callable[[Any], Any]:
+    def decorate(command: Any) -> Any:
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    return decorate
+
+
+table_options = together(
+    click.option(
+        "--game", help=f"{' or '.join(GAMES)}. Without it, a trained agent's own game and rules."
+    ),
+    click.option(
+        "--set", "settings", multiple=True, metavar="RULE=VALUE", help="A rule option; repeatable."
+    ),
+)
+json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+measuring_options = together(
+    table_options,
+    number_option(
+        "--deals", 2, MAX_DEALS_PLAYED, 5000, "Deals, or matches; each is played from every seat."
+    ),
+    number_option("--seed", 0, MAX_SEED, 0, "Chooses the deals."),
+    json_option,
+)
+worker_options = together(
+    number_option("--workers", 1, MAX_WORKERS, None, "Local processes; by default one a core."),
+    click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster instead."),
+)
+
+
+def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str]) -> Rules:
+    options = parse_assignments([setting.removeprefix("rules.") for setting in settings])
+    if game is not None:
+        return make_rules(game, options)
+    for spec in specs:
+        if isinstance(trained_for := getattr(make_agent(spec), "rules", None), Rules):
+            return make_rules(trained_for.game, trained_for.options | options)
+    raise InputError(f"say which game with --game: {' or '.join(GAMES)}")
+
+
+def show(document: Stored, as_json: bool, layout: Callable[[Stored], list[TextTable]]) -> None:
+    if as_json:
+        click.echo(json.dumps(document, indent=2))
+        return
+    console = Console(highlight=False)
+    if not console.is_terminal:
+        console.width = 1000  # a file has no edge to fold at
+    for table in layout(document):
+        grid = Table(
+            box=box.SIMPLE_HEAD,
+            show_edge=False,
+            pad_edge=False,
+            collapse_padding=console.width < 90,
+        )
+        for number, heading in enumerate(table.header):
+            grid.add_column(_text(heading), justify="right" if number else "left", overflow="fold")
+        for row in table.rows:
+            grid.add_row(*map(_text, row))
+        console.print(_text(table.title), style="bold")
+        console.print(grid, *map(_text, table.notes), sep="\n")
+        console.print()
+
+
+def _text(text: str) -> Text:
+    return Text("\n".join(map(printable, text.split("\n"))))
+
+
+def tell(message: str) -> None:
+    click.echo(printable(message), err=True)

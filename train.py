@@ -1,0 +1,11 @@
+"""Train an agent: python train.py --config linger4.yaml"""
+
+import sys
+
+try:
+    from lingerstone.cli import main
+except ModuleNotFoundError as error:
+    sys.exit(f"Error: {error.name} is not installed. Run `make train`, or: pip install '.[train]'")
+
+if __name__ == "__main__":
+    main(command="train")
