@@ -48,12 +48,14 @@ def encode(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
     """Features [game, suit, :], and the legal card in each slot [game, suit * slot] or NO_CARD."""
     features = np.empty((len(rows), SUITS, row_size(rules)), np.float32)
     cards = np.empty((len(rows), SUITS * slot_count(rules)), np.int8)
-    write_features(states, rows, features, cards)
+    write_features(rules.is_match, states, rows, features, cards)
     return features, cards
 
 
 @kernel
-def write_features(states: Array, rows: Array, features: Array, cards: Array) -> None:
+def write_features(
+    for_matches: bool, states: Array, rows: Array, features: Array, cards: Array
+) -> None:
     odds = np.empty(ODDS_SHAPE, np.float32)
     slots = cards.shape[1] // SUITS
     features[:] = 0
@@ -67,7 +69,7 @@ def write_features(states: Array, rows: Array, features: Array, cards: Array) ->
             write_slots(g, odds, unseen, suit, out, cards[index], slots)
             at = write_suit(g, odds, unseen, suit, out, slots * PER_SLOT)
             if suit == 0:
-                write_table(g, out, at)
+                write_table(g, for_matches, out, at)
             else:
                 for column in range(at, len(out)):
                     out[column] = features[index, 0, column]
@@ -123,7 +125,8 @@ def write_suit(g: State, odds: Array, unseen: int, suit: int, out: Array, at: in
 
 
 @inline
-def write_table(g: State, out: Array, at: int) -> None:
+def write_table(g: State, for_matches: bool, out: Array, at: int) -> None:
+    """A network trained on single deals has never seen totals, so in a match it is spared them."""
     scale = g.goal if g.goal else POINT * g.hand_size * g.players
     for place in range(g.players):
         seat = seat_at(g, place)
@@ -133,12 +136,12 @@ def write_table(g: State, out: Array, at: int) -> None:
         out[at + 2] = size == 2
         out[at + 3] = g.waiting >> seat & 1
         out[at + 4] = g.trick != 0 and seat == g.taker
-        out[at + 5] = max(-2.0, min(g.totals[seat] / scale, 2.0))
+        out[at + 5] = for_matches * max(-2.0, min(g.totals[seat] / scale, 2.0))
         at += PER_SEAT
     out[at] = g.trick == 0
     out[at + 1] = count(g.active) == 2
     out[at + 2] = (g.stock_top == g.stock_end) if g.game == LINGER_LONGER else g.plays / g.max_plays
-    out[at + 3] = min(deals_left(g), 10) / 5
+    out[at + 3] = for_matches * min(deals_left(g), 10) / 5
 
 
 @kernel

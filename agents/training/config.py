@@ -21,7 +21,7 @@ from .yaml_files import read_yaml
 
 VERSION = 1
 SHIPPED = Path(configs.__file__).parent
-MAX_EXTENDS = 8
+MAX_EXTENDS, MAX_PARENTS = 6, 3
 MAX_ROLLOUT_DECISIONS = 2**20
 
 
@@ -45,21 +45,20 @@ class Network(Settings):
 
 class Ppo(Settings):
     games: Annotated[int, whole(1, 65_536)] = 512
-    rollout: Annotated[int, whole(2, 4096)] = 32
-    minibatch: Annotated[int, whole(2, MAX_ROLLOUT_DECISIONS)] = 1024
+    rollout: Annotated[int, whole(2, 4096)] = 64
+    minibatch: Annotated[int, whole(2, MAX_ROLLOUT_DECISIONS)] = 2048
     epochs: Annotated[int, whole(1, 100)] = 1
-    learning_rate: Annotated[float, real(0, 1)] = 0.003
+    learning_rate: Annotated[float, real(0, 1)] = 0.004
     gamma: Annotated[float, real(0, 1)] = 1
     gae_lambda: Annotated[float, real(0, 1)] = 0.8
     clip: Annotated[float, real(0.001, 10)] = 0.2
-    entropy: Annotated[float, real(0, 10)] = 0.01
+    entropy: Annotated[float, real(0, 10)] = 0.03
     value_weight: Annotated[float, real(0, 100)] = 0.5
     max_gradient: Annotated[float, real(0.001, 1000)] = 0.5
 
 
 class SelfPlay(Settings):
     critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
-    truncation: Annotated[str, choice("bootstrap", "final")] = "bootstrap"
     opponent_share: Annotated[float, real(0, 1)] = 0
     snapshot_share: Annotated[float, real(0, 1)] = 0
     snapshots: Annotated[int, whole(1, 16)] = 2
@@ -117,8 +116,7 @@ def _plain(value: Any) -> Any:
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
     """From a path or a shipped config's name. `overrides` has dotted keys, such as `rules.players`."""
-    path = find_config(name, Path())
-    return make_config(_inherited(path, ()), overrides, str(name))
+    return make_config(_inherited(find_config(name, Path()), ()), overrides, str(name))
 
 
 def make_config(
@@ -158,13 +156,11 @@ def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         )
     settings = read_yaml(path)
     parents = settings.pop("extends", None) or []
+    parents = parents if isinstance(parents, list) else [parents]
+    if len(parents) > MAX_PARENTS or not all(isinstance(parent, str) for parent in parents):
+        raise InputError(f"{path}: `extends` must name up to {MAX_PARENTS} config files")
     inherited: dict[str, Any] = {}
-    for parent in parents if isinstance(parents, list) else [parents]:
-        if (
-            not isinstance(parent, str)
-            or len(parents) > MAX_EXTENDS * isinstance(parents, list) > 0
-        ):
-            raise InputError(f"{path}: `extends` must name up to {MAX_EXTENDS} config files")
+    for parent in parents:
         found = find_config(parent, path.parent)
         if found.resolve() == path.resolve():  # a user's linger4.yaml may extend the shipped one
             found = find_config(parent, SHIPPED)

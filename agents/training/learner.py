@@ -1,5 +1,6 @@
 """What the two learners share: the networks, the optimiser, and saving them."""
 
+import dataclasses
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 
@@ -22,6 +23,9 @@ class Learner(ABC):
 
     def __init__(self, config: Config) -> None:
         self.config, self.rules = config, config.table
+        if self.rules.scoring == "pot" and not self.rules.is_match:
+            # The same contest, but a seat that is losing gains nothing by dragging the deal out.
+            self.rules = dataclasses.replace(self.rules, scoring="win")
         self.device = choose_device(config.device)
         self.opponents = make_agents(config.opponents, derive_seed(config.seed, "opponents"))
         self.first_seed = derive_seed(config.seed, "training")

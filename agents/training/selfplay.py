@@ -7,7 +7,7 @@ import torch
 
 from ...envs.arena import Arena
 from ...envs.engine.bits import SUITS
-from ...envs.engine.state import PLAYING, POINT, TRUNCATED
+from ...envs.engine.state import FINISHED, PLAYING, POINT, TRUNCATED
 from ...envs.seeds import derive_seed, seed_range
 from ..kernels import features as inputs
 from ..trained import TrainedAgent
@@ -62,8 +62,7 @@ class SelfPlayLearner(Learner):
         rollout, ppo = self._rollout, self.config.ppo
         for step in range(ppo.rollout):
             self._play(step)
-        cut_off = (rollout.status == TRUNCATED) & (self.config.selfplay.truncation == "bootstrap")
-        endings = (rollout.status != PLAYING) & ~cut_off, cut_off
+        endings = rollout.status == FINISHED, rollout.status == TRUNCATED
         advantages, usable = seat_advantages(
             rollout.seats, rollout.values, rollout.rewards, *endings, ppo.gamma, ppo.gae_lambda
         )
@@ -74,7 +73,9 @@ class SelfPlayLearner(Learner):
     def _play(self, step: int) -> None:
         """One decision in every game, then whatever follows without one."""
         rollout, states, rows = self._rollout, self.arena.states, self.arena.rows
-        inputs.write_features(states, rows, rollout.features[step], rollout.cards[step])
+        inputs.write_features(
+            self.rules.is_match, states, rows, rollout.features[step], rollout.cards[step]
+        )
         if rollout.hidden.size:
             inputs.write_hidden_features(states, rows, rollout.hidden[step])
         logits, suits = self.policy(self._tensor(rollout.features[step]))

@@ -1,0 +1,2 @@
+# Classic four-player Linger Longer, learned by MaskablePPO against `basic`.
+extends: base/linger_longer.yaml

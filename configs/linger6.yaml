@@ -1,0 +1,3 @@
+extends: linger4.yaml
+rules:
+  players: 6

@@ -1,0 +1,1 @@
+extends: [../rolling4.yaml, ../base/pretrained.yaml]

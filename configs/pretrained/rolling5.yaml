@@ -1,0 +1,1 @@
+extends: [../rolling5.yaml, ../base/pretrained.yaml]

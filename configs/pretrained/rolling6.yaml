@@ -1,0 +1,1 @@
+extends: [../rolling6.yaml, ../base/pretrained.yaml]

@@ -1,0 +1,3 @@
+# Classic four-player Rolling Stone, learned by MaskablePPO.
+extends: base/rolling_stone.yaml
+opponents: [basic, random]

@@ -1,0 +1,3 @@
+extends: rolling4.yaml
+rules:
+  players: 6

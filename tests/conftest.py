@@ -1,0 +1,50 @@
+import io
+import os
+from types import SimpleNamespace
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from helpers import TINY_RUN
+
+os.environ.setdefault("OMP_NUM_THREADS", "1")
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def _in_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch):
+    """Runs the command line in this process. An exception that escapes it fails the test."""
+    from lingerstone.cli import main
+
+    def run(*arguments, typed="", status=0):
+        monkeypatch.setattr("sys.stdin", io.StringIO(typed))
+        with pytest.raises(SystemExit) as exit_info:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        assert exit_info.value.code == status, err
+        return SimpleNamespace(out=out, err=err)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def trained_run(tmp_path_factory):
+    from lingerstone.agents.training.config import load_config
+    from lingerstone.agents.training.run import train
+    from lingerstone.agents.training.run_folder import create_run
+
+    folder = create_run(tmp_path_factory.mktemp("run"), load_config("linger4", TINY_RUN), "")
+    train(folder, quiet=True)
+    return folder

@@ -1,0 +1,96 @@
+import os
+import random
+import subprocess
+import sys
+from pathlib import Path
+
+from hypothesis import strategies as st
+
+import lingerstone
+
+ROOT = Path(__file__).parent.parent
+DATA = Path(__file__).parent / "data"
+GAMES = ["linger_longer", "rolling_stone"]
+GYM_IDS = {
+    "linger_longer": "lingerstone/LingerLonger-v0",
+    "rolling_stone": "lingerstone/RollingStone-v0",
+}
+SEEDS = st.integers(0, 2**64 - 1)
+TINY_RUN = {
+    "steps": 2048,
+    "ppo.games": 32,
+    "ppo.rollout": 16,
+    "ppo.minibatch": 128,
+    "network.width": 8,
+    "validation.times": 2,
+    "validation.deals": 10,
+    "evaluation.deals": 20,
+}
+
+
+@st.composite
+def tables(draw, matches=True):
+    """A game and options from the whole rule book, leaning toward stocks that run out."""
+    game = draw(st.sampled_from(GAMES))
+    if game == "linger_longer":
+        players, ranks = draw(st.integers(2, 7)), draw(st.integers(2, 13))
+        trump = draw(st.sampled_from(["dealer_card", "stock_card"]))
+        most = (4 * ranks - (trump == "stock_card")) // players
+        options = {
+            "ranks": ranks,
+            "trump": trump,
+            "hand_size": draw(st.just(most) | st.integers(1, most)),
+            "scoring": draw(st.sampled_from(["pot", "win", "cards"])),
+            **{flag: draw(st.booleans()) for flag in ("must_trump", "trump_lead", "reshuffle")},
+        }
+    else:
+        players = draw(st.integers(2, 6))
+        sizes = [size for size in range(1, 52 // players + 1) if players * size % 4 == 0]
+        options = {
+            "hand_size": draw(st.sampled_from(sizes)),
+            "scoring": draw(st.sampled_from(["pot", "win", "penalty", "pay_per_card"])),
+            "max_plays": draw(st.just(150) | st.integers(1, 40)),
+            "at_limit": draw(st.sampled_from(["truncate", "fewest_cards"])),
+        }
+    options |= {
+        "players": players,
+        "dealer": draw(st.sampled_from(["last", "random", "high_card", "first_jack"])),
+    }
+    if matches:
+        options["deals"] = draw(st.sampled_from([None, 1, 2, "players"]))
+        if options["scoring"] in ("win", "cards", "penalty") and draw(st.booleans()):
+            options["target"] = draw(st.sampled_from([1, 1.5, 3]))
+            options["deals"] = options["deals"] or 6
+    return game, options
+
+
+def start(game, seed=0, **options):
+    env = lingerstone.make_env(game, **options)
+    env.reset(seed=seed)
+    return env
+
+
+def play_randomly(game, seed=0, plays=10**9):
+    chooser = random.Random(seed)
+    while plays and not game.is_over:
+        game.play(chooser.choice(game.legal))
+        plays -= 1
+    return game
+
+
+def set_flags(settings):
+    return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
+
+
+def child_environment(**more):
+    return os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"} | more
+
+
+def python(*arguments, **options):
+    """Run Python on this checkout, and return what it printed."""
+    options.setdefault("env", child_environment())
+    done = subprocess.run(
+        [sys.executable, *map(str, arguments)], capture_output=True, text=True, **options
+    )
+    assert done.returncode == 0, done.stderr[-3000:]
+    return done.stdout

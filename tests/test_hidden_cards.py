@@ -1,0 +1,193 @@
+"""Nothing that a seat is given may depend on cards that it cannot see."""
+
+import gc
+import itertools
+import pickle
+from collections import Counter
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from scipy.stats import chisquare
+
+import lingerstone
+import reference
+from helpers import SEEDS, play_randomly, start, tables
+from lingerstone import Game, Record, make_agent
+from lingerstone.agents.kernels.features import encode
+from lingerstone.agents.search import sample_worlds
+from lingerstone.envs.cards import members
+from lingerstone.envs.players import FIRST_ROW
+from lingerstone.envs.scene import make_scene
+
+
+def everything_given(game, seat):
+    view = game.view(seat)
+    given = [view._state.tobytes(), view._deals, view.history, make_scene(game, seat)]
+    given += [array.tobytes() for array in lingerstone.envs.game.observe(game, seat).values()]
+    if seat == game.player and not game.is_over:
+        # The compiled agents get the whole state, so check what they make of it.
+        given += [array.tobytes() for array in encode(game.rules, game._state, FIRST_ROW)]
+        for name in ("random", "greedy", "basic", "counter"):
+            state = game.copy()._state
+            state["player_stream"] = 1
+            given.append(make_agent(name).choose(state, FIRST_ROW).item())
+        given += [make_agent(f"{name}:samples=5").scores(view) for name in ("search", "ismcts")]
+    return given
+
+
+@settings(max_examples=250)
+@given(tables(), SEEDS, st.integers(0, 60), st.integers(0, 6))
+def test_a_sample_replays_legally_and_gives_the_seat_the_same_things(table, seed, plays, seat):
+    game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
+    for viewer in {seat % game.rules.players, game.player}:
+        other = game.view(viewer).sample(seed)
+        assert everything_given(other, viewer) == everything_given(game, viewer)
+        assert Record.from_json(Record.of(other).to_json()).replay().hands == other.hands
+        again = other.view(viewer).sample(seed)  # a sample depends on the view and seed alone
+        assert Record.of(play_randomly(again)) == Record.of(play_randomly(other))
+
+
+@pytest.mark.parametrize("game", ["linger_longer", "rolling_stone"])
+def test_swapping_two_unseen_cards_changes_nothing_for_the_others(game):
+    env = start(game, 3)
+    deck = list(env.record().deals[0].deck)
+    before = [everything_given(env.game, seat) for seat in range(4)]
+    deck[1], deck[2] = deck[2], deck[1]
+    env.reset(seed=4, options={"deck": deck})
+    assert [everything_given(env.game, seat) == before[seat] for seat in range(4)] == [
+        True,
+        False,
+        False,
+        True,
+    ]
+    assert env.infos == {agent: {} for agent in env.agents}
+
+
+def test_a_view_keeps_no_way_back_to_the_game():
+    view = play_randomly(start("linger_longer").game, plays=9).view(1)
+    assert not any(isinstance(part, Game) for part in gc.get_referents(vars(view)))
+    assert b"Deal\x94" not in pickle.dumps(view).replace(b"SeenDeal", b"")
+    assert len(view._state.base) == view._state.nbytes
+
+
+def test_a_samples_future_comes_from_its_seed():
+    game = start("linger_longer", deals=2).game
+    futures = [game.copy(), *(game.view().sample(seed) for seed in range(3))]
+    assert len({Record.of(play_randomly(one)).deals[1].deck for one in futures}) == 4
+
+
+class NeedsStock(Exception):
+    pass
+
+
+def fitting_worlds(game, me):
+    """Count deck orders and stocks by brute force, with the reference rules."""
+    rules, real = game.rules, Record.of(game).deals[0]
+
+    def watch(deck, stocks):
+        """What `me` sees, and where the cards end up. Stocks are listed as far as they are drawn."""
+        supply = iter(stocks)
+
+        def reshuffle(cards):
+            if (stock := next(supply, None)) is None:
+                raise NeedsStock(cards)
+            return stock
+
+        deal = reference.Deal(rules, real.dealer, deck, reshuffle)
+        for card in (*real.plays, None):
+            yield sorted(deal.hands[me]), deal.set_aside, [set(k) for k in deal.known], deal.player
+            if card in deal.legal():
+                deal.play(card)
+            elif card is not None:
+                yield "illegal"
+        yield tuple(tuple(sorted(hand)) for hand in deal.hands), tuple(deal.stock[:1])
+
+    *seen, _ = watch(real.deck, real.reshuffles)
+    worlds = Counter()
+
+    def explore(deck, stocks):
+        watching = watch(deck, stocks)
+        try:
+            if all(sight == next(watching) for sight in seen):
+                worlds[deck, *next(watching)] += 1
+        except NeedsStock as need:
+            for stock in itertools.permutations(need.args[0]):
+                explore(deck, [*stocks, stock])
+
+    # The order of my own dealt cards cannot matter, so hold them still.
+    mine = range(
+        (me - real.dealer - 1) % rules.players, rules.players * rules.hand_size, rules.players
+    )
+    free = [place for place in range(len(real.deck)) if place not in mine]
+    for cards in itertools.permutations(real.deck[place] for place in free):
+        moved = dict(zip(free, cards, strict=True))
+        explore(tuple(moved.get(place, card) for place, card in enumerate(real.deck)), [])
+    return free, worlds
+
+
+SMALL_TABLES = [
+    ("linger_longer", {"players": 2, "hand_size": 2, "ranks": 2}, 3),
+    (
+        "linger_longer",
+        {"players": 2, "hand_size": 2, "ranks": 2, "must_trump": True, "trump_lead": True},
+        4,
+    ),
+    ("linger_longer", {"players": 3, "hand_size": 2, "ranks": 2, "trump": "stock_card"}, 3),
+    ("linger_longer", {"players": 2, "hand_size": 3, "ranks": 2}, 5),
+    ("linger_longer", {"players": 2, "hand_size": 4, "ranks": 2, "reshuffle": True}, 6),
+    (
+        "linger_longer",
+        {"players": 3, "hand_size": 2, "ranks": 2, "trump": "stock_card", "reshuffle": True},
+        4,
+    ),
+    ("rolling_stone", {"players": 4, "hand_size": 2}, 3),
+]
+
+
+@pytest.mark.parametrize(("name", "options", "plays"), SMALL_TABLES)
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_match_brute_force_in_support_and_frequency(name, options, plays, seed):
+    game = play_randomly(start(name, seed, **options).game, seed, plays)
+    me = seed % game.rules.players
+    free, exact = fitting_worlds(game, me)
+    expected = Counter()
+    for (deck, *rest), count in exact.items():
+        expected[tuple(deck[place] for place in free), *rest] += count
+    samples, view, found = (
+        15 * sum(expected.values()) // min(expected.values()),
+        game.view(me),
+        Counter(),
+    )
+    for sample_seed in range(samples):
+        world = view.sample(sample_seed)
+        found[
+            tuple(world._deals[0].deck[place] for place in free), world.hands, world.stock[:1]
+        ] += 1
+    assert set(found) == set(expected)
+    if len(expected) > 1:
+        shares = np.array([expected[world] for world in found]) / sum(expected.values())
+        assert chisquare(list(found.values()), shares * samples).pvalue > 1e-4
+
+
+def test_a_card_played_after_showing_out_must_have_been_drawn():
+    game = lingerstone.make_position("linger_longer", ["AC KC 2H", "3D 4D AS"], "5C 6H")
+    for card in ["AC", "AS", "5C", "KC"]:  # seat 1 lacks clubs, trumps, draws, and leads a club
+        game.play(card)
+    for seed in range(200):
+        world = game.view(0).sample(seed)
+        assert lingerstone.card_name(world._deals[0].deck[6]) == "5C"
+        assert min(world.hands[1]) >= 13  # so no arrival is left for another club
+
+
+@given(tables(matches=False), SEEDS, st.integers(0, 40))
+def test_search_worlds_hold_each_card_once_and_the_right_number_each(table, seed, plays):
+    game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
+    for world in sample_worlds(game.view(), 3, seed):
+        hands = [members(hand) for hand in world["hands"][: game.rules.players]]
+        stock = world["deck"][world["stock_top"] : world["stock_end"]].tolist()
+        assert tuple(map(len, hands)) == game.hand_sizes
+        assert sorted(itertools.chain(*hands, stock)) == sorted(
+            itertools.chain(*game.hands, game.stock)
+        )
