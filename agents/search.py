@@ -15,9 +15,6 @@ from ..envs.validation import Settings, validate, whole
 from .kernels.search import playout_values, tree_search
 
 MAX_SAMPLES = 200_000
-# The share of playout cards that are random instead of `basic`'s: the searcher's, then its rivals'.
-NOISE = {"linger_longer": (0.0, 0.2), "rolling_stone": (0.6, 0.6)}
-EXPLORATION = 0.7
 
 
 class _Budget(Settings):
@@ -61,21 +58,21 @@ class _Searcher(ABC):
 
 class FlatSearch(_Searcher):
     kind = "search"
-    default_samples = {"linger_longer": 1000, "rolling_stone": 400}  # noqa: RUF012
+    default_samples = {"linger_longer": 800, "rolling_stone": 500}  # noqa: RUF012
 
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         worlds = sample_worlds(view, samples, seed)
-        values = playout_values(worlds, np.uint64(seed), *NOISE[view.rules.game])
+        values = playout_values(worlds, np.uint64(seed))
         return values, values
 
 
 class TreeSearch(_Searcher):
     kind = "ismcts"
-    default_samples = {"linger_longer": 2000, "rolling_stone": 1200}  # noqa: RUF012
+    default_samples = {"linger_longer": 1000, "rolling_stone": 900}  # noqa: RUF012
 
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         worlds = sample_worlds(view, samples, seed)
-        return tree_search(worlds, samples, np.uint64(seed), EXPLORATION, NOISE[view.rules.game][1])
+        return tree_search(worlds, samples, np.uint64(seed))
 
 
 SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}

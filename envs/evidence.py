@@ -6,7 +6,8 @@ import numpy as np
 
 from .cards import as_set
 from .engine import news
-from .engine.sampling import ARRIVE, LACK, SET_ASIDE, SHOW, sample_orders
+from .engine.bits import RANKS
+from .engine.sampling import ARRIVE, HOLD, LACK, SET_ASIDE, SHOW, sample_orders
 from .history import SeenDeal, unpack
 from .rules import Rules
 
@@ -50,7 +51,7 @@ def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
         lacking = play.taker if happened & news.PICKED_UP else play.seat
         for suit in play.lacked:
             for pack in packs:
-                # With no arrival since, showing out again says nothing new.
+                # Nothing unseen arrives in Rolling Stone, so showing out again says nothing new.
                 if rules.game == "linger_longer" or (LACK, lacking, suit) not in pack.steps:
                     pack.steps.append((LACK, lacking, suit))
         if happened & news.RESHUFFLED:
@@ -63,7 +64,23 @@ def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
             if play.taker == me:
                 stock.steps.append((SHOW, me, play.drawn))
                 seen |= 1 << play.drawn
+    if rules.game == "rolling_stone":
+        packs[0].steps += _able_to_follow(me, deal)
     return packs
+
+
+def _able_to_follow(me: int, deal: SeenDeal) -> list[tuple[int, int, int]]:
+    """A seat that is to follow, and has not picked up, must hold the suit led."""
+    last = deal.news[-1] if deal.news else news.TRICK_WON
+    went_out = last & news.DEAL_OVER and not last & news.AT_LIMIT
+    follower, led = last >> news.NEXT_PLAYER & news.SEAT_BITS, unpack(last).card // RANKS
+    if went_out or last & (news.TRICK_WON | news.PICKED_UP) or follower == me:
+        return []
+    picked_up: set[int] = set()
+    for kind, seat, cards in deal.events():
+        if seat == follower and kind in ("play", "pick_up"):
+            picked_up = picked_up | set(cards) if kind == "pick_up" else picked_up - set(cards)
+    return [] if any(card // RANKS == led for card in picked_up) else [(HOLD, follower, led)]
 
 
 def _dealt_pack(rules: Rules, me: int, deal: SeenDeal) -> _Pack:

@@ -82,7 +82,7 @@ RESHUFFLING = {"players": 7, "reshuffle": True}
             "AS is repeated in the deck",
         ),
         (lambda: edited(lambda _, deal: deal.update(dealer=5)), "no seat 5"),
-        (lambda: edited(lambda _, deal: deal.update(dealer=0), deals=2), "deal 1, move 1"),
+        (lambda: edited(lambda r, _: r["deals"][1].update(dealer=2), deals=2), "by seat 0, not 2"),
         (
             lambda: edited(lambda _, deal: deal.pop("reshuffles"), **RESHUFFLING),
             "order is not given",

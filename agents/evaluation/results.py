@@ -21,6 +21,7 @@ from ...envs.seeds import checked_seed, derive_seed
 from ..specs import Spec, make_agent
 from .duplicate import Scores, play_duplicate
 from .intervals import Estimate, estimate_mean, estimate_share
+from .tables import share
 
 VERSION = 1
 
@@ -39,6 +40,13 @@ class Result:
     at_limit: float  # the share of deals stopped at the play limit
     trained_against: bool
     notes: tuple[str, ...]
+
+    def __str__(self) -> str:
+        rate = share(self.win_rate._asdict())
+        return (
+            f"{self.agent} against {self.against}: wins {rate}, par {self.par:.1%}, "
+            f"{self.deals:,} deals, {self.at_limit:.1%} at the play limit"
+        ) + "".join(f"; {note}" for note in self.notes)
 
     def to_dict(self) -> dict[str, Any]:
         return _plain(self)

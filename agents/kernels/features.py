@@ -12,7 +12,7 @@ import numpy as np
 from ...envs.engine.bits import SUITS, above, count, highest, lowest, suit_cards
 from ...envs.engine.chance import uniform
 from ...envs.engine.jit import inline, kernel
-from ...envs.engine.observation import deals_left
+from ...envs.engine.observation import deals_left, seat_at
 from ...envs.engine.play import beating
 from ...envs.engine.state import LINGER_LONGER, POINT, Array, State
 from ...envs.rules import Rules
@@ -76,11 +76,6 @@ def write_features(
 
 
 @inline
-def seat_at(g: State, place: int) -> int:
-    return g.player + place - (g.players if g.player + place >= g.players else 0)
-
-
-@inline
 def write_slots(
     g: State, odds: Array, unseen: int, suit: int, out: Array, cards: Array, slots: int
 ) -> None:
@@ -105,7 +100,7 @@ def write_suit(g: State, odds: Array, unseen: int, suit: int, out: Array, at: in
     held = g.hands[g.player] & cards
     higher = above(highest(held)) if held else cards
     for place in range(1, g.players):
-        seat = seat_at(g, place)
+        seat = seat_at(g, g.player, place)
         out[at] = count(g.known[seat] & cards) / 2
         out[at + 1] = odds[seat, suit] * count(unseen & cards) / 2
         out[at + 2] = chance_of_none(g, odds, unseen, seat, suit, cards)
@@ -129,7 +124,7 @@ def write_table(g: State, for_matches: bool, out: Array, at: int) -> None:
     """A network trained on single deals has never seen totals, so in a match it is spared them."""
     scale = g.goal if g.goal else POINT * g.hand_size * g.players
     for place in range(g.players):
-        seat = seat_at(g, place)
+        seat = seat_at(g, g.player, place)
         size = g.hand_sizes[seat]
         out[at] = size / g.hand_size
         out[at + 1] = size == 1
@@ -154,7 +149,10 @@ def write_hidden_features(states: Array, rows: Array, features: Array) -> None:
             out, cards = features[index, suit], suit_cards(suit)
             mine = g.hands[g.player] & cards
             for place in range(1, g.players):
-                held, at = g.hands[seat_at(g, place)] & cards, (place - 1) * HIDDEN_PER_RIVAL
+                held, at = (
+                    g.hands[seat_at(g, g.player, place)] & cards,
+                    (place - 1) * HIDDEN_PER_RIVAL,
+                )
                 out[at] = count(held) / 2
                 out[at + 1] = held == 0
                 out[at + 2] = held > mine

@@ -41,30 +41,6 @@ def highest(_context: Any, members: Any) -> Any:
     return types.int64(types.int64), generate
 
 
-@intrinsic
-def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
-    """Write a card set into the int8 array `row` as 52 zeros and ones, with vector stores."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        byte, lanes = ir.IntType(8), range(32)
-        vector = ir.VectorType(byte, len(lanes))
-        source = ir.Constant(
-            ir.VectorType(ir.IntType(32), len(lanes)), [lane // 8 for lane in lanes]
-        )
-        bit = ir.Constant(vector, [1 << lane % 8 for lane in lanes])
-        for first in (0, CARDS - len(lanes)):  # two stores that overlap
-            shifted = builder.lshr(args[2], ir.IntType(64)(first))
-            octets = builder.bitcast(shifted, ir.VectorType(byte, 8))
-            spread = builder.shuffle_vector(octets, octets, source)
-            flags = builder.icmp_unsigned("==", builder.and_(spread, bit), bit)
-            target = builder.gep(data, [builder.add(args[1], ir.IntType(64)(first))])
-            target = builder.bitcast(target, vector.as_pointer())
-            builder.store(builder.zext(flags, vector), target, align=1)
-
-    return types.void(row, types.int64, types.int64), generate
-
-
 @inline
 def suit_of(card: int) -> int:
     return card * 79 >> 10  # card // 13 for every card, without a division

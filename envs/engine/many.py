@@ -6,6 +6,7 @@ from .bits import CARDS, count, lowest
 from .chance import FOR_NEXT_EPISODE, FOR_SEAT, below, random_member, substream
 from .dealing import start_episode
 from .jit import inline, kernel
+from .news import DEAL_OVER
 from .observation import write_mask, write_observation
 from .play import play_and_deal
 from .scoring import forfeit
@@ -107,10 +108,12 @@ def observe(states: Array, rows: Array, seats: Array, observations: Array, masks
 @inline
 def play_and_pay(g: State, card: int, rewards: Array) -> None:
     for seat in range(g.players):
-        rewards[seat] = g.totals[seat]  # exact: a total is below 2**24
-    play_and_deal(g, card)
-    for seat in range(g.players):
-        rewards[seat] = np.float32(g.totals[seat] - rewards[seat]) / np.float32(POINT)
+        rewards[seat] = 0
+    totals = g.totals
+    before = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5], totals[6]
+    if play_and_deal(g, card) & DEAL_OVER:
+        for seat in range(g.players):
+            rewards[seat] = (totals[seat] - before[seat]) / POINT
 
 
 @kernel

@@ -1,48 +1,62 @@
 """What a seat is given. `envs.layout` names the slices, in the order written here."""
 
-from .bits import CARDS, SUITS, write_plane
+from .bits import CARDS, SUITS
 from .jit import inline
-from .state import LINGER_LONGER, MAX_DEALS, MAX_PLAYERS, PLAYING, Array, State
+from .stores import read_word, write_plane, write_word
+from .state import MAX_DEALS, MAX_PLAYERS, PLAYING, Array, State
 
 INT8_MAX = 127
 
 
 @inline
 def write_observation(g: State, me: int, row: Array) -> None:
-    players = g.players
-    trick_at = CARDS
-    known_at = trick_at + players * CARDS
-    gone_at = known_at + players * CARDS
-    shown_out_at = gone_at + CARDS
-    draws_at = shown_out_at + players * SUITS
-    sizes_at = draws_at + players * SUITS
-    rest_at = sizes_at + 5 * players
-    played = g.active & ~g.waiting
-    mover = g.player if g.status == PLAYING else -1
-    leader = g.leader if g.trick else -1
-    scored = g.deal > 0 or g.status != PLAYING
-
+    """Short parts go in as whole words. What spills over is overwritten by the parts after it."""
+    players, played, at = g.players, g.active & ~g.waiting, CARDS
     write_plane(row, 0, g.hands[me])
-    write_plane(row, gone_at, g.gone)
     for place in range(players):
-        seat = me + place - (players if me + place >= players else 0)
-        write_plane(row, trick_at + place * CARDS, (played >> seat & 1) << g.table[seat])
-        write_plane(row, known_at + place * CARDS, g.known[seat])
-        for suit in range(SUITS):
-            row[shown_out_at + place * SUITS + suit] = g.shown_out[seat * SUITS + suit]
-            row[draws_at + place * SUITS + suit] = g.draws_since[seat * SUITS + suit]
-        row[sizes_at + place] = g.hand_sizes[seat]
-        row[sizes_at + players + place] = seat == g.dealer
-        row[sizes_at + 2 * players + place] = seat == leader
-        row[sizes_at + 3 * players + place] = seat == mover
-        row[sizes_at + 4 * players + place] = binned_total(g, seat) if scored else 0
-    for suit in range(SUITS):
-        row[rest_at + suit] = suit == g.trump
-        row[rest_at + SUITS + suit] = suit == g.led
-    plays_left = 0 if g.game == LINGER_LONGER else g.max_plays - g.plays
-    row[rest_at + 2 * SUITS] = g.stock_end - g.stock_top
-    row[rest_at + 2 * SUITS + 1] = min(plays_left, INT8_MAX)
-    row[rest_at + 2 * SUITS + 2] = min(deals_left(g), INT8_MAX)
+        seat = seat_at(g, me, place)
+        write_plane(row, at, (played >> seat & 1) << g.table[seat])
+        write_plane(row, at + players * CARDS, g.known[seat])
+        at += CARDS
+    at += players * CARDS
+    write_plane(row, at, g.gone)
+    at = write_by_suit(g, me, g.shown_out, row, at + CARDS)
+    at = write_by_suit(g, me, g.draws_since, row, at)
+
+    sizes = read_word(g.hand_sizes, 0) & (1 << 8 * players) - 1
+    write_word(row, at, sizes >> 8 * me | sizes << 8 * (players - me))
+    write_word(row, at + players, marking(g, me, g.dealer))
+    write_word(row, at + 2 * players, marking(g, me, g.leader) * (g.trick != 0))
+    write_word(row, at + 3 * players, marking(g, me, g.player) * (g.status == PLAYING))
+    write_word(row, at + 4 * players, 0)
+    if g.deal > 0 or g.status != PLAYING:
+        for place in range(players):
+            row[at + 4 * players + place] = binned_total(g, seat_at(g, me, place))
+    at += 5 * players
+
+    write_word(row, at, 1 << 8 * g.trump & 0xFFFFFFFF | (1 << 8 * g.led & 0xFFFFFFFF) << 32)
+    row[at + 2 * SUITS] = g.stock_end - g.stock_top
+    row[at + 2 * SUITS + 1] = max(0, min(g.max_plays - g.plays, INT8_MAX))
+    row[at + 2 * SUITS + 2] = min(deals_left(g), INT8_MAX)
+
+
+@inline
+def seat_at(g: State, me: int, place: int) -> int:
+    """The seat so many places to the left of `me`."""
+    return me + place - g.players * (me + place >= g.players)
+
+
+@inline
+def marking(g: State, me: int, seat: int) -> int:
+    return 1 << 8 * (seat - me + g.players * (seat < me))
+
+
+@inline
+def write_by_suit(g: State, me: int, values: Array, row: Array, at: int) -> int:
+    for place in range(g.players):
+        write_word(row, at, read_word(values, seat_at(g, me, place) * SUITS))
+        at += SUITS
+    return at
 
 
 @inline

@@ -37,8 +37,9 @@ def play(g: State, card: int) -> int:
 
 
 @inline
-def play_and_deal(g: State, card: int) -> None:
+def play_and_deal(g: State, card: int) -> int:
     """Play a legal card, and carry a match on into its next deal."""
-    play(g, card)
+    happened = play(g, card)
     if g.status == BETWEEN_DEALS:
         next_deal(g)
+    return happened

@@ -15,7 +15,7 @@ from .chance import random_member, uniform
 from .jit import inline, kernel
 from .state import MAX_PLAYERS, Array
 
-ARRIVE, SHOW, LACK = range(3)  # their values: a place in the pack, a card, a suit
+ARRIVE, SHOW, LACK, HOLD = range(4)  # their values: a place in the pack, a card, a suit, a suit
 HOLDERS = MAX_PLAYERS + 1
 SET_ASIDE = MAX_PLAYERS  # the holder of a card turned up from the stock
 
@@ -96,7 +96,7 @@ def count_ways(old: Array, new: Array, size: int, kind: int, value: int) -> None
                         new[c, d, h] += shape[suit] * lookup(old, shape, suit, -1)
                 elif kind == SHOW:
                     new[c, d, h] = lookup(old, shape, value // RANKS, 1)
-                elif shape[value] == 0:
+                elif (shape[value] == 0) == (kind == LACK):
                     new[c, d, h] = old[c, d, h]
 
 

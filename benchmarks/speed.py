@@ -1,0 +1,203 @@
+"""The environments' speed on one core with four players, each beside a peer."""
+
+import itertools
+import os
+import random
+import subprocess
+import sys
+import tempfile
+import time
+import tracemalloc
+from collections.abc import Callable
+from typing import Any
+
+import numba
+import numpy as np
+import pettingzoo
+
+import lingerstone
+from lingerstone.envs.arena import Arena
+from lingerstone.envs.engine.bits import count, nth
+from lingerstone.envs.rules import make_rules
+
+from .timing import GAMES, pin_to_one_core, rates, show_beside_peer
+
+Work = Callable[[], float]
+
+
+@numba.njit
+def random_legal(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
+    """A uniform choice from each mask, four entries at a time."""
+    actions = np.empty(len(masks), np.int64)
+    words = masks.reshape(-1).view(np.uint32).reshape(-1, 13)
+    for row in range(len(masks)):
+        legal = 0
+        for word in range(13):
+            legal |= (np.int64(words[row, word]) * 0x01020408 >> 24 & 15) << 4 * word
+        actions[row] = nth(legal, int(draws[row] * count(legal)))
+    return actions
+
+
+def batch_steps(game: str, games: int) -> Work:
+    """Choosing the actions from the masks is timed too, as it is for the peer."""
+    batch, generator = lingerstone.make_batch(game, games), np.random.default_rng(0)
+    latest = [batch.reset()]
+
+    def work() -> float:
+        latest[0] = batch.step(random_legal(latest[0].action_mask, generator.random(games)))
+        return games
+
+    return work
+
+
+def pgx_steps(games: int) -> Work:
+    import jax
+    import pgx
+    from pgx.experimental import auto_reset
+
+    env = pgx.make("leduc_holdem")
+    step = jax.vmap(auto_reset(env.step, env.init))
+
+    @jax.jit
+    def advance(state: Any, key: Any) -> Any:
+        key, for_actions, for_steps = jax.random.split(key, 3)
+        running = state.legal_action_mask.cumsum(axis=1)
+        mark = jax.random.uniform(for_actions, (games, 1)) * running[:, -1:]
+        return step(state, (running > mark).argmax(axis=1), jax.random.split(for_steps, games)), key
+
+    key = jax.random.PRNGKey(0)
+    latest = [jax.jit(jax.vmap(env.init))(jax.random.split(key, games)), key]
+
+    def work() -> float:
+        for _ in range(20):
+            latest[:] = advance(*latest)
+        jax.block_until_ready(latest)
+        return 20 * games
+
+    return work
+
+
+def aec_steps(env: Any) -> Work:
+    """The usual loop, resets included. Only real moves count."""
+    env.reset(seed=0)
+    chooser = random.Random(0)
+
+    def work() -> float:
+        moves = 0
+        env.reset()
+        for _ in env.agent_iter():
+            seen, _, terminated, truncated, _ = env.last()
+            if terminated or truncated:
+                env.step(None)
+            else:
+                env.step(chooser.choice(seen["action_mask"].nonzero()[0]))
+                moves += 1
+        return moves
+
+    return work
+
+
+def playouts(game: str) -> Work:
+    arena = Arena(make_rules(game), 1024, [lingerstone.make_agent("random")])
+    arena.seats[:] = -1
+
+    def work() -> float:
+        arena.deal_following(arena.rows)
+        arena.advance(arena.rows)
+        return int(arena.states["plays"].sum())
+
+    arena.deal(arena.rows, np.arange(1024, dtype=np.uint64))
+    return work
+
+
+def openspiel_playouts() -> Work:
+    """Only cards played are counted. The peer starts from a dealt hand; our time includes dealing."""
+    import pyspiel
+
+    tricks, rollouts = 12, 500  # the most tricks that four players can have
+    game = pyspiel.load_game("oh_hell", {"players": 4, "num_tricks_fixed": tricks})
+    start, chooser = game.new_initial_state(), random.Random(0)
+    while start.is_chance_node():
+        start.apply_action(chooser.choice(start.legal_actions()))
+    for _ in range(4):
+        start.apply_action(start.legal_actions()[0])  # the bids
+    # A search of one simulation is the only way from Python into the C++ rollout loop.
+    bot = pyspiel.MCTSBot(
+        game, pyspiel.RandomRolloutEvaluator(rollouts, 0), 1.0, 1, 100, False, 0, False
+    )
+
+    def work() -> float:
+        bot.mcts_search(start)
+        return rollouts * 4 * tricks
+
+    return work
+
+
+def scaling() -> None:
+    print("Batch size: cost of a step, and memory")
+    for game in GAMES:
+        sizes = (1000, 10_000, 100_000)
+        found = rates({str(games): batch_steps(game, games) for games in sizes})
+        for games in sizes:
+            tracemalloc.start()
+            work = batch_steps(game, games)
+            for _ in range(5):
+                work()
+            peak = tracemalloc.get_traced_memory()[1]
+            tracemalloc.stop()
+            print(
+                f"  {game} {games:8,} games {1e9 / found[str(games)]:6.0f} ns {peak / games:7,.0f} bytes a game"
+            )
+
+
+def start_up() -> None:
+    program = "import lingerstone as l; e = l.make_env('linger_longer'); e.reset(); e.last(); e.step(e.game.legal[0])"
+    print("Starting Python to the first step")
+    with tempfile.TemporaryDirectory() as cache:
+        for label in ("first time", "once compiled"):
+            started = time.perf_counter()
+            subprocess.run(
+                [sys.executable, "-c", program],
+                env=os.environ | {"NUMBA_CACHE_DIR": cache},
+                check=True,
+            )
+            print(f"  {label:14} {time.perf_counter() - started:5.1f} s", flush=True)
+
+
+def million_games() -> None:
+    print("A million games of `evaluate`")
+    for game, (agent, against) in itertools.product(
+        GAMES, [("basic", "random"), ("basic", "basic"), ("counter", "basic")]
+    ):
+        lingerstone.evaluate(agent, game, against, deals=2)
+        started = time.perf_counter()
+        lingerstone.evaluate(agent, game, against, deals=250_000)
+        print(
+            f"  {game} {agent:8} against {against:7} {time.perf_counter() - started:5.1f} s",
+            flush=True,
+        )
+
+
+def batch() -> None:
+    ours = {game: batch_steps(game, 1024) for game in GAMES}
+    show_beside_peer("Batch steps, 1,024 games", {"Pgx leduc_holdem": pgx_steps(1024), **ours})
+
+
+def aec() -> None:
+    peer = aec_steps(pettingzoo.make("aec", "classic/leduc_holdem-v4"))
+    ours = {game: aec_steps(lingerstone.make_env(game)) for game in GAMES}
+    show_beside_peer("AEC steps", {"PettingZoo leduc_holdem": peer, **ours})
+
+
+def rollouts() -> None:
+    ours = {game: playouts(game) for game in GAMES}
+    show_beside_peer(
+        "Cards in random playouts", {"OpenSpiel oh_hell": openspiel_playouts(), **ours}
+    )
+
+
+if __name__ == "__main__":
+    pin_to_one_core()
+    for part in (batch, aec, rollouts, scaling, million_games, start_up):
+        if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
+            part()

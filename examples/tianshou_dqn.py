@@ -1,0 +1,77 @@
+"""Tianshou's DQN through its PettingZoo wrapper, with one network in every seat.
+
+python examples/tianshou_dqn.py --game rolling_stone --steps 100000
+"""
+
+import argparse
+import json
+
+import numpy as np
+import torch
+from tianshou.algorithm import DQN
+from tianshou.algorithm.modelfree.dqn import DiscreteQLearningPolicy
+from tianshou.algorithm.multiagent.marl import MultiAgentOffPolicyAlgorithm
+from tianshou.algorithm.optim import AdamOptimizerFactory
+from tianshou.data import Collector, VectorReplayBuffer
+from tianshou.env import DummyVectorEnv, PettingZooEnv
+from tianshou.utils.net.common import Net
+from tianshou.utils.torch_utils import policy_within_training_step
+
+import lingerstone
+
+
+class QAgent:
+    """Lets `lingerstone.evaluate` measure the network."""
+
+    def __init__(self, network: Net) -> None:
+        self.network = network
+
+    @torch.no_grad()
+    def act(self, view: lingerstone.View) -> int:
+        values, _ = self.network(view.observation[None])
+        return max(view.legal, key=values[0].tolist().__getitem__)
+
+
+def main(arguments: list[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--game", default="linger_longer")
+    parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
+    parser.add_argument("--steps", type=int, default=300_000)
+    parser.add_argument("--deals", type=int, default=1000)
+    args = parser.parse_args(arguments)
+
+    def make() -> PettingZooEnv:
+        return PettingZooEnv(lingerstone.make_env(args.game, **args.rules))
+
+    torch.manual_seed(0)
+    np.random.seed(0)  # noqa: NPY002 (Tianshou explores with the global generator)
+    env, envs = make(), DummyVectorEnv([make] * 16)
+    envs.seed(0)
+    size = env.observation_space["observation"].shape
+    network = Net(state_shape=size, action_shape=52, hidden_sizes=[64])
+    policy = DiscreteQLearningPolicy(model=network, action_space=env.action_space, eps_training=0.5)
+    # Tianshou bootstraps from the next step's observation, which is another seat's. A horizon
+    # as long as a deal makes it learn from the outcome instead.
+    horizon = env.env.rules.max_plays or 60
+    dqn = DQN(
+        policy=policy, optim=AdamOptimizerFactory(lr=3e-4), gamma=1, n_step_return_horizon=horizon
+    )
+    table = MultiAgentOffPolicyAlgorithm(algorithms=[dqn] * len(env.agents), env=env)
+    buffer = VectorReplayBuffer(min(100_000, 10 * args.steps), len(envs))
+    collector = Collector(table, envs, buffer, exploration_noise=True)
+    collector.reset()
+
+    steps = 0
+    with policy_within_training_step(table.policy), policy_within_training_step(policy):
+        while steps < args.steps:
+            collected = collector.collect(
+                n_episode=len(envs), reset_before_collect=True
+            ).n_collected_steps
+            for _ in range(1 + collected // 400):
+                table.update(buffer, sample_size=1024)
+            steps += collected
+    print(lingerstone.evaluate(QAgent(network), args.game, "random", args.deals, **args.rules))
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,250 @@
+import json
+import sys
+
+import numpy as np
+import pytest
+
+import lingerstone
+from helpers import GAMES, start
+from lingerstone import evaluate, make_agent, read_records
+from lingerstone.agents.evaluation.intervals import estimate_mean, estimate_share
+from lingerstone.agents.evaluation.results import measure
+from lingerstone.agents.evaluation.tournament import rate
+from lingerstone.envs.rules import make_rules
+
+USERS_AGENTS = """
+class Raises:
+    def act(self, view):
+        return 1 / 0
+
+class Cheats:
+    def act(self, view):
+        return next(card for card in range(52) if card not in view.legal)
+
+class Mute:
+    def act(self, view):
+        pass
+
+class Lowest:
+    def act(self, view):
+        return view.legal[0]
+
+instance = Lowest()
+
+def factory(seed):
+    return Lowest()
+"""
+
+
+@pytest.fixture
+def users_module(tmp_path, monkeypatch):
+    (tmp_path / "mine.py").write_text(USERS_AGENTS)
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+    monkeypatch.delitem(sys.modules, "mine", raising=False)
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_intervals_cover_the_truth_about_95_times_in_100(game):
+    pairs = [
+        lingerstone.compare("basic", "greedy", game, "random", 100, seed) for seed in range(600)
+    ]
+    truth = lingerstone.compare("basic", "greedy", game, "random", 100_000, seed=10**6)
+    for figure in (
+        lambda c: c.first.win_rate,
+        lambda c: c.first.payoff,
+        lambda c: c.first.wins_by_seat[0],
+        lambda c: c.win_rate_difference,
+    ):
+        covered = np.mean(
+            [figure(pair).low <= figure(truth).mean <= figure(pair).high for pair in pairs]
+        )
+        assert 0.92 < covered < 0.98
+
+
+def test_intervals_have_their_textbook_values():
+    assert estimate_mean(np.array([1.0, 2, 3])) == pytest.approx((2, -0.4841, 4.4841), abs=1e-4)
+    assert estimate_share(np.zeros(10)) == pytest.approx((0, 0, 0.3085), abs=1e-4)
+
+
+def test_ratings_recover_known_strengths():
+    strengths, chooser = np.array([1, 2, 4]), np.random.default_rng(0)
+    alone = strengths[:, None] / (strengths[:, None] + 3 * strengths)
+    wins = chooser.binomial(200, alone[..., None], (3, 3, 100))
+    ratings = rate(np.stack([wins, (200 - wins) / 3], axis=2), seed=0)
+    for rating, true in zip(ratings, 400 * np.log10(strengths / 2), strict=True):
+        assert rating.low < true < rating.high < rating.low + 12
+
+
+def test_every_deal_is_played_from_every_seat_and_the_figures_follow_from_the_records(cli):
+    flags = [
+        "--game",
+        "rolling_stone",
+        "--set",
+        "max_plays=30",
+        "--set",
+        "at_limit=fewest_cards",
+        "--against",
+        "random",
+        "--deals",
+        40,
+        "--json",
+    ]
+    [result] = json.loads(cli("evaluate", "counter", *flags, "--record", "games.jsonl").out)[
+        "results"
+    ]
+    assert [result] == json.loads(cli("evaluate", "counter", *flags).out)["results"]
+    records = list(read_records("games.jsonl"))
+    seats = [record.seats.index("counter") for record in records]
+    assert seats == [0, 1, 2, 3] * 40
+    assert len({record.deals[0].deck for record in records}) == 40
+    wins = [
+        (seat in record.winners) / len(record.winners)
+        for seat, record in zip(seats, records, strict=True)
+    ]
+    stopped = [all(record.replay().hands) for record in records]
+    assert result["win_rate"]["mean"] == pytest.approx(np.mean(wins))
+    assert result["wins_by_seat"][2]["mean"] == pytest.approx(np.mean(wins[2::4]))
+    assert result["payoff"]["mean"] == pytest.approx(
+        np.mean([r.totals[s] for s, r in zip(seats, records, strict=True)])
+    )
+    assert 0 < result["at_limit"] == np.mean(stopped) < 1
+
+
+def test_a_truncated_deal_is_nobodys_win():
+    result = evaluate("basic", "rolling_stone", deals=10, max_plays=8)
+    assert (result.win_rate.mean, result.payoff.mean, result.at_limit) == (0, 0, 1)
+
+
+def test_matches_are_counted_as_matches(cli):
+    out = cli(
+        "evaluate",
+        "greedy",
+        "--game",
+        "linger_longer",
+        "--set",
+        "deals=4",
+        "--against",
+        "greedy",
+        "--deals",
+        50,
+    ).out
+    assert "Matches won" in out and "25.0% (" in out
+
+
+def test_validation_and_evaluation_use_different_deals():
+    decks = {}
+    for purpose in ("validation", "evaluation"):
+        records = []
+        measure("basic", "basic", make_rules("linger_longer"), 20, 0, purpose, records.append)
+        decks[purpose] = {record.deals[0].deck for record in records}
+    assert not decks["validation"] & decks["evaluation"]
+
+
+def test_comparing_an_agent_with_itself_finds_no_difference(cli):
+    assert lingerstone.compare("basic", "basic", "rolling_stone", deals=20).win_rate_difference == (
+        0,
+        0,
+        0,
+    )
+    assert (
+        "counter minus basic"
+        in cli(
+            "evaluate", "counter", "--compare", "basic", "--game", "rolling_stone", "--deals", 5
+        ).out
+    )
+
+
+def test_a_tournament_does_not_depend_on_its_workers(cli, tmp_path):
+    flags = [
+        "tournament",
+        "random",
+        "counter",
+        "search:samples=2",
+        "--game",
+        "rolling_stone",
+        "--deals",
+        6,
+        "--set",
+        "hand_size=4",
+    ]
+    assert cli(*flags, "--workers", 1).out == cli(*flags, "--workers", 2).out
+    one, two = (tmp_path / "runs" / f"tournament-{number}" for number in (1, 2))
+    assert (one / "tournament.json").read_text() == (two / "tournament.json").read_text()
+    assert (one / "heat_map.png").read_bytes().startswith(b"\x89PNG")
+    cell = json.loads((one / "tournament.json").read_text())["results"][3]
+    assert cell == evaluate("counter", "rolling_stone", "random", 6, hand_size=4).to_dict()
+
+
+@pytest.mark.parametrize("name", ["Lowest", "instance", "factory"])
+def test_a_users_agent_can_be_a_class_an_object_or_a_function(users_module, name):
+    assert evaluate(f"mine:{name}", "linger_longer", deals=3).agent == f"mine:{name}"
+
+
+@pytest.mark.parametrize(
+    ("name", "what"),
+    [
+        ("Raises", "raised ZeroDivisionError"),
+        ("Cheats", "broke the rules"),
+        ("Mute", "gave no card"),
+    ],
+)
+def test_a_users_agent_that_fails_is_named_with_the_position(users_module, cli, name, what):
+    err = cli("evaluate", f"mine:{name}", "--game", "linger_longer", status=2).err
+    assert f"agent mine:{name} {what}" in err and "player_0 holds:" in err
+
+
+def test_a_failure_in_a_tournament_worker_is_reported(users_module, cli):
+    err = cli(
+        "tournament", "basic", "mine:Raises", "--game", "linger_longer", "--workers", 1, status=2
+    ).err
+    assert "agent mine:Raises raised" in err
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ("basik", "did you mean 'basic'"),
+        ("search:sample=3", "did you mean 'samples'"),
+        ("search:samples=0", "from 1 to 200,000"),
+        ("basic:samples=3", "takes no settings"),
+        ("no_such_module:Agent", "ModuleNotFoundError"),
+        ("math:pi", "no act"),
+        (3, "not an agent"),
+    ],
+)
+def test_bad_specs_are_explained(spec, message):
+    with pytest.raises(ValueError, match=message):
+        make_agent(spec)
+
+
+@pytest.mark.parametrize("name", ["basic", "search"])
+def test_an_agent_refuses_a_view_that_is_not_to_move(name):
+    with pytest.raises(ValueError, match="player_0 is to move"):
+        make_agent(name).act(start("linger_longer").view("player_1"))
+
+
+@pytest.mark.parametrize("name", ["search", "ismcts"])
+def test_search_scores_every_legal_card_and_beats_par(name):
+    view = start("rolling_stone").view()
+    scores = make_agent(f"{name}:samples=200").scores(view)
+    assert tuple(scores) == view.legal and all(0 <= score <= 1 for score in scores.values())
+    assert evaluate(f"{name}:samples=100", "rolling_stone", "basic", deals=12).win_rate.low > 0.25
+
+
+def test_exploit_finds_the_holes_in_greedy(cli, tmp_path):
+    flags = [
+        "--game",
+        "rolling_stone",
+        "--set",
+        "hand_size=5",
+        "--set",
+        "max_plays=60",
+        "--steps",
+        "2e5",
+        "--deals",
+        1000,
+    ]
+    assert "lower bound" in cli("exploit", "greedy", *flags, "--out", "found").out
+    found = json.loads((tmp_path / "found" / "exploit.json").read_text())
+    assert found["gain"]["low"] > 0
+    assert found["gain"]["mean"] == found["results"][0]["win_rate"]["mean"] - 0.25

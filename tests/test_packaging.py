@@ -1,0 +1,103 @@
+import ast
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from helpers import ROOT, TINY_RUN, child_environment, python, set_flags
+
+LAYERS = ["envs/engine", "envs", "agents", "agents/evaluation", "agents/training", "lingerstone"]
+FOLDERS = ("lingerstone", "envs", "agents", "configs")
+
+
+def sources():
+    found = [path.relative_to(ROOT) for folder in FOLDERS for path in (ROOT / folder).glob("**/*")]
+    links = {f"lingerstone/{folder}" for folder in FOLDERS}
+    return [
+        p
+        for p in found
+        if (ROOT / p).is_file()
+        and "__pycache__" not in p.parts
+        and "/".join(p.parts[:2]) not in links
+    ]
+
+
+def test_the_wheel_is_whole_and_trains_beside_a_users_own_envs_and_agents(tmp_path):
+    copy = tmp_path / "source"
+    for folder in FOLDERS:
+        shutil.copytree(
+            ROOT / folder,
+            copy / folder,
+            symlinks=True,
+            ignore=shutil.ignore_patterns("__pycache__"),
+        )
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, copy)
+    [wheel] = tmp_path.glob("*.whl")
+    packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name}
+    assert packed == {
+        f"lingerstone/{path.as_posix().removeprefix('lingerstone/')}" for path in sources()
+    }
+
+    python("-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path / "site", wheel)
+    for name in ("envs.py", "agents.py", "configs.py"):
+        (tmp_path / name).write_text("raise SystemExit('a module of the user was imported')")
+    environment = os.environ | {
+        "PYTHONPATH": f"{tmp_path / 'site'}{os.pathsep}{tmp_path}",
+        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
+    }
+    script = tmp_path / "site" / "bin" / "lingerstone"
+    assert str(tmp_path) in python(
+        "-c", "import lingerstone; print(lingerstone.__file__)", env=environment
+    )
+    out = python(script, "train", "--config", "linger4.yaml", *set_flags(TINY_RUN), env=environment)
+    assert "Win rate" in out
+
+
+@pytest.mark.parametrize("name", FOLDERS[1:])
+def test_a_bare_import_is_refused(name):
+    done = subprocess.run(
+        [sys.executable, "-c", f"import {name}"], cwd=ROOT, capture_output=True, text=True
+    )
+    assert f"import this package as lingerstone.{name}" in done.stderr
+
+
+def test_imports_run_one_way():
+    def layer(path):
+        return max(
+            (index for index, name in enumerate(LAYERS) if f"{path}/".startswith(f"{name}/")),
+            key=lambda index: len(LAYERS[index]),
+            default=-1,
+        )
+
+    checked = 0
+    for path in (
+        path for path in sources() if path.suffix == ".py" and path.parts[0] != "lingerstone"
+    ):
+        for node in ast.walk(ast.parse((ROOT / path).read_text())):
+            if isinstance(node, ast.ImportFrom) and node.level:
+                target = "/".join([*path.parts[: -node.level], *(node.module or "").split(".")])
+                assert layer(target) <= layer(path.as_posix()), f"{path} imports {target}"
+                assert target not in ("cli", "_api")
+                checked += 1
+    assert checked > 100
+
+
+def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_path):
+    from lingerstone.envs.engine.jit import _cache_folder
+
+    (tmp_path / "callee.py").write_text("one")
+    before = _cache_folder.__wrapped__(tmp_path)
+    (tmp_path / "callee.py").write_text("two")
+    assert _cache_folder.__wrapped__(tmp_path) != before
+
+    program = "from lingerstone.envs.engine import single, state; import numpy as np; single.censor(np.zeros(1, state.STATE), 0)"
+    environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "callee.py" / "cache"))
+    done = subprocess.run(
+        [sys.executable, "-c", program], env=environment, capture_output=True, text=True
+    )
+    assert done.returncode == 0 and "set NUMBA_CACHE_DIR to a writable folder" in done.stderr

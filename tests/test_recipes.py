@@ -1,0 +1,110 @@
+"""The README's code and each example, briefly, against the real libraries."""
+
+import importlib
+import json
+import re
+import runpy
+import shlex
+
+import gymnasium
+import numpy as np
+import pytest
+from sb3_contrib import MaskablePPO
+from stable_baselines3.common.env_checker import check_env
+
+import lingerstone
+from helpers import GAMES, GYM_IDS, ROOT, TINY_RUN, python, set_flags
+
+pytestmark = pytest.mark.filterwarnings("ignore")
+# Every Linger Longer deal eliminates players, and no Rolling Stone deal can end in 12 plays.
+TABLES = [("linger_longer", {}), ("rolling_stone", {"max_plays": 12}), ("rolling_stone", {})]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+@pytest.mark.parametrize(("game", "rules"), TABLES)
+@pytest.mark.parametrize("recipe", ["maskable_ppo", "torchrl_ppo", "tianshou_dqn"])
+def test_a_recipe_trains_and_is_evaluated(recipe, game, rules, capsys):
+    which = ["--env", GYM_IDS[game].split("/")[1]] if recipe == "maskable_ppo" else ["--game", game]
+    importlib.import_module(f"examples.{recipe}").main(
+        [*which, "--rules", json.dumps(rules), "--steps", "128", "--deals", "3"]
+    )
+    assert f"3 deals, {'100.0' if rules else '0.0'}% at the play limit" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(("game", "rules"), TABLES[:2])
+def test_maskable_ppo_with_spawned_workers(game, rules):
+    flags = [
+        "--env",
+        GYM_IDS[game].split("/")[1],
+        "--rules",
+        json.dumps(rules),
+        "--steps",
+        "64",
+        "--deals",
+        "2",
+    ]
+    assert "against random: wins" in python(
+        ROOT / "examples/maskable_ppo.py", *flags, "--subprocesses"
+    )
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_a_users_agent_enters_evaluate_and_tournament(game, cli, capsys):
+    runpy.run_path(ROOT / "examples/own_agent.py", run_name="__main__")
+    assert capsys.readouterr().out.count("Cautious against basic") == 2
+    entrant = "examples.own_agent:Cautious"
+    out = cli(
+        "tournament", entrant, "basic", "--game", game, "--deals", 4, "--workers", 1, "--json"
+    ).out
+    assert list(json.loads(out)["ratings"]) == [entrant, "basic"]
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_sb3_accepts_the_single_and_the_compiled_environment(game):
+    check_env(gymnasium.make(GYM_IDS[game]).unwrapped)
+    env = lingerstone.make_sb3_env(game, 8, illegal="raise")
+    assert MaskablePPO("MultiInputPolicy", env, n_steps=16, seed=0).learn(128).num_timesteps == 128
+
+
+@pytest.mark.parametrize(("game", "rules"), TABLES)
+def test_the_sb3_vector_matches_the_gymnasium_one(game, rules):
+    ours = lingerstone.make_sb3_env(game, 4, seed=3, **rules)
+    theirs = gymnasium.make_vec(GYM_IDS[game], 4, autoreset_mode="SameStep", **rules)
+    np.testing.assert_equal(ours.reset(), theirs.reset(seed=3)[0])
+    for _ in range(60):
+        actions = np.argmax(ours.env_method("action_masks"), axis=1)
+        seen, rewards, dones, infos = ours.step(actions)
+        expected, expected_rewards, terminated, truncated, info = theirs.step(actions)
+        np.testing.assert_equal(
+            (seen, rewards, dones), (expected, expected_rewards, terminated | truncated)
+        )
+        for row in np.flatnonzero(dones):
+            np.testing.assert_equal(infos[row]["terminal_observation"], info["final_obs"][row])
+            assert infos[row]["TimeLimit.truncated"] == truncated[row]
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
+)
+def test_python_in_the_docs_runs(page):
+    namespace = {}
+    for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
+        exec(block, namespace)
+    assert "lingerstone" in namespace
+
+
+def test_commands_in_the_readme_run(cli):
+    commands = re.findall(
+        r"^(?:lingerstone|python train\.py) .*", PAGES[0].read_text(), re.MULTILINE
+    )
+    assert len(commands) >= 5
+    for command in commands:
+        arguments = shlex.split(
+            command.replace("python train.py", "lingerstone train"), comments=True
+        )[1:]
+        smaller = {
+            "train": set_flags(TINY_RUN),
+            "evaluate": ["--deals", 2],
+            "tournament": ["--deals", 2, "--workers", 1],
+        }
+        cli(*arguments, *smaller.get(arguments[0], []))
