@@ -1,6 +1,6 @@
 import pytest
-
 from helpers import ROOT
+
 from lingerstone.agents.training.config import load_config
 
 SHIPPED = [

@@ -11,12 +11,12 @@ import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
+from helpers import GAMES, GYM_IDS, SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from pettingzoo import test as zoo_checks
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel
 
 import lingerstone
-from helpers import GAMES, GYM_IDS, SEEDS, play_randomly, start, tables
 from lingerstone import make_batch, make_env
 
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")

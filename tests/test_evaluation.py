@@ -3,9 +3,9 @@ import sys
 
 import numpy as np
 import pytest
+from helpers import GAMES, start
 
 import lingerstone
-from helpers import GAMES, start
 from lingerstone import evaluate, make_agent, read_records
 from lingerstone.agents.evaluation.intervals import estimate_mean, estimate_share
 from lingerstone.agents.evaluation.results import measure

@@ -7,13 +7,13 @@ from collections import Counter
 
 import numpy as np
 import pytest
+import reference
+from helpers import SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import lingerstone
-import reference
-from helpers import SEEDS, play_randomly, start, tables
 from lingerstone import Game, Record, make_agent
 from lingerstone.agents.kernels.features import encode
 from lingerstone.agents.search import sample_worlds

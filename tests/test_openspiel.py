@@ -73,6 +73,6 @@ def test_every_deal_is_equally_likely():
 
 
 def test_cfr_solves_a_tiny_game_in_which_greedy_is_exploitable(capsys):
-    solve_with_cfr.main(["greedy", "--hand-size", "2", "--iterations", "100"])
+    solve_with_cfr.main(["greedy", "--trump", "stock_card", "--iterations", "20"])
     solved, greedy = map(float, re.findall(r"exploitability (\S+),", capsys.readouterr().out))
     assert 0 <= solved < 0.002 < greedy

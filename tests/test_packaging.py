@@ -6,7 +6,6 @@ import sys
 import zipfile
 
 import pytest
-
 from helpers import ROOT, TINY_RUN, child_environment, python, set_flags
 
 LAYERS = ["envs/engine", "envs", "agents", "agents/evaluation", "agents/training", "lingerstone"]

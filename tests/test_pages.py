@@ -5,9 +5,9 @@ import os
 import shutil
 
 import pytest
+from helpers import play_randomly, start
 from playwright.sync_api import sync_playwright
 
-from helpers import play_randomly, start
 from lingerstone import Record, make_agent, write_records
 from lingerstone.agents.training.report import training_report
 

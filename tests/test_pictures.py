@@ -1,9 +1,9 @@
 import gymnasium
 import numpy as np
 import pytest
+from helpers import GYM_IDS, play_randomly, start
 from PIL import Image
 
-from helpers import GYM_IDS, play_randomly, start
 from lingerstone import write_records
 
 

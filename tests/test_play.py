@@ -1,8 +1,8 @@
 import re
 
 import pytest
-
 from helpers import python
+
 from lingerstone import card_name, read_records
 from lingerstone.envs.cards import NAMES
 
@@ -18,7 +18,11 @@ def person(monkeypatch, answer):
 
 
 @pytest.mark.parametrize(
-    "table", [["--game", "linger_longer", "--set", "deals=2"], ["--game", "rolling_stone"]]
+    "table",
+    [
+        ["--game", "linger_longer", "--set", "deals=2"],
+        ["--game", "rolling_stone", "--set", "at_limit=fewest_cards"],
+    ],
 )
 def test_a_whole_game_with_wrong_input(cli, monkeypatch, table):
     mistakes = ["zebra", "help", "hint", "\x1b[2J", "a card not held"]

@@ -9,11 +9,11 @@ import shlex
 import gymnasium
 import numpy as np
 import pytest
+from helpers import GAMES, GYM_IDS, ROOT, TINY_RUN, python, set_flags
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 
 import lingerstone
-from helpers import GAMES, GYM_IDS, ROOT, TINY_RUN, python, set_flags
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 # Every Linger Longer deal eliminates players, and no Rolling Stone deal can end in 12 plays.

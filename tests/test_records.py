@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from helpers import SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lingerstone
-from helpers import SEEDS, play_randomly, start, tables
 from lingerstone import Record, card_id, read_records, write_records
 
 

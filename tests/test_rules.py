@@ -6,12 +6,12 @@ from math import comb
 
 import numpy as np
 import pytest
+import reference
+from helpers import SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from scipy.stats import chisquare
 
 import lingerstone
-import reference
-from helpers import SEEDS, play_randomly, start, tables
 from lingerstone import make_position
 from lingerstone.envs.cards import distinct_cards
 

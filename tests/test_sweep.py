@@ -7,7 +7,6 @@ import threading
 import time
 
 import distributed
-
 from helpers import TINY_RUN, child_environment, set_flags
 
 SWEEP = ["sweep", "--config", "linger4-selfplay", *set_flags(TINY_RUN), "--json"]

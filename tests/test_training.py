@@ -8,10 +8,10 @@ import time
 import numpy as np
 import pytest
 import torch
+from helpers import ROOT, TINY_RUN, child_environment, play_randomly, set_flags, start
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lingerstone
-from helpers import ROOT, TINY_RUN, child_environment, play_randomly, set_flags, start
 from lingerstone import evaluate, make_agent
 from lingerstone.agents.tensor_files import read_tensors, write_tensors
 from lingerstone.agents.training import run_folder
@@ -65,7 +65,7 @@ def test_advantages_bootstrap_at_a_truncation_and_never_cross_episodes():
 def test_a_learner_learns(algorithm, cli):
     settings = TINY_RUN | {
         "algorithm": algorithm,
-        "steps": 1e5,
+        "steps": 2e5,
         "ppo.games": 128,
         "ppo.minibatch": 512,
         "network.width": 24,

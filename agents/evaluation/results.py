@@ -13,11 +13,11 @@ from typing import Any
 from ..._version import __version__
 from ...envs import files
 from ...envs.errors import InputError
-from ...envs.validation import require_version
 from ...envs.players import Agent, check_fit, name_of
 from ...envs.records import Record
 from ...envs.rules import Rules
 from ...envs.seeds import checked_seed, derive_seed
+from ...envs.validation import require_version
 from ..specs import Spec, make_agent
 from .duplicate import Scores, play_duplicate
 from .intervals import Estimate, estimate_mean, estimate_share

@@ -3,7 +3,7 @@
 The weights come from a cross-entropy search at four-player tables against `random`, `basic` and itself.
 """
 
-from ...envs.engine.bits import SUITS, above, count, highest, lowest, next_seat, suit_cards, suit_of
+from ...envs.engine.bits import above, count, lowest, next_seat, suit_cards, suit_of
 from ...envs.engine.chance import below, random_member
 from ...envs.engine.jit import inline, outline
 from ...envs.engine.play import beating

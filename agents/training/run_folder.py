@@ -1,7 +1,6 @@
 """A run's folder: claiming it, and its checkpoint."""
 
 import contextlib
-import itertools
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path

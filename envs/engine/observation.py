@@ -2,8 +2,8 @@
 
 from .bits import CARDS, SUITS
 from .jit import inline
-from .stores import read_word, write_plane, write_word
 from .state import MAX_DEALS, MAX_PLAYERS, PLAYING, Array, State
+from .stores import read_word, write_plane, write_word
 
 INT8_MAX = 127
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..engine import news
+from ..engine.state import BETWEEN_DEALS
 from ..errors import InputError
 from ..game import Game
 from ..pages import render_page
@@ -30,7 +30,8 @@ def _frames(record: Record, deal: int | None, limit: int) -> Iterator[tuple[Game
     for game, card in record.positions():
         if deal in (None, game.deal):
             yield game.copy(), card
-            if game._try(card, deal_on=False) & news.DEAL_OVER and not game.is_over:
+            game._try(card, deal_on=False)
+            if game._read("status") == BETWEEN_DEALS:
                 yield game, None
     if deal in (None, len(record.deals) - 1):
         yield record.replay(), None
