@@ -9,7 +9,7 @@ from .kernels.features import hidden_row_size, row_size, slot_count
 
 
 class Policy(nn.Module):
-    """Reads each suit's row alike, lets the suits hear a summary of each other, and scores slots."""
+    """Reads each suit's row alike, lets each hear a summary of all four, and scores slots."""
 
     def __init__(self, rules: Rules, width: int, layers: int) -> None:
         super().__init__()
@@ -25,7 +25,7 @@ class Policy(nn.Module):
     def forward(self, features: Tensor) -> tuple[Tensor, Tensor]:
         """Logits [game, suit * slot], and each suit's summary [game, suit, width] for a critic."""
         shape = len(features), SUITS, self.width
-        # Layers get 2-D input: on more dimensions they return views, and relu_ on a view is slow to undo.
+        # Flattened, because on 3-D input a layer returns a view, and relu_ on a view is slow.
         suits = self.read(features.flatten(0, 1)).relu_().view(shape)
         for own, shared in zip(self.own, self.shared, strict=True):
             heard = shared(suits.sum(1) * 0.5).unsqueeze(1)
@@ -34,7 +34,7 @@ class Policy(nn.Module):
 
 
 class Critic(nn.Module):
-    """The value of a position to the seat to move. Only training uses it, so it may see all hands."""
+    """A position's value to the seat to move. Only training uses it, so it may see all hands."""
 
     def __init__(self, rules: Rules, width: int, sees_all: bool) -> None:
         super().__init__()

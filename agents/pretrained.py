@@ -12,7 +12,10 @@ from .trained import TrainedAgent, load_agent, table_shape
 
 FOLDER = Path(__file__).parent / "weights"
 TABLES = {"linger_longer": ("linger", (3, 4, 5, 6)), "rolling_stone": ("rolling", (4, 5, 6))}
-AVAILABLE = "pretrained agents exist for classic linger_longer with 3 to 6 players and classic rolling_stone with 4 to 6"
+AVAILABLE = (
+    "pretrained agents exist for classic linger_longer with 3 to 6 players "
+    "and classic rolling_stone with 4 to 6"
+)
 
 
 class PretrainedAgent(BatchAgent):
@@ -35,7 +38,7 @@ class PretrainedAgent(BatchAgent):
         if rules.players in TABLES[rules.game][1]:
             agent = self.at_table(rules.game, rules.players)
             if table_shape(agent.rules) == table_shape(rules):
-                return agent.check_fit(rules)
+                return [f"{note}; {AVAILABLE}" for note in agent.check_fit(rules)]
         raise InputError(f"no pretrained agent plays {table_shape(rules)}; {AVAILABLE}")
 
     def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -42,7 +42,7 @@ class _Searcher(ABC):
         return max(legal, key=preference.__getitem__)
 
     def scores(self, view: View) -> dict[int, float]:
-        """Each legal card's mean result: a chance to win the deal, or under card scorings a payoff."""
+        """Each legal card's chance to win the deal, or under card scorings its mean payoff."""
         require_turn(view)
         _, values = self._think(view)
         return {card: float(values[card]) for card in view.legal}

@@ -85,7 +85,7 @@ def _built_in(name: str, settings: str, seed: int) -> Agent:
 
 
 class _UsersAgent:
-    """`package.module:name` is an agent, or a class or function that makes one, perhaps from `seed`."""
+    """`package.module:name` is an agent, or a class or function that makes one."""
 
     def __init__(self, spec: str, seed: int) -> None:
         self.name = spec

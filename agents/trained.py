@@ -24,7 +24,7 @@ GAMES_PER_PASS = 1024  # keeps the activations in cache, and memory flat
 
 
 class TrainedAgent(BatchAgent):
-    """At temperature 0 it plays the card that the policy likes best; at 1 it samples as in training."""
+    """At temperature 0 it plays the policy's favourite card; at 1 it samples as in training."""
 
     scores_are = "probability"
 
@@ -64,7 +64,8 @@ class TrainedAgent(BatchAgent):
             return []
         if table_shape(rules) != table_shape(self.rules):
             raise InputError(
-                f"the agent {self.name} plays {table_shape(self.rules)}, but this table is {table_shape(rules)}"
+                f"the agent {self.name} plays {table_shape(self.rules)}, "
+                f"but this table is {table_shape(rules)}"
             )
         mine, theirs = self.rules.options, rules.options
         changes = [
@@ -96,7 +97,8 @@ class TrainedAgent(BatchAgent):
 
 def table_shape(rules: Rules) -> str:
     """All that has to match between an agent and a table."""
-    return f"{rules.game} with {rules.players} players, {len(rules.deck)} cards and hands of {rules.hand_size}"
+    cards = f"{len(rules.deck)} cards and hands of {rules.hand_size}"
+    return f"{rules.game} with {rules.players} players, {cards}"
 
 
 def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:

@@ -17,7 +17,7 @@ started = time.perf_counter()
 count = sum(1 for _ in itertools.islice(lingerstone.read_records(sys.argv[1]), int(sys.argv[2])))
 seconds = time.perf_counter() - started
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(f"{count:8,} records {seconds:6.1f} s {1e6 * seconds / count:5.0f} us each, peak {peak:.0f} MB")
+print(f"{count:8,} records {seconds:6.1f} s {1e6 * seconds / count:5.0f} us each, {peak:.0f} MB")
 """
 
 if __name__ == "__main__":

@@ -111,7 +111,7 @@ def playouts(game: str) -> Work:
 
 
 def openspiel_playouts() -> Work:
-    """Only cards played are counted. The peer starts from a dealt hand; our time includes dealing."""
+    """Only cards played count. The peer starts from a dealt hand; our time includes dealing."""
     import pyspiel
 
     tricks, rollouts = 12, 500  # the most tricks that four players can have
@@ -146,12 +146,14 @@ def scaling() -> None:
             peak = tracemalloc.get_traced_memory()[1]
             tracemalloc.stop()
             print(
-                f"  {game} {games:8,} games {1e9 / found[str(games)]:6.0f} ns {peak / games:7,.0f} bytes a game"
+                f"  {game} {games:8,} games {1e9 / found[str(games)]:6.0f} ns "
+                f"{peak / games:7,.0f} bytes a game"
             )
 
 
 def start_up() -> None:
-    program = "import lingerstone as l; e = l.make_env('linger_longer'); e.reset(); e.last(); e.step(e.game.legal[0])"
+    program = "import lingerstone; env = lingerstone.make_env('linger_longer'); env.reset(); "
+    program += "env.step(env.last()[0]['action_mask'].argmax())"
     print("Starting Python to the first step")
     with tempfile.TemporaryDirectory() as cache:
         for label in ("first time", "once compiled"):

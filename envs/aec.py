@@ -52,7 +52,7 @@ class CardEnv(AECEnv):
         }
         self.action_spaces = {agent: spaces.Discrete(CARDS) for agent in self._seats}
         self.state_space = layout.state_space(rules.players)
-        self.agents = []
+        self.agents: list[str] = []
         self._game: Game | None = None
 
     @property
@@ -77,7 +77,7 @@ class CardEnv(AECEnv):
         self._rewards_pending = False
         self.terminations = dict.fromkeys(self.agents, False)
         self.truncations = self.terminations.copy()
-        self.infos = {agent: {} for agent in self.agents}
+        self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
         self.agent_selection = self.agents[self._game.player]
         self._announce()

@@ -126,7 +126,7 @@ class Arena:
         return Record.of(*self._finished[row])
 
     def save(self) -> dict[str, np.ndarray]:
-        """All that `restore` needs, as plain arrays. Games must have been dealt from seeds alone."""
+        """All that `restore` needs, as plain arrays, for games dealt from seeds alone."""
         saved = {
             f"state.{name}": self.states[name].copy() for name in self.states.dtype.names or ()
         }

@@ -64,5 +64,6 @@ def require_extra(extra: str, purpose: str, *modules: str) -> None:
     for module in modules:
         if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
             raise InputError(
-                f"{purpose} needs {module}; install the '{extra}' extra: pip install '.[{extra}]' in a clone"
+                f"{purpose} needs {module}; install the '{extra}' extra: "
+                f"pip install '.[{extra}]' in a clone"
             )

@@ -224,4 +224,5 @@ def refusal(table: Table, card: int) -> str:
     if table.is_over:
         return f"cannot play {NAMES[card]}: the game is over"
     legal = ", ".join(f"{NAMES[card]} ({card})" for card in table.legal)
-    return f"player_{table.player} cannot play {NAMES[card]} ({card}): {why_not(table, card)}; legal cards: {legal}"
+    problem = f"cannot play {NAMES[card]} ({card}): {why_not(table, card)}"
+    return f"player_{table.player} {problem}; legal cards: {legal}"

@@ -18,7 +18,7 @@ from .rules import Rules
 from .seeds import checked_seed
 
 
-class OneSeatEnv(gymnasium.Env[dict[str, np.ndarray], Any]):
+class OneSeatEnv(gymnasium.Env[Any, Any]):
     metadata = RENDER_METADATA
 
     def __init__(

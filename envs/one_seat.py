@@ -26,7 +26,7 @@ class Outcome(NamedTuple):
 
 
 class OneSeatGames:
-    """Given several opponents, each episode seats one of them, drawn by its seed, in all other seats."""
+    """Each episode seats one of the opponents, drawn by its seed, in all the other seats."""
 
     def __init__(
         self,
@@ -141,7 +141,7 @@ class OneSeatGames:
 
 
 def require_a_turn(rules: Rules, plays_before: int | None) -> None:
-    """The first lap goes round in seat order, so only a tiny Rolling Stone deal can end within it."""
+    """The first lap goes in seat order, so only a tiny Rolling Stone deal can end within it."""
     if rules.max_plays is None:
         return
     shortest_deal = 1 if rules.hand_size == 1 else rules.max_plays

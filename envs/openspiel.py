@@ -244,7 +244,7 @@ def _deck(rules: Rules, dealer: int, dealt: tuple[int, ...]) -> list[int]:
 
 
 class _Observer:
-    """Players look at their cards once the deal is complete, so until then this holds only the seat."""
+    """Players look at their cards once all are dealt, so until then this holds only the seat."""
 
     def __init__(self, rules: Rules, perfect_recall: bool) -> None:
         self._perfect_recall = perfect_recall

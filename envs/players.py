@@ -87,7 +87,7 @@ def ask(agent: Agent, view: View) -> int:
 
 
 def opinion(agent: Agent, view: View) -> dict[int, float]:
-    """The agent's `scores(view)` for each legal card; without that method, 1 for the card it picks."""
+    """The agent's `scores(view)`; without that method, 1 for the legal card that it picks."""
     if not hasattr(agent, "scores"):
         choice = ask(agent, view)
         return {card: float(card == choice) for card in view.legal}

@@ -73,7 +73,8 @@ def _cards_of(rules: Rules, cards: Any, where: str) -> list[int]:
     ids = distinct_cards(cards, where)
     if strangers := sorted(set(ids) - set(rules.deck)):
         raise InputError(
-            f"{where} holds {names(strangers)}, but this table uses only the top {rules.ranks} ranks"
+            f"{where} holds {names(strangers)}, but this table "
+            f"uses only the top {rules.ranks} ranks"
         )
     return ids
 

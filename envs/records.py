@@ -182,8 +182,9 @@ class Record:
         )
         if (ending, winners) != (self.ending, self.winners) or not close:
             raise InputError(
-                f"the result should be {ending}, winners {list(winners)}, totals {list(totals)}; the "
-                f"record says {self.ending}, winners {brief(list(self.winners))}, totals {brief(list(self.totals))}"
+                f"the result should be {ending}, winners {list(winners)}, totals {list(totals)}; "
+                f"the record says {self.ending}, winners {brief(list(self.winners))}, "
+                f"totals {brief(list(self.totals))}"
             )
 
 

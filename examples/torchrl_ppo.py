@@ -36,7 +36,7 @@ class NetworkAgent:
 
 
 def decisions(episode: TensorDictBase) -> TensorDictBase:
-    """The wrapper reports every seat at every step. Keep the mover's row, with its later rewards."""
+    """The wrapper reports every seat at every step. Keep the mover's row and its return."""
     seats = episode["players"].exclude("info")
     seats["value_target"] = episode["next", "players", "reward"].flip(0).cumsum(0).flip(0)
     return seats[seats["mask"]]

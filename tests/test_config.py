@@ -28,7 +28,8 @@ def test_a_dry_run_of_a_shipped_config_reads_back_the_same(name, cli, tmp_path):
     "content",
     [
         "Game: Rolling Stone\nSTEPS: 1e6\nrules: {Players: '5'}\nppo: {learning-rate: 1e-3}",
-        'game: "rolling-stone"  # é\nsteps: "1_000_000"\nrules:\n  players: 05\nppo:\n  learning_rate: .001\nselfplay:',
+        'game: "rolling-stone"  # é\nsteps: "1_000_000"\nrules:\n  players: 05\n'
+        "ppo:\n  learning_rate: .001\nselfplay:",
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
         f"# café\n{CLEAN}".encode("cp1252"),

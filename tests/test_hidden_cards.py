@@ -87,7 +87,7 @@ def fitting_worlds(game, me):
     rules, real = game.rules, Record.of(game).deals[0]
 
     def watch(deck, stocks):
-        """What `me` sees, and where the cards end up. Stocks are listed as far as they are drawn."""
+        """What `me` sees at each turn, then where the cards end up."""
         supply = iter(stocks)
 
         def reshuffle(cards):

@@ -94,7 +94,8 @@ def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_pat
     (tmp_path / "callee.py").write_text("two")
     assert _cache_folder.__wrapped__(tmp_path) != before
 
-    program = "from lingerstone.envs.engine import single, state; import numpy as np; single.censor(np.zeros(1, state.STATE), 0)"
+    program = "from lingerstone.envs.engine import single, state; import numpy; "
+    program += "single.censor(numpy.zeros(1, state.STATE), 0)"
     environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "callee.py" / "cache"))
     done = subprocess.run(
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True

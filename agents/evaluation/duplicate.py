@@ -38,7 +38,7 @@ def play_duplicate(
     deals: int,
     seed: int,
     purpose: str = "evaluation",
-    on_record: Callable[[Record], None] | None = None,
+    on_record: Callable[[Record], object] | None = None,
 ) -> Scores:
     """Each `purpose` has deals of its own, so no seed makes evaluation meet those of training."""
     players = rules.players

@@ -91,7 +91,7 @@ def measure(
     deals: int,
     seed: int,
     purpose: str = "evaluation",
-    on_record: Callable[[Record], None] | None = None,
+    on_record: Callable[[Record], object] | None = None,
 ) -> tuple[Result, Scores]:
     player, opponent = seat_agents(agent, against, rules, checked_seed(seed))
     scores = play_duplicate(player, opponent, rules, deals, seed, purpose, on_record)

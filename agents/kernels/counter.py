@@ -1,6 +1,7 @@
 """The `counter` player: it remembers the cards, and scores each legal one.
 
-The weights come from a cross-entropy search at four-player tables against `random`, `basic` and itself.
+The weights come from a cross-entropy search at four-player tables,
+against `random`, `basic` and itself.
 """
 
 from ...envs.engine.bits import above, count, lowest, next_seat, suit_cards, suit_of

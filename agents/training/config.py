@@ -115,7 +115,7 @@ def _plain(value: Any) -> Any:
 
 
 def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """From a path or a shipped config's name. `overrides` has dotted keys, such as `rules.players`."""
+    """From a path or a shipped config's name. `overrides` has keys such as `rules.players`."""
     return make_config(_inherited(find_config(name, Path()), ()), overrides, str(name))
 
 
@@ -193,7 +193,8 @@ def _completed(config: Config) -> Config:
             )
     elif bool(opponents) != (mixing.opponent_share > 0):
         raise InputError(
-            "in self-play, opponents and selfplay.opponent_share go together: set both, or `opponents: []`"
+            "in self-play, opponents and selfplay.opponent_share go together: "
+            "set both, or `opponents: []`"
         )
     elif mixing.opponent_share + mixing.snapshot_share > 1:
         raise InputError(

@@ -104,7 +104,7 @@ class SelfPlayLearner(Learner):
             rows = self._begin(rows)
 
     def _begin(self, rows: np.ndarray) -> np.ndarray:
-        """Give guests their share of seats and play to a decision. Returns the rows that had none."""
+        """Seat the guests and play up to a decision. Returns the rows that had none."""
         players = self.rules.players
         if self.arena.agents:
             guests = np.searchsorted(self._share_limits, self._random.random((len(rows), players)))

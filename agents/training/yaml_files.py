@@ -33,7 +33,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 
 def parse_yaml(text: str) -> Any:
-    """Every value stays text, for its setting to read: YAML itself takes `1e6` for a word and `010` for 8."""
+    """Values stay text for their settings to read: YAML takes `1e6` for a word, `010` for 8."""
     text = text.replace("\xa0", " ")
     try:
         depth = 0

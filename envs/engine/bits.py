@@ -4,9 +4,8 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
-from .jit import inline
+from .jit import inline, intrinsic
 
 CARDS = 52
 RANKS = 13

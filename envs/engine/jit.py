@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import numba
+import numba.extending
 from numba.core import config, event
 
 ENGINE_FOLDER = Path(__file__).resolve().parent
@@ -19,6 +20,11 @@ _HELPER_OPTIONS: dict[str, Any] = {
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
+
+
+def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
+    """numba's own, typed as its callers see it: without the typing context."""
+    return numba.extending.intrinsic(definition)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:

@@ -130,7 +130,7 @@ def weight_after(rest: Array, holder: int, left: Any, shapes: Array, option: int
 def weigh_remainders(
     rest: Array, unseen: int, sizes: Array, shapes: Array, weights: Array, options: Array
 ) -> None:
-    """rest[holder, shape]: the weight of giving that shape to this holder, later ones and the stock."""
+    """rest[holder, shape] weighs giving that shape to this holder, later ones and the stock."""
     most = shape_of(unseen)
     size = count(unseen)
     for holder in range(HOLDERS):

@@ -4,9 +4,9 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic
 
 from .bits import CARDS
+from .jit import intrinsic
 
 BYTE, WORD = ir.IntType(8), ir.IntType(64)
 

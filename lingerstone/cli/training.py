@@ -58,9 +58,8 @@ def _resumable() -> Iterator[None]:
     try:
         yield
     except Stopped as stop:
-        tell(
-            f"Stopped and saved. Continue with: lingerstone train --resume {shlex.quote(str(stop.folder))}"
-        )
+        folder = shlex.quote(str(stop.folder))
+        tell(f"Stopped and saved. Continue with: lingerstone train --resume {folder}")
         sys.exit(128 + stop.signal_number)
 
 
