@@ -13,13 +13,13 @@ import lingerstone
 import lingerstone.envs.openspiel  # registers the games
 
 
-def copy_into_cpp(game: pyspiel.Game) -> tuple[pyspiel.Game, list[lingerstone.View]]:
-    """The tree as a Gambit game, and a view of each information state, by its number.
+def copy_into_cpp(game: pyspiel.Game) -> tuple[pyspiel.Game, dict[str, lingerstone.View]]:
+    """The tree as a Gambit game, and a view of each information state, by its name there.
 
     Solvers walk the tree hundreds of times, which is far quicker without calls back into Python.
     """
-    numbers: dict[str, int] = {}
-    views, serial = [], itertools.count(1)
+    numbers: list[dict[str, int]] = [{}, {}]
+    views, serial = {}, itertools.count(1)
 
     def lines(state: pyspiel.State) -> Iterator[str]:
         if state.is_terminal():
@@ -32,11 +32,13 @@ def copy_into_cpp(game: pyspiel.Game) -> tuple[pyspiel.Game, list[lingerstone.Vi
             odds = " ".join(f'"{card}" {p:.17f}' for card, p in state.chance_outcomes())
             yield f'c "" {next(serial)} "" {{ {odds} }} 0'
         else:
-            number = numbers.setdefault(state.information_state_string(), len(numbers))
-            if number == len(views):
-                views.append(state.view())
+            seat = state.current_player()
+            number = numbers[seat].setdefault(
+                state.information_state_string(), len(numbers[seat]) + 1
+            )
+            views.setdefault(f"{seat}.{number}", state.view())
             choices = " ".join(f'"{index}"' for index in range(len(actions)))
-            yield f'p "" {state.current_player() + 1} {number + 1} "{number}" {{ {choices} }} 0'
+            yield f'p "" {seat + 1} {number} "{seat}.{number}" {{ {choices} }} 0'
         for action in actions:
             yield from lines(state.child(action))
 
@@ -67,7 +69,7 @@ def main(arguments: list[str] | None = None) -> None:
     for spec in args.agents:
         agent, policy = lingerstone.make_agent(spec), {}
         for key, choices in solution.items():
-            view = views[int(key.rpartition("-")[2])]
+            view = views[key.rpartition("-")[2]]
             chosen = view.legal.index(agent.act(view))
             policy[key] = [(index, float(index == chosen)) for index, _ in choices]
         report(spec, pyspiel.nash_conv(game, policy))

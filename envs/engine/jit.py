@@ -11,8 +11,9 @@ from typing import Any
 
 import numba
 import numba.extending
-from numba.core import config, event
+from numba.core import event
 
+config: Any = numba.config  # its settings are made at run time
 ENGINE_FOLDER = Path(__file__).resolve().parent
 _HELPER_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -39,7 +40,8 @@ def outline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)(function)
+    options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    compiled = numba.njit(**options)(function)
     folder = _cache_folder(Path(function.__code__.co_filename).resolve().parent)
     if folder is not None:
         # numba reads this setting once, here, so other libraries' caches stay where they were.
