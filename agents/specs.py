@@ -40,7 +40,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Agent:
     text = os.fspath(spec).strip()
     head, _, tail = text.partition(":")
     name = plain_name(head) if isinstance(spec, str) else None
-    if name in BUILT_IN and (not tail or "=" in tail):
+    if name in BUILT_IN and not tail.isidentifier():
         return _built_in(name, tail, seed)
     if path := agent_file(text):
         require_extra("train", "a trained agent", "torch", "safetensors")
@@ -62,6 +62,11 @@ def agent_file(spec: str) -> Path | None:
     return Path(path, AGENT_FILE) if os.path.isdir(path) else Path(path)
 
 
+def split_specs(text: str) -> list[str]:
+    """`basic, random` names two agents, unless it is the path of one."""
+    return [text] if agent_file(text) else [spec.strip() for spec in text.split(",")]
+
+
 def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
     """One agent for each spec, each with a seed of its own."""
     listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
@@ -72,6 +77,8 @@ def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
 
 def _built_in(name: str, settings: str, seed: int) -> Agent:
     if name in SEARCHES:
+        if settings and "=" not in settings:
+            raise InputError(f"name the setting, as in {name}:samples=400")
         pairs = [pair.partition("=")[::2] for pair in settings.split(",") if pair.strip()]
         return SEARCHES[name](plain_keys(pairs), seed)
     if settings:

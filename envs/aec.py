@@ -107,6 +107,16 @@ class CardEnv(AECEnv):
         if self.render_mode == "human":
             self._announce()
 
+    def agent_iter(self, max_iter: int = 2**63) -> Any:
+        if self._game is None:
+            raise InputError("call reset() first")
+        return super().agent_iter(max_iter)
+
+    def last(self, observe: bool = True) -> Any:
+        if self._game is None:
+            raise InputError("call reset() first")
+        return super().last(observe)
+
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         return observe(self.game, self._seat(agent))
 

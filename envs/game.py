@@ -20,7 +20,7 @@ from .table import Table
 
 
 class Stacking(NamedTuple):
-    """A deal's deck and reshuffled stocks, chosen ahead. They must be checked already."""
+    """A deal's deck and reshuffled stocks, chosen ahead."""
 
     deck: Sequence[int]
     stocks: Sequence[Sequence[int]] = ()
@@ -42,13 +42,17 @@ class Game(Table):
     def __init__(
         self, rules: Rules, seed: int, dealer: int | None = None, stacked: Sequence[Stacking] = ()
     ) -> None:
+        if not isinstance(rules, Rules):
+            raise InputError("get a Game from an environment, a record or make_position")
+        if any(tuple(sorted(one.deck)) != rules.deck for one in stacked):
+            raise InputError(f"a deck must hold each of the table's {len(rules.deck)} cards once")
         self.rules = rules
         self._state = blank_states(rules, 1)
         self._stacked = stacked
         self._deals: list[Deal] = []
-        self._next_seed = single.start(self._state, np.uint64(seed))
+        self._next_seed = single.start(self._state, np.uint64(checked_seed(seed)))
         if dealer is not None:
-            self._state["dealer"] = dealer
+            self._state["dealer"] = whole_number("dealer", dealer, 0, rules.players - 1)
             single.deal_deck(self._state)
         self._open_deal()
 
@@ -123,9 +127,8 @@ class Game(Table):
         deal, number = self._deals[-1], len(self._deals) - 1
         stock = self._read("deck")[: self._read("stock_end")]
         chosen = self._stacked[number].stocks if number < len(self._stacked) else ()
-        if len(deal.stocks) < len(chosen):
-            if sorted(chosen[len(deal.stocks)]) != sorted(stock):
-                raise InputError(f"the reshuffled stock must hold just {names(sorted(stock))}")
+        # Play that has left the recorded line may reshuffle other cards.
+        if len(deal.stocks) < len(chosen) and sorted(chosen[len(deal.stocks)]) == sorted(stock):
             stock = list(chosen[len(deal.stocks)])
             happened = self._redraw(happened, stock)
         deal.stocks.append(stock)

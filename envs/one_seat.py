@@ -82,7 +82,7 @@ class OneSeatGames:
             illegal[rows[wrong]] = True
             rows, cards = self._handle_illegal(rows, cards, wrong)
         arena.play(rows, cards)
-        arena.advance(rows)
+        self._advance(rows)
         rewards = (states["totals"][self.rows, self.seat] - before) / POINT
         truncated = states["status"] == TRUNCATED
         return Outcome(rewards, (states["status"] != PLAYING) & ~truncated, truncated, illegal)
@@ -111,8 +111,13 @@ class OneSeatGames:
         self.seat[rows] = seats if self.fixed_seat is None else self.fixed_seat
         arena.seats[:, rows] = 0
         arena.seats[rivals, rows] = (1 << self.rules.players) - 1 ^ 1 << self.seat[rows]
-        arena.advance(rows)
+        self._advance(rows)
         return rows[arena.states["status"][rows] != PLAYING]
+
+    def _advance(self, rows: np.ndarray) -> None:
+        self.started = False  # if an opponent raises, its turn must not pass to the caller
+        self.arena.advance(rows)
+        self.started = True
 
     def _handle_illegal(
         self, rows: np.ndarray, cards: np.ndarray, wrong: np.ndarray

@@ -80,6 +80,9 @@ class SpielGame(pyspiel.Game):
         info = pyspiel.GameInfo(CARDS, CARDS, players, low, high, total, _most_plays(rules))
         super().__init__(_game_type(self.game, utility), info, params or {})
 
+    def __reduce__(self) -> Any:
+        return type(self), (self.get_parameters(),)
+
     def new_initial_state(self) -> "SpielState":
         return SpielState(self)
 

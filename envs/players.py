@@ -1,6 +1,8 @@
 """What the environments need from whoever plays in them."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from numbers import Real
 from typing import Protocol
 
 import numpy as np
@@ -56,6 +58,10 @@ class BatchAgent(ABC):
 
 
 def require_turn(view: View) -> None:
+    if not isinstance(view, View):
+        raise InputError(
+            f"an agent acts on a View, as from env.view(), not a {type(view).__name__}"
+        )
     if not view._read("legal"):
         why = "the game is over" if view.is_over else f"player_{view.player} is to move"
         raise InputError(f"player_{view.seat} cannot act: {why}")
@@ -93,9 +99,13 @@ def opinion(agent: Agent, view: View) -> dict[int, float]:
         return {card: float(card == choice) for card in view.legal}
     try:
         scores = agent.scores(view)
-        return {card: float(scores[card]) for card in view.legal}
     except Exception as error:
         raise _blame(agent, view, f"raised {type(error).__name__} in scores(): {error}") from error
+    if not isinstance(scores, Mapping) or not all(
+        isinstance(scores.get(card), Real) for card in view.legal
+    ):
+        raise _blame(agent, view, "must return from scores() a number for each legal card, by id")
+    return {card: float(scores[card]) for card in view.legal}
 
 
 def _blame(agent: Agent, view: View, what: str) -> AgentError:

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from .cards import distinct_cards, names, split_cards
-from .errors import InputError, brief, whole_number
+from .errors import InputError, brief
 from .game import Game, Stacking
 from .rules import Rules, make_rules
 from .seeds import checked_seed
@@ -46,8 +46,6 @@ def start_game(rules: Rules, seed: int, options: Mapping[str, Any] | None) -> Ga
     if options.get("stock") is not None and "hands" not in given:
         raise InputError("stock needs hands as well")
     dealer = options.get("dealer")
-    if dealer is not None:
-        dealer = whole_number("dealer", dealer, 0, rules.players - 1)
     if "hands" in given:
         shuffled = Game(rules, seed, dealer)
         decks = [_deck_dealing(shuffled, given["hands"], options.get("stock"))]

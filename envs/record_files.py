@@ -50,8 +50,8 @@ def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[Record], obje
         yield lambda record: file.write(record.to_json().encode() + b"\n")
 
 
-def write_records(path: str | PathLike[str], records: Iterable[Record]) -> None:
+def write_records(path: str | PathLike[str], records: Record | Iterable[Record]) -> None:
     """Write a new file, a line at a time. An existing file is refused."""
     with record_writer(path) as write:
-        for record in records:
+        for record in [records] if isinstance(records, Record) else records:
             write(record)

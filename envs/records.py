@@ -123,7 +123,8 @@ class Record:
         try:
             fields = json.loads(line, object_pairs_hook=plain_keys)
         except json.JSONDecodeError as error:
-            hint = "" if line.rstrip().endswith("}}") else "; the line seems to be cut off"
+            cut_off = line.startswith('{"') and not line.rstrip().endswith("}}")
+            hint = "; the line seems to be cut off" if cut_off else "; a record takes just one line"
             raise InputError(f"not valid JSON at column {error.colno}{hint}") from None
         except (RecursionError, ValueError) as error:
             raise InputError(f"not a record: {error}") from None
@@ -163,8 +164,8 @@ class Record:
                         raise InputError(refusal(game, card))
                     yield card
                     happened = game._try(card)
-                    if len(played.stocks) > len(deal.reshuffles):
-                        raise InputError("the stock is reshuffled here, but its order is not given")
+                    if happened & news.RESHUFFLED:
+                        _check_reshuffle(played.stocks, deal.reshuffles)
                 except InputError as error:
                     raise InputError(f"deal {number}, move {move}: {error}") from None
             if len(played.stocks) < len(deal.reshuffles):
@@ -186,6 +187,13 @@ class Record:
                 f"the record says {self.ending}, winners {brief(list(self.winners))}, "
                 f"totals {brief(list(self.totals))}"
             )
+
+
+def _check_reshuffle(made: Sequence[Sequence[int]], given: Sequence[Sequence[int]]) -> None:
+    if len(made) > len(given):
+        raise InputError("the stock is reshuffled here, but its order is not given")
+    if list(made[-1]) != list(given[len(made) - 1]):
+        raise InputError(f"the reshuffled stock must hold just {names(sorted(made[-1]))}")
 
 
 def _result(game: Game) -> tuple[str, tuple[int, ...], tuple[float, ...]]:

@@ -60,6 +60,7 @@ _OPTIONS: dict[str, type[_SharedOptions]] = {
     "linger_longer": _LingerLongerOptions,
     "rolling_stone": _RollingStoneOptions,
 }
+OPTION_NAMES = {name for options in _OPTIONS.values() for name in options.model_fields}
 
 
 @dataclass(frozen=True)
@@ -126,6 +127,12 @@ def read_options(game: str, options: Mapping[str, Any] | None) -> dict[str, Any]
     preset = one_of(f"{game} preset", given.get("preset", "classic"), PRESETS[game])
     chosen = {**PRESETS[game][preset], **given, "preset": preset}
     return dict(validate(_OPTIONS[game], chosen, f"{game} rules"))
+
+
+def before_new_preset(options: Mapping[str, Any]) -> dict[str, Any]:
+    """Spelled-out options, less those that would defeat a preset named later."""
+    governed = {name for presets in PRESETS.values() for one in presets.values() for name in one}
+    return {name: value for name, value in options.items() if name not in governed}
 
 
 def make_rules(game: str, options: Mapping[str, Any] | None = None) -> Rules:

@@ -1,5 +1,6 @@
 """Pydantic, set up to read values as people type them and to explain refusals."""
 
+import re
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
 from typing import Annotated, Any, TypeVar
@@ -11,10 +12,12 @@ from .errors import InputError, brief, one_of, plain_name, unknown, whole_number
 
 
 def read_number(value: Any) -> Any:
-    """`"1e6"`, `"1_000"` and `4.0` as numbers. Anything else comes back as it is."""
+    """`"1e6"`, `"1,000"` and `4.0` as numbers. Anything else comes back as it is."""
     if isinstance(value, np.generic):
         return value.item()
     if isinstance(value, str):
+        if re.fullmatch(r"[1-9]\d{0,2}(,\d{3})+", value):
+            value = value.replace(",", "")
         try:
             number = Decimal(value)
         except InvalidOperation:

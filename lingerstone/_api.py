@@ -1,6 +1,6 @@
 """The front door: functions that take names and options, and the registered environment ids."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
@@ -13,7 +13,8 @@ from .envs.batch import Batch
 from .envs.errors import InputError, require_extra
 from .envs.gym_env import OneSeatEnv
 from .envs.one_seat import OneSeatGames
-from .envs.rules import GAMES, make_rules
+from .envs.rules import GAMES, Rules, make_rules
+from .envs.validation import plain_keys
 from .envs.vector import OneSeatVectorEnv
 
 if TYPE_CHECKING:
@@ -66,10 +67,20 @@ def make_sb3_env(
 
 
 def evaluate(
-    agent: Spec, game: str, against: Spec = "basic", deals: int = 5000, seed: int = 0, **rules: Any
+    agent: Spec,
+    game: str,
+    against: Spec = "basic",
+    deals: int = 5000,
+    seed: int = 0,
+    *,
+    rules: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Result:
-    """Play `agent` against a table of `against`, on each deal from every seat."""
-    return measure(agent, against, make_rules(game, rules), deals, seed)[0]
+    """Play `agent` against a table of `against`, on each deal from every seat.
+
+    `deals` is how many to play. For the rule of that name, give `rules={"deals": 3}`.
+    """
+    return measure(agent, against, _table(game, rules, options), deals, seed)[0]
 
 
 def compare(
@@ -79,10 +90,18 @@ def compare(
     against: Spec = "basic",
     deals: int = 5000,
     seed: int = 0,
-    **rules: Any,
+    *,
+    rules: Mapping[str, Any] | None = None,
+    **options: Any,
 ) -> Comparison:
     """Evaluate two agents on the same deals, with an interval on the difference."""
-    return measure_pair(first, second, against, make_rules(game, rules), deals, seed)
+    return measure_pair(first, second, against, _table(game, rules, options), deals, seed)
+
+
+def _table(game: str, rules: Mapping[str, Any] | None, options: dict[str, Any]) -> Rules:
+    if not isinstance(rules, Mapping | None):
+        raise InputError("rules must be a dict of options, such as env.rules.options")
+    return make_rules(game, plain_keys([*(rules or {}).items(), *options.items()]))
 
 
 def _one_seat_arguments(

@@ -28,7 +28,7 @@ def test_a_dry_run_of_a_shipped_config_reads_back_the_same(name, cli, tmp_path):
     "content",
     [
         "Game: Rolling Stone\nSTEPS: 1e6\nrules: {Players: '5'}\nppo: {learning-rate: 1e-3}",
-        'game: "rolling-stone"  # é\nsteps: "1_000_000"\nrules:\n  players: 05\n'
+        'game: "rolling-stone"  # é\nsteps: "1,000,000"\nrules:\n  players: 05\n'
         "ppo:\n  learning_rate: .001\nselfplay:",
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
         CLEAN.encode("utf-16"),
@@ -80,6 +80,7 @@ def test_overrides_and_inheritance(tmp_path, cli):
         ("game: linger_longer\nversion: 2", "version 2 is newer"),
         ("game: linger_longer\nalgorithm: selfplay\nopponents: basic", "go together"),
         ("game: linger_longer\nrules:\n\tplayers: 4", "line 3"),
+        ("game: linger_longer\nplayers: 5", "players belongs under rules"),
         ("steps: 5", "game: is missing"),
         ("", "key: value"),
         ("a: &a [1]\nb: *a", "aliases"),
@@ -92,6 +93,13 @@ def test_overrides_and_inheritance(tmp_path, cli):
 def test_a_bad_config_is_explained_and_makes_no_folder(tmp_path, cli, content, message):
     assert message in cli("train", "--config", saved(tmp_path, content), status=2).err
     assert [path.name for path in tmp_path.iterdir()] == ["mine.yaml"]
+
+
+def test_a_new_preset_takes_effect_on_a_saved_config_and_on_an_agents_rules(trained_run, cli):
+    config = load_config(trained_run / "config.yaml", {"rules.preset": "sift_smoke"})
+    assert config.table.trump == "stock_card"
+    out = cli("evaluate", trained_run, "--set", "preset=sift_smoke", "--deals", 2).out
+    assert "trump=dealer_card (here stock_card)" in out
 
 
 def test_configs_that_extend_each_other_are_refused(tmp_path):

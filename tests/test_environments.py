@@ -331,3 +331,23 @@ def test_any_agent_can_be_the_opponent_of_a_vector(game):
     while not np.logical_or(*env.step(env.action_masks().argmax(axis=1))[2:4])[0]:
         pass
     assert env.record(0).seats == ("player_0", *["search:samples=2"] * 3)
+
+
+def test_after_an_opponent_fails_its_turn_and_mask_do_not_pass_to_the_caller():
+    class Fails:
+        def act(self, view):
+            raise RuntimeError("no idea")
+
+    env = gymnasium.make_vec(GYM_IDS["linger_longer"], 2, opponents=Fails(), seat=0)
+    cards = env.reset(seed=0)[0]["action_mask"].argmax(axis=1)
+    with pytest.raises(ValueError, match="Fails raised RuntimeError"):
+        env.step(cards)
+    for call in (env.action_masks, partial(env.step, cards)):
+        with pytest.raises(ValueError, match="call reset"):
+            call()
+
+
+@pytest.mark.parametrize("method", ["agent_iter", "last", "state", "record"])
+def test_an_environment_must_be_reset_first(method):
+    with pytest.raises(ValueError, match="call reset"):
+        getattr(make_env("linger_longer"), method)()

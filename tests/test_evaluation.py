@@ -27,6 +27,7 @@ class Mute:
 
 class Lowest:
     def act(self, view):
+        print("thinking")
         return view.legal[0]
 
 instance = Lowest()
@@ -128,6 +129,8 @@ def test_matches_are_counted_as_matches(cli):
         "--deals",
         50,
     ).out
+    result = evaluate("basic", "linger_longer", "random", 50, rules={"deals": 40}, scoring="win")
+    assert result.payoff.mean > 10
     assert "Matches won" in out and "25.0% (" in out
 
 
@@ -141,6 +144,8 @@ def test_validation_and_evaluation_use_different_deals():
 
 
 def test_comparing_an_agent_with_itself_finds_no_difference(cli):
+    unseeded = lingerstone.compare("basic", "basic", "rolling_stone", deals=20, seed=None)
+    assert unseeded.first == unseeded.second
     assert lingerstone.compare("basic", "basic", "rolling_stone", deals=20).win_rate_difference == (
         0,
         0,
@@ -176,8 +181,10 @@ def test_a_tournament_does_not_depend_on_its_workers(cli, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["Lowest", "instance", "factory"])
-def test_a_users_agent_can_be_a_class_an_object_or_a_function(users_module, name):
-    assert evaluate(f"mine:{name}", "linger_longer", deals=3).agent == f"mine:{name}"
+def test_a_users_agent_can_be_a_class_an_object_or_a_function(users_module, name, cli):
+    flags = ["--game", "linger_longer", "--against", "basic,random", "--deals", 2, "--json"]
+    results = json.loads(cli("evaluate", f"mine:{name}", *flags).out)["results"]
+    assert [result["agent"] for result in results] == [f"mine:{name}"] * 2
 
 
 @pytest.mark.parametrize(
@@ -205,6 +212,7 @@ def test_a_failure_in_a_tournament_worker_is_reported(users_module, cli):
     [
         ("basik", "did you mean 'basic'"),
         ("search:sample=3", "did you mean 'samples'"),
+        ("search:400", "as in search:samples=400"),
         ("search:samples=0", "from 1 to 200,000"),
         ("basic:samples=3", "takes no settings"),
         ("no_such_module:Agent", "ModuleNotFoundError"),
@@ -221,6 +229,8 @@ def test_bad_specs_are_explained(spec, message):
 def test_an_agent_refuses_a_view_that_is_not_to_move(name):
     with pytest.raises(ValueError, match="player_0 is to move"):
         make_agent(name).act(start("linger_longer").view("player_1"))
+    with pytest.raises(ValueError, match="acts on a View"):
+        make_agent(name).act(start("linger_longer").game)
 
 
 @pytest.mark.parametrize("name", ["search", "ismcts"])
@@ -245,6 +255,7 @@ def test_exploit_finds_the_holes_in_greedy(cli, tmp_path):
         1000,
     ]
     assert "lower bound" in cli("exploit", "greedy", *flags, "--out", "found").out
-    found = json.loads((tmp_path / "found" / "exploit.json").read_text())
+    found = json.loads(cli("exploit", "greedy", *flags, "--out", "found", "--json").out)
+    assert found == json.loads((tmp_path / "found" / "exploit.json").read_text())
     assert found["gain"]["low"] > 0
     assert found["gain"]["mean"] == found["results"][0]["win_rate"]["mean"] - 0.25

@@ -1,3 +1,4 @@
+import pickle
 import re
 
 import numpy as np
@@ -76,3 +77,8 @@ def test_cfr_solves_a_tiny_game_in_which_greedy_is_exploitable(capsys):
     solve_with_cfr.main(["greedy", "--trump", "stock_card", "--iterations", "20"])
     solved, greedy = map(float, re.findall(r"exploitability (\S+),", capsys.readouterr().out))
     assert 0 <= solved < 0.002 < greedy
+
+
+def test_a_game_can_be_pickled():
+    game = pickle.loads(pickle.dumps(pyspiel.load_game(TABLES[1])))
+    assert game.new_initial_state().num_players() == 3 and game.rules.must_trump

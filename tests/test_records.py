@@ -1,3 +1,4 @@
+import dataclasses
 import json
 
 import numpy as np
@@ -140,3 +141,19 @@ def test_a_position_can_be_named_and_played_on():
         lingerstone.make_position("linger_longer", ["AS", "KS"], "as")
     with pytest.raises(ValueError, match="only the top 1 ranks"):
         lingerstone.make_position("rolling_stone", ["AS AD", "AH 2C"])
+
+
+def test_play_can_leave_the_recorded_line_even_past_a_reshuffle():
+    for seed in range(15):
+        record = finished(seed=seed, players=3, hand_size=4, ranks=4, reshuffle=True)
+        other = Record.of(play_randomly(next(record.positions()).game, seed + 1))
+        assert Record.from_json(other.to_json()).ending == "finished"
+
+
+@pytest.mark.parametrize(
+    ("change", "message"), [({"deck": (5,) * 52}, "52 cards once"), ({"dealer": 9}, "from 0 to 3")]
+)
+def test_a_record_built_in_code_is_checked_too(change, message):
+    record = finished()
+    with pytest.raises(ValueError, match=message):
+        dataclasses.replace(record, deals=(record.deals[0]._replace(**change),)).replay()

@@ -37,11 +37,13 @@ def test_a_sweep_skips_what_is_finished_resumes_what_is_broken_and_survives_a_fa
     assert list(second["failed"]) == [runs[3].name]
     assert second["points"][0] == first["points"][0] and second["points"][1]["seeds"] == [0]
     assert (runs[2] / "results.json").stat().st_mtime_ns == finished_at
+    assert "another sweep" in cli(*flags, "--seeds", 1, status=2).err
     assert "other settings" in cli(*flags, "--set", "ppo.gamma=0.5", status=2).err
 
 
 def test_a_bad_grid_is_refused_before_any_run(cli, tmp_path):
     assert "from 2 to 7" in cli(*SWEEP, "--grid", "rules.players=4,9", status=2).err
+    assert "repeated" in cli(*SWEEP, "--grid", "ppo.entropy=0.1,0.10", status=2).err
     assert "1,000 runs" in cli(*SWEEP, "--seeds", 1000, "--grid", "rules.players=4,5", status=2).err
     assert not list(tmp_path.iterdir())
 

@@ -130,10 +130,9 @@ def test_a_run_is_never_overwritten(trained_run, cli, tmp_path):
     assert (trained_run / "agent.safetensors").stat().st_mtime_ns == before
 
 
-def test_resuming_refuses_an_edited_config(trained_run, cli, tmp_path):
-    folder = shutil.copytree(
-        trained_run, tmp_path / "run", ignore=shutil.ignore_patterns("results.json")
-    )
+@pytest.mark.parametrize("missing", ["results.json", "nothing"])
+def test_resuming_refuses_an_edited_config(trained_run, cli, tmp_path, missing):
+    folder = shutil.copytree(trained_run, tmp_path / "run", ignore=shutil.ignore_patterns(missing))
     (folder / "config.yaml").write_text(
         (folder / "config.yaml").read_text().replace("width: 8", "width: 9")
     )

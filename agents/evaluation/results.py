@@ -93,7 +93,8 @@ def measure(
     purpose: str = "evaluation",
     on_record: Callable[[Record], object] | None = None,
 ) -> tuple[Result, Scores]:
-    player, opponent = seat_agents(agent, against, rules, checked_seed(seed))
+    seed = checked_seed(seed)
+    player, opponent = seat_agents(agent, against, rules, seed)
     scores = play_duplicate(player, opponent, rules, deals, seed, purpose, on_record)
     trained = player.at_table(rules.game, rules.players) if hasattr(player, "at_table") else player
     met = {os.path.normpath(name) for name in getattr(trained, "trained_against", ())}
@@ -115,6 +116,7 @@ def measure(
 def measure_pair(
     first: Spec, second: Spec, against: Spec, rules: Rules, deals: int, seed: int
 ) -> Comparison:
+    seed = checked_seed(seed)
     seat_agents(second, against, rules, seed)  # refuse a bad spec before the long part
     (result_a, a), (result_b, b) = (
         measure(one, against, rules, deals, seed) for one in (first, second)

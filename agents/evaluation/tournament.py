@@ -12,6 +12,7 @@ import scipy.stats
 from ...envs.errors import InputError
 from ...envs.players import name_of
 from ...envs.rules import Rules
+from ..specs import agent_file
 from .duplicate import checked_deals
 from .intervals import Estimate
 from .results import Result, document, measure, seat_agents
@@ -28,8 +29,9 @@ def check_entrants(specs: Sequence[str], rules: Rules, deals: int, seed: int) ->
     if not 2 <= len(specs) <= MAX_ENTRANTS:
         raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} agents, not {len(specs)}")
     names = [name_of(seat_agents(spec, "random", rules, seed)[0]) for spec in specs]
-    for name in names:
-        if names.count(name) > 1:
+    identities = [path.resolve() if (path := agent_file(name)) else name for name in names]
+    for name, identity in zip(names, identities, strict=True):
+        if identities.count(identity) > 1:
             raise InputError(f"the agent {name} is entered twice")
     return names
 

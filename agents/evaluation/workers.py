@@ -4,6 +4,7 @@ import contextlib
 import multiprocessing
 import os
 import signal
+import sys
 import tempfile
 import threading
 from collections.abc import Callable, Generator, Iterable, Sequence
@@ -59,6 +60,7 @@ class _Worker(ProcessPoolExecutor):
 
 def _prepare_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
+    sys.stdout = sys.stderr  # the parent's may be carrying JSON
     os.environ["OMP_NUM_THREADS"] = "1"
     threading.Thread(target=_stop_with_parent, daemon=True).start()
 

@@ -1,7 +1,6 @@
 """An experiment's settings: finding the file, inheriting, overriding and checking."""
 
 import functools
-import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any
@@ -11,12 +10,12 @@ import yaml
 
 from ... import configs
 from ...envs.errors import InputError, brief, plain_name, unknown
-from ...envs.rules import GAMES, Rules, make_rules, read_options
+from ...envs.rules import GAMES, OPTION_NAMES, Rules, before_new_preset, make_rules, read_options
 from ...envs.seeds import MAX_SEED
 from ...envs.validation import Settings, choice, real, require_version, validate, whole
 from ..evaluation.duplicate import MAX_DEALS_PLAYED
 from ..kernels.scripted import STYLES
-from ..specs import BUILT_IN
+from ..specs import BUILT_IN, split_specs
 from .yaml_files import read_yaml
 
 VERSION = 1
@@ -26,7 +25,7 @@ MAX_ROLLOUT_DECISIONS = 2**20
 
 
 def _read_specs(value: Any) -> tuple[str, ...]:
-    specs = re.split(r"\s*,\s*", value) if isinstance(value, str) else value or ()
+    specs = split_specs(value) if isinstance(value, str) else value or ()
     if not isinstance(specs, list | tuple) or not all(
         isinstance(spec, str) and spec for spec in specs
     ):
@@ -128,6 +127,8 @@ def make_config(
         )
         settings = _merged(settings, nested)
     try:
+        if stray := sorted(OPTION_NAMES & set(settings)):
+            raise InputError(f"{stray[0]} belongs under rules, as in --set rules.{stray[0]}=...")
         require_version({"version": settings.get("version", VERSION)}, VERSION, "config")
         return _completed(validate(Config, settings))
     except InputError as error:
@@ -137,6 +138,8 @@ def make_config(
 def find_config(name: str | Path, folder: Path) -> Path:
     if (local := folder / Path(name).expanduser()).is_file():
         return local
+    if (local / "config.yaml").is_file():
+        raise InputError(f"{local} is a run folder; use --resume, or name its config.yaml")
     shipped = {
         path.relative_to(SHIPPED).as_posix(): path for path in sorted(SHIPPED.rglob("*.yaml"))
     }
@@ -170,6 +173,8 @@ def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 
 def _merged(base: Any, changes: Any) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
+        if "preset" in base and changes.get("preset", base["preset"]) != base["preset"]:
+            base = before_new_preset(base)
         return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     return base if changes is None and isinstance(base, dict) else changes
 

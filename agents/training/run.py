@@ -56,9 +56,11 @@ def train(folder: Path, quiet: bool = False) -> dict[str, Any]:
     """Run the folder's config from its checkpoint, if any, and return its results."""
     config = run_folder.config_of(folder)
     with run_folder.locked(folder), torch_settings(config.threads):
-        if not (folder / RESULTS).exists():
+        if not run_folder.is_finished(folder):
             _Run(folder, config).complete(quiet)
-        return read_document(folder / RESULTS)
+        results = read_document(folder / RESULTS)
+    run_folder.require_unedited(folder, config, results["config"])
+    return results
 
 
 def make_learner(config: Config) -> Learner:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...envs import files
 from ...envs.errors import InputError
+from ..specs import AGENT_FILE
 from ..tensor_files import read_tensors, write_tensors
 from .config import Config, load_config, make_config
 from .learner import Learner, part_of
@@ -77,13 +78,8 @@ def save_checkpoint(folder: Path, learner: Learner, progress: Progress) -> None:
     write_tensors(folder / CHECKPOINT, "checkpoint", arrays, about)
 
 
-def load_checkpoint(folder: Path, learner: Learner) -> Progress:
-    if not (folder / CHECKPOINT).exists():
-        return Progress()
-    arrays, about = read_tensors(
-        folder / CHECKPOINT, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES
-    )
-    now, then = learner.config.to_dict(), make_config(about["config"]).to_dict()
+def require_unedited(folder: Path, config: Config, stored: dict[str, Any]) -> None:
+    now, then = config.to_dict(), make_config(stored).to_dict()
     if changed := [
         key for key in now if now[key] != then[key] and key not in ("device", "threads")
     ]:
@@ -91,5 +87,18 @@ def load_checkpoint(folder: Path, learner: Learner) -> Progress:
             f"{folder / CONFIG} has been edited since the checkpoint ({', '.join(changed)}); "
             "only device and threads may change"
         )
+
+
+def is_finished(folder: Path) -> bool:
+    return (folder / RESULTS).exists() and (folder / AGENT_FILE).exists()
+
+
+def load_checkpoint(folder: Path, learner: Learner) -> Progress:
+    if not (folder / CHECKPOINT).exists():
+        return Progress()
+    arrays, about = read_tensors(
+        folder / CHECKPOINT, "checkpoint", CHECKPOINT_VERSION, MAX_CHECKPOINT_BYTES
+    )
+    require_unedited(folder, learner.config, about["config"])
     learner.restore(arrays)
     return Progress(**about["progress"], best_weights=part_of(arrays, "best"))

@@ -3,6 +3,7 @@
 import contextlib
 import hashlib
 import itertools
+import json
 import math
 import re
 import tempfile
@@ -20,7 +21,16 @@ from ..evaluation.results import VERSION, read_document, versions, write_documen
 from ..evaluation.workers import Outcomes, run_locally, run_on_cluster
 from .config import Config, load_config
 from .run import check_runnable, train
-from .run_folder import CHECKPOINT, CONFIG, LOCK, RESULTS, config_of, create_run, locked
+from .run_folder import (
+    CHECKPOINT,
+    CONFIG,
+    LOCK,
+    RESULTS,
+    config_of,
+    create_run,
+    is_finished,
+    locked,
+)
 
 SUMMARY, PLOT = "sweep.json", "sweep.png"
 MAX_RUNS = 1000
@@ -53,7 +63,7 @@ def plan_sweep(
             run = load_config(config, {**fixed, **settings, "seed": seed})
             plan.append(Planned(label, settings, run, f"{slug},seed={seed}"))
         check_runnable(plan[-1].config)
-    if len({run.name for run in plan}) < len(plan):
+    if len({json.dumps(run.config.to_dict()) for run in plan}) < len(plan):
         raise InputError("a seed or a grid value is repeated")
     return plan
 
@@ -72,6 +82,11 @@ def run_sweep(
     if not (folder / SUMMARY).exists():
         write_document(files.empty_folder(folder, "") / SUMMARY, _summary([], folder, {}))
     with locked(folder):
+        earlier = {path.parent.name for path in folder.glob(f"*/{CONFIG}")}
+        if left_out := sorted(earlier - {run.name for run in plan}):
+            raise InputError(
+                f"{folder} holds another sweep, with the run {left_out[0]}; choose another --out"
+            )
         for run in plan:
             if (folder / run.name / CONFIG).exists() and config_of(folder / run.name) != run.config:
                 raise InputError(
@@ -80,7 +95,7 @@ def run_sweep(
         for run in plan:
             if not (folder / run.name / CONFIG).exists():
                 create_run(folder / run.name, run.config, "")
-        todo = [run for run in plan if not (folder / run.name / RESULTS).exists()]
+        todo = [run for run in plan if not is_finished(folder / run.name)]
         tell(f"{len(todo)} of {len(plan)} runs to do")
         failed = {}
         with contextlib.closing(_train_all(todo, folder, workers, scheduler)) as outcomes:
@@ -146,6 +161,7 @@ def _summary(finished: Sequence[Planned], folder: Path, failed: dict[str, str]) 
             {
                 "label": label,
                 "settings": runs[0].settings,
+                "config": runs[0].config.to_dict(),
                 "seeds": [run.config.seed for run in runs],
                 "win_rates": {seeds[0]["against"]: _across_seeds(seeds) for seeds in by_opponent},
                 "at_limit": {

@@ -14,14 +14,12 @@ from ..agents.kernels.scripted import STYLES
 from ..envs import files
 from ..envs.errors import InputError
 from ..envs.record_files import record_writer
-from .options import PATH, measuring_options, show, table_rules, tell, worker_options
+from .options import PATH, agents_option, measuring_options, show, table_rules, tell, worker_options
 
 
 @click.command()
 @click.argument("agent")
-@click.option(
-    "--against", multiple=True, default=STYLES, metavar="AGENT", help="An opponent; repeatable."
-)
+@agents_option("--against", STYLES, "An opponent; repeatable.")
 @click.option("--compare", "other", metavar="AGENT", help="A second agent, to play the same deals.")
 @click.option("--record", type=PATH, metavar="FILE", help="Write every game to this new file.")
 @measuring_options
@@ -41,7 +39,7 @@ def evaluate(
     An agent is random, greedy, basic, counter, search, ismcts, pretrained, a run folder, an agent
     file, or package.module:name.
     """
-    rules = table_rules(game, settings, [agent, *against])
+    rules = table_rules(game, settings, [agent, other or agent, *against])
     for opponent in against:
         seat_agents(agent, opponent, rules, seed)
     if other and record:

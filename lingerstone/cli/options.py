@@ -1,6 +1,8 @@
 """Options and output that several commands share."""
 
+import contextlib
 import json
+import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -14,10 +16,10 @@ from rich.text import Text
 from ..agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from ..agents.evaluation.tables import Stored, TextTable
 from ..agents.evaluation.workers import MAX_WORKERS
-from ..agents.specs import make_agent
+from ..agents.specs import make_agent, split_specs
 from ..agents.training.yaml_files import parse_assignments
 from ..envs.errors import InputError, printable, whole_number
-from ..envs.rules import GAMES, Rules, make_rules
+from ..envs.rules import GAMES, Rules, before_new_preset, make_rules
 from ..envs.seeds import MAX_SEED
 from ..envs.validation import read_number
 
@@ -31,6 +33,23 @@ def number_option(name: str, low: int, high: int, default: int | None, help: str
         return None if text is None else whole_number(name, read_number(text), low, high)
 
     return click.option(name, type=str, metavar="N", default=default, callback=read, help=help)
+
+
+def _reserve_stdout(context: click.Context, _parameter: Any, as_json: bool) -> bool:
+    """What a user's agent prints must not end up inside the JSON."""
+    if as_json:
+        context.meta["stdout"] = sys.stdout
+        context.with_resource(contextlib.redirect_stdout(sys.stderr))
+    return as_json
+
+
+def agents_option(name: str, default: Sequence[str], help: str) -> Any:
+    def read(_context: Any, _parameter: Any, texts: tuple[str, ...]) -> tuple[str, ...]:
+        return tuple(spec for text in texts for spec in split_specs(text))
+
+    return click.option(
+        name, multiple=True, default=default, callback=read, metavar="AGENT", help=help
+    )
 
 
 def together(*options: Any) -> Callable[[Any], Any]:
@@ -50,7 +69,13 @@ table_options = together(
         "--set", "settings", multiple=True, metavar="RULE=VALUE", help="A rule option; repeatable."
     ),
 )
-json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON instead of tables.")
+json_option = click.option(
+    "--json",
+    "as_json",
+    is_flag=True,
+    callback=_reserve_stdout,
+    help="Print JSON instead of tables.",
+)
 measuring_options = together(
     table_options,
     number_option(
@@ -71,13 +96,15 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
         return make_rules(game, options)
     for spec in specs:
         if isinstance(trained_for := getattr(make_agent(spec), "rules", None), Rules):
-            return make_rules(trained_for.game, trained_for.options | options)
+            own = trained_for.options
+            own = before_new_preset(own) if "preset" in options else own
+            return make_rules(trained_for.game, own | options)
     raise InputError(f"say which game with --game: {' or '.join(GAMES)}")
 
 
 def show(document: Stored, as_json: bool, layout: Callable[[Stored], list[TextTable]]) -> None:
     if as_json:
-        click.echo(json.dumps(document, indent=2))
+        click.echo(json.dumps(document, indent=2), click.get_current_context().meta["stdout"])
         return
     console = Console(highlight=False)
     if not console.is_terminal:

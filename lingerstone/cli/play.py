@@ -11,12 +11,12 @@ from ..envs.cards import NAMES, SUIT_LETTERS, card_id, names
 from ..envs.engine.state import MAX_PLAYERS
 from ..envs.errors import InputError, printable, whole_number
 from ..envs.game import Game, View, why_not
-from ..envs.players import Agent, ask, check_fit, name_of, opinion
+from ..envs.players import Agent, AgentError, ask, check_fit, name_of, opinion
 from ..envs.record_files import record_writer
 from ..envs.records import Record
 from ..envs.scene import as_text, conclusion, distinct_names, make_scene, narrate
 from ..envs.seeds import MAX_SEED, checked_seed, derive_seed
-from .options import PATH, number_option, table_options, table_rules, tell
+from .options import PATH, agents_option, number_option, table_options, table_rules, tell
 
 HELP = (
     "Type a card (AS, 10d, q♥, ace of spades, or just its rank if that is clear), `hint` or `quit`."
@@ -25,13 +25,7 @@ HELP = (
 
 @click.command()
 @table_options
-@click.option(
-    "--against",
-    multiple=True,
-    default=["basic"],
-    metavar="AGENT",
-    help="One agent for all the other seats, or one for each.",
-)
+@agents_option("--against", ["basic"], "One agent for all the other seats, or one for each.")
 @number_option("--seat", 0, MAX_PLAYERS - 1, 0, "Your seat.")
 @number_option("--seed", 0, MAX_SEED, None, "Chooses the deal; by default a new one each time.")
 @click.option("--hint", default="search", metavar="AGENT", help="Who gives hints.")
@@ -117,7 +111,10 @@ class _Sitting:
             if typed in ("quit", "exit"):
                 raise EOFError
             if typed in ("hint", "h"):
-                click.echo(printable(self._hint(view)))
+                try:
+                    click.echo(printable(self._hint(view)))
+                except AgentError as error:
+                    click.echo(printable(f"No hint: {error}".splitlines()[0]))
             elif not typed and forced:
                 return view.legal[0]
             elif typed in ("", "?", "help"):

@@ -9,6 +9,7 @@ from pathlib import Path
 import click
 
 from ..agents.evaluation import tables
+from ..agents.specs import make_agents
 from ..agents.training.config import load_config
 from ..agents.training.yaml_files import parse_assignments
 from ..envs.errors import InputError, require_extra, whole_number
@@ -52,14 +53,14 @@ def _require_training() -> None:
 
 
 @contextlib.contextmanager
-def _resumable() -> Iterator[None]:
+def _resumable(how: str) -> Iterator[None]:
     from ..agents.training.run import Stopped
 
     try:
         yield
     except Stopped as stop:
         folder = shlex.quote(str(stop.folder))
-        tell(f"Stopped and saved. Continue with: lingerstone train --resume {folder}")
+        tell(f"Stopped and saved. Continue with {how} {folder}")
         sys.exit(128 + stop.signal_number)
 
 
@@ -90,6 +91,7 @@ def train(
         raise InputError("give --config, such as --config linger4.yaml, or --resume DIR")
     config = load_config(source, parse_assignments(settings))
     if dry_run:
+        make_agents([*config.opponents, *config.evaluation.against])  # refuses an unknown one
         click.echo(config.to_yaml(), nl=False)
         return
     _require_training()
@@ -97,8 +99,9 @@ def train(
 
     run.check_runnable(config)
     folder = resume or run_folder.create_run(out, config, Path(source).stem)
-    tell(f"Training {config.algorithm} on {config.table}, in {folder}")
-    with _resumable():
+    finished = run_folder.is_finished(folder)
+    tell("This run has finished." if finished else f"Training on {config.table}, in {folder}")
+    with _resumable("lingerstone train --resume"):
         show(run.train(folder), as_json, tables.result_tables)
     tell(f"The agent, results.json and report.html are in {folder}")
 
@@ -123,7 +126,7 @@ def exploit(
     _require_training()
     from ..agents.training.exploit import exploit
 
-    with _resumable():
+    with _resumable("the same command and --out"):
         found, folder = exploit(agent, rules, steps, deals, seed, out)
     show(found, as_json, tables.exploit_tables)
     tell(f"The response and its results are in {folder}")
