@@ -104,7 +104,7 @@ class Arena:
             raise InputError(
                 f"actions must be integer card ids from 0 to 51, not {cards.dtype} values"
             )
-        return np.ascontiguousarray(cards, np.int64)
+        return cards.astype(np.int64)
 
     def refuse(self, row: int, card: int) -> InputError:
         try:

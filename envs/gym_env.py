@@ -19,7 +19,7 @@ from .seeds import checked_seed
 
 
 class OneSeatEnv(gymnasium.Env[Any, Any]):
-    metadata = RENDER_METADATA
+    metadata = RENDER_METADATA.copy()  # Gymnasium's own vectors write into it
 
     def __init__(
         self,

@@ -1,6 +1,6 @@
 """Plain sb3-contrib MaskablePPO on an environment from `gymnasium.make`.
 
-python examples/maskable_ppo.py --env RollingStone-v0 --steps 100000 [--subprocesses]
+python examples/maskable_ppo.py [--env LingerLonger-v0] [--steps 100000] [--subprocesses]
 """
 
 import argparse
@@ -28,9 +28,9 @@ class ModelAgent:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--env", default="LingerLonger-v0")
+    parser.add_argument("--env", default="RollingStone-v0")
     parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
-    parser.add_argument("--steps", type=int, default=300_000)
+    parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=1000)
     parser.add_argument("--subprocesses", action="store_true")
     args = parser.parse_args(arguments)

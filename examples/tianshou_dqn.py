@@ -1,6 +1,6 @@
 """Tianshou's DQN through its PettingZoo wrapper, with one network in every seat.
 
-python examples/tianshou_dqn.py --game rolling_stone --steps 100000
+python examples/tianshou_dqn.py [--game linger_longer] [--steps 100000]
 """
 
 import argparse
@@ -34,9 +34,9 @@ class QAgent:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--game", default="linger_longer")
+    parser.add_argument("--game", default="rolling_stone")
     parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
-    parser.add_argument("--steps", type=int, default=300_000)
+    parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=1000)
     args = parser.parse_args(arguments)
 

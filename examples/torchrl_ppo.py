@@ -1,6 +1,6 @@
 """TorchRL's PPO through its PettingZoo wrapper, with one policy in every seat.
 
-python examples/torchrl_ppo.py --game rolling_stone --steps 100000
+python examples/torchrl_ppo.py [--game linger_longer] [--steps 100000]
 """
 
 import argparse
@@ -44,7 +44,7 @@ def decisions(episode: TensorDictBase) -> TensorDictBase:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--game", default="linger_longer")
+    parser.add_argument("--game", default="rolling_stone")
     parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=1000)

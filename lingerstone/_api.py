@@ -127,6 +127,7 @@ def _make_vector_env(
 
 
 def register_environments() -> None:
+    vars(_make_gym_env)["metadata"] = OneSeatEnv.metadata  # `make` looks for render modes here
     for game in GAMES:
         pettingzoo.register(
             "aec", f"lingerstone/{game}-v0", f"{__name__}:make_env", kwargs={"game": game}

@@ -99,7 +99,7 @@ def sweep_plot(sweep: Stored) -> bytes:
                 capsize=3,
             )
             axes.set_title(f"against {_short(opponent, 20)}")
-            axes.xaxis.set_major_formatter(PercentFormatter(1))
+            axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
             axes.locator_params("x", nbins=4)
         panels[0].set_yticks(range(len(points)), [_short(point["label"], 60) for point in points])
         panels[0].set_ylim(len(points) - 0.5, -0.5)
