@@ -36,15 +36,9 @@ def scripted() -> None:
 
 def pretrained() -> None:
     for players in (3, 4, 5, 6):
-        show("pretrained", "linger_longer", ["basic", "counter"], 100_000, players)
+        show("pretrained", "linger_longer", BASELINES, 100_000, players)
     for players in (4, 5, 6):
-        show(
-            "pretrained",
-            "rolling_stone",
-            ["random", "basic", "counter", "pretrained"],
-            2000,
-            players,
-        )
+        show("pretrained", "rolling_stone", [*BASELINES, "pretrained"], 2000, players)
     show("pretrained", "rolling_stone", STYLES, 1000)
 
 
