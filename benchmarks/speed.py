@@ -17,7 +17,8 @@ import pettingzoo
 
 import lingerstone
 from lingerstone.envs.arena import Arena
-from lingerstone.envs.engine.bits import count, nth
+from lingerstone.envs.engine.chance import random_member
+from lingerstone.envs.engine.stores import read_word
 from lingerstone.envs.rules import make_rules
 
 from .timing import GAMES, pin_to_one_core, rates, show_beside_peer
@@ -26,25 +27,25 @@ Work = Callable[[], float]
 
 
 @numba.njit
-def random_legal(masks: np.ndarray, draws: np.ndarray) -> np.ndarray:
-    """A uniform choice from each mask, four entries at a time."""
-    actions = np.empty(len(masks), np.int64)
-    words = masks.reshape(-1).view(np.uint32).reshape(-1, 13)
+def random_legal(masks: np.ndarray, stream: np.ndarray) -> np.ndarray:
+    """A uniform choice from each mask, which is read eight entries at a time."""
+    actions, entries = np.empty(len(masks), np.int64), masks.reshape(-1)
     for row in range(len(masks)):
         legal = 0
-        for word in range(13):
-            legal |= (np.int64(words[row, word]) * 0x01020408 >> 24 & 15) << 4 * word
-        actions[row] = nth(legal, int(draws[row] * count(legal)))
+        for first in (0, 8, 16, 24, 32, 40, 44):
+            word = read_word(entries, 52 * row + first)
+            legal |= (word * 0x0102040810204080 >> 56 & 255) << first
+        actions[row] = random_member(stream, legal)
     return actions
 
 
 def batch_steps(game: str, games: int) -> Work:
     """Choosing the actions from the masks is timed too, as it is for the peer."""
-    batch, generator = lingerstone.make_batch(game, games), np.random.default_rng(0)
+    batch, stream = lingerstone.make_batch(game, games), np.zeros(1, np.uint64)
     latest = [batch.reset()]
 
     def work() -> float:
-        latest[0] = batch.step(random_legal(latest[0].action_mask, generator.random(games)))
+        latest[0] = batch.step(random_legal(latest[0].action_mask, stream))
         return games
 
     return work

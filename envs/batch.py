@@ -60,20 +60,18 @@ class Batch:
             raise InputError("call reset() before step()")
         arena, size = self._arena, self.num_games
         cards = arena.checked_cards(actions)
-        illegal = many.find_illegal(arena.states, arena.rows, cards)
-        if len(illegal):
-            raise arena.refuse(int(illegal[0]), int(cards[illegal[0]]))
         if arena.keeps_history:
             return self._step_with_history(cards)
         step = Step(
             self._observations.take(),
             np.empty((size, CARDS), np.int8),
             np.empty(size, np.int64),
-            np.empty((size, self.rules.players), np.float32),
+            np.zeros((size, self.rules.players), np.float32),
             np.empty(size, bool),
             np.empty(size, bool),
         )
-        many.step_all(arena.states, cards, *step)
+        if (illegal := many.step_all(arena.states, cards, *step)) >= 0:
+            raise arena.refuse(illegal, int(cards[illegal]))
         return step
 
     def record(self, index: int) -> Record:
@@ -82,6 +80,8 @@ class Batch:
 
     def _step_with_history(self, cards: np.ndarray) -> Step:
         arena = self._arena
+        for row in many.find_illegal(arena.states, arena.rows, cards).tolist():
+            raise arena.refuse(row, int(cards[row]))
         totals = arena.states["totals"][:, : self.rules.players]
         before = totals.copy()
         arena.play(arena.rows, cards)

@@ -40,6 +40,18 @@ def highest(_context: Any, members: Any) -> Any:
     return types.int64(types.int64), generate
 
 
+@intrinsic
+def either(_context: Any, condition: Any, if_true: Any, if_false: Any) -> Any:
+    """`if_true if condition else if_false` without a branch, for a condition hard to predict."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        chosen = builder.select(*args)
+        chosen.set_metadata("unpredictable", builder.module.add_metadata([]))
+        return chosen
+
+    return types.int64(types.boolean, types.int64, types.int64), generate
+
+
 @inline
 def suit_of(card: int) -> int:
     return card * 79 >> 10  # card // 13 for every card, without a division

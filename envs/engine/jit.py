@@ -38,9 +38,14 @@ def outline(function: Callable[..., Any]) -> Callable[..., Any]:
     return numba.njit(**_HELPER_OPTIONS)(function)
 
 
-def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that allocates nothing, spared an atomic reference count for each row it takes."""
+    return kernel(function, _nrt=False)
+
+
+def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    options: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    options |= {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     compiled = numba.njit(**options)(function)
     folder = _cache_folder(Path(function.__code__.co_filename).resolve().parent)
     if folder is not None:

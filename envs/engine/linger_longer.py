@@ -1,7 +1,7 @@
 """Linger Longer: what follows once a card is on the table."""
 
 from . import news
-from .bits import SUITS, count, next_seat, suit_cards, suit_of
+from .bits import SUITS, count, either, next_seat, suit_cards, suit_of
 from .dealing import shuffle_into_deck, start_trick
 from .jit import inline
 from .scoring import finish_deal
@@ -18,7 +18,7 @@ def after_play(g: State, seat: int, card: int) -> int:
     following = hand & suit_cards(g.led)
     trumps = hand & suit_cards(g.trump) if g.must_trump else 0
     otherwise = trumps if trumps else hand
-    g.legal = following if following else otherwise
+    g.legal = either(following != 0, following, otherwise)
     return happened
 
 

@@ -5,7 +5,7 @@ import numpy as np
 from .bits import CARDS, count, lowest
 from .chance import FOR_NEXT_EPISODE, FOR_SEAT, below, random_member, substream
 from .dealing import start_episode
-from .jit import inline, kernel
+from .jit import inline, kernel, lean_kernel
 from .news import DEAL_OVER
 from .observation import write_mask, write_observation
 from .play import play_and_deal
@@ -39,12 +39,17 @@ def draw_seating(states: Array, rows: Array, opponents: int) -> tuple[Array, Arr
     return seats, rivals
 
 
+@inline
+def is_legal(g: State, card: int) -> bool:
+    return 0 <= card < CARDS and g.legal >> card & 1 != 0
+
+
 @kernel
 def find_illegal(states: Array, rows: Array, cards: Array) -> Array:
     """The indices of the cards that may not be played."""
     found, total = np.empty(len(rows), np.int64), 0
     for index, row in enumerate(rows):
-        if not (0 <= cards[index] < CARDS and states[row].legal >> cards[index] & 1):
+        if not is_legal(states[row], cards[index]):
             found[total] = index
             total += 1
     return found[:total]
@@ -66,7 +71,7 @@ def only_legal(states: Array, rows: Array) -> Array:
     return cards
 
 
-@kernel
+@lean_kernel
 def play_cards(states: Array, rows: Array, cards: Array) -> None:
     for index, row in enumerate(rows):
         play_and_deal(states[row], cards[index])
@@ -98,7 +103,7 @@ def waiting_on(states: Array, rows: Array, seats: Array, most_legal: int) -> Arr
     return found[:total]
 
 
-@kernel
+@lean_kernel
 def observe(states: Array, rows: Array, seats: Array, observations: Array, masks: Array) -> None:
     for index, row in enumerate(rows):
         write_observation(states[row], seats[index], observations[index])
@@ -107,8 +112,7 @@ def observe(states: Array, rows: Array, seats: Array, observations: Array, masks
 
 @inline
 def play_and_pay(g: State, card: int, rewards: Array) -> None:
-    for seat in range(g.players):
-        rewards[seat] = 0
+    """`rewards` must start at zero."""
     totals = g.totals
     before = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5], totals[6]
     if play_and_deal(g, card) & DEAL_OVER:
@@ -116,7 +120,7 @@ def play_and_pay(g: State, card: int, rewards: Array) -> None:
             rewards[seat] = (totals[seat] - before[seat]) / POINT
 
 
-@kernel
+@lean_kernel
 def step_all(
     states: Array,
     cards: Array,
@@ -126,8 +130,14 @@ def step_all(
     rewards: Array,
     terminated: Array,
     truncated: Array,
-) -> None:
-    """Play, pay, deal again and observe in one pass, so that each state is fetched once."""
+) -> int:
+    """Play, pay, deal again and observe in one pass, so that each state is fetched once.
+
+    Returns -1; or the first row with an illegal card, and then nothing has been played.
+    """
+    for row in range(len(states)):
+        if not is_legal(states[row], cards[row]):
+            return row
     for row in range(len(states)):
         g = states[row]
         play_and_pay(g, cards[row], rewards[row])
@@ -138,6 +148,7 @@ def step_all(
         players[row] = g.player
         write_observation(g, g.player, observations[row])
         write_mask(g, g.player, masks[row])
+    return -1
 
 
 @kernel

@@ -10,24 +10,34 @@ INT8_MAX = 127
 
 @inline
 def write_observation(g: State, me: int, row: Array) -> None:
+    if g.players == 4:  # the default table gets a copy with its loops unrolled
+        write_parts(g, 4, me, row)
+    else:
+        write_parts(g, g.players, me, row)
+
+
+@inline
+def write_parts(g: State, players: int, me: int, row: Array) -> None:
     """Short parts go in as whole words. What spills over is overwritten by the parts after it."""
-    players, played, at = g.players, g.active & ~g.waiting, CARDS
+    played, at = g.active & ~g.waiting, CARDS
     write_plane(row, 0, g.hands[me])
     for place in range(players):
-        seat = seat_at(g, me, place)
-        write_plane(row, at, (played >> seat & 1) << g.table[seat])
-        write_plane(row, at + players * CARDS, g.known[seat])
+        seat = around(players, me + place)
+        write_plane(row, at, 0)
+        row[at + (g.table[seat] & 63)] = played >> seat & 1
         at += CARDS
-    at += players * CARDS
+    for place in range(players):
+        write_plane(row, at, g.known[around(players, me + place)])
+        at += CARDS
     write_plane(row, at, g.gone)
-    at = write_by_suit(g, me, g.shown_out, row, at + CARDS)
-    at = write_by_suit(g, me, g.draws_since, row, at)
+    at = write_by_suit(g.shown_out, players, me, row, at + CARDS)
+    at = write_by_suit(g.draws_since, players, me, row, at)
 
     sizes = read_word(g.hand_sizes, 0) & (1 << 8 * players) - 1
     write_word(row, at, sizes >> 8 * me | sizes << 8 * (players - me))
-    write_word(row, at + players, marking(g, me, g.dealer))
-    write_word(row, at + 2 * players, marking(g, me, g.leader) * (g.trick != 0))
-    write_word(row, at + 3 * players, marking(g, me, g.player) * (g.status == PLAYING))
+    write_word(row, at + players, marking(players, me, g.dealer))
+    write_word(row, at + 2 * players, marking(players, me, g.leader) * (g.trick != 0))
+    write_word(row, at + 3 * players, marking(players, me, g.player) * (g.status == PLAYING))
     write_word(row, at + 4 * players, 0)
     if g.deal > 0 or g.status != PLAYING:
         for place in range(players):
@@ -41,20 +51,26 @@ def write_observation(g: State, me: int, row: Array) -> None:
 
 
 @inline
+def around(players: int, seat: int) -> int:
+    """Wraps a seat number. Masking shows numba that an index is not negative, which saves a test."""
+    return (seat - players * (seat >= players)) & 7
+
+
+@inline
 def seat_at(g: State, me: int, place: int) -> int:
     """The seat so many places to the left of `me`."""
-    return me + place - g.players * (me + place >= g.players)
+    return around(g.players, me + place)
 
 
 @inline
-def marking(g: State, me: int, seat: int) -> int:
-    return 1 << 8 * (seat - me + g.players * (seat < me))
+def marking(players: int, me: int, seat: int) -> int:
+    return 1 << 8 * around(players, seat + players - me)
 
 
 @inline
-def write_by_suit(g: State, me: int, values: Array, row: Array, at: int) -> int:
-    for place in range(g.players):
-        write_word(row, at, read_word(values, seat_at(g, me, place) * SUITS))
+def write_by_suit(values: Array, players: int, me: int, row: Array, at: int) -> int:
+    for place in range(players):
+        write_word(row, at, read_word(values, around(players, me + place) * SUITS))
         at += SUITS
     return at
 

@@ -1,7 +1,7 @@
 """Playing one card, in either game."""
 
 from . import linger_longer, news, rolling_stone
-from .bits import above, suit_cards, suit_of
+from .bits import above, either, suit_cards, suit_of
 from .dealing import next_deal
 from .jit import inline
 from .state import BETWEEN_DEALS, LINGER_LONGER, State
@@ -18,10 +18,10 @@ def beating(g: State) -> int:
 def play(g: State, card: int) -> int:
     """Play a legal card and return the news. The next deal of a match is not dealt."""
     seat, leading = g.player, g.trick == 0
-    takes_over = leading | (beating(g) >> card & 1)
-    g.best = card if takes_over else g.best
-    g.taker = seat if takes_over else g.taker
-    g.led = suit_of(card) if leading else g.led
+    takes_over = leading | (beating(g) >> card & 1 != 0)
+    g.best = either(takes_over, card, g.best)
+    g.taker = either(takes_over, seat, g.taker)
+    g.led = either(leading, suit_of(card), g.led)
     g.hands[seat] ^= 1 << card
     g.known[seat] &= ~(1 << card)
     g.hand_sizes[seat] -= 1
