@@ -4,6 +4,7 @@ from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 
 from .jit import inline, intrinsic
 
@@ -86,10 +87,24 @@ def bottom_ranked(cards: int) -> int:
     return lowest(cards & TWOS << lowest(ranks_in(cards)))
 
 
-@inline
-def nth(members: int, index: int) -> int:
+@intrinsic
+def nth(_context: Any, members: Any, index: Any) -> Any:
     """The member that has `index` members below it."""
-    # Searching by halves without branches beats a loop whose length cannot be predicted.
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        if "+bmi2" not in context.codegen().magic_tuple()[2]:
+            return context.compile_internal(builder, nth_by_halves, signature, args)
+        word = ir.IntType(64)
+        kind = ir.FunctionType(word, [word, word])
+        deposit = cgutils.get_or_insert_function(builder.module, kind, "llvm.x86.bmi.pdep.64")
+        member = builder.call(deposit, [builder.shl(word(1), args[1]), args[0]])
+        return builder.cttz(member, ir.IntType(1)(0))
+
+    return types.int64(types.int64, types.int64), generate
+
+
+def nth_by_halves(members: int, index: int) -> int:
+    """For processors with no instruction for it. A plain loop's length could not be predicted."""
     position = 0
     for width in (32, 16, 8, 4, 2, 1):
         position += width * (count(members & (1 << position + width) - 1) <= index)
