@@ -12,7 +12,7 @@ from ..envs.players import require_turn
 from ..envs.rules import copy_states
 from ..envs.seeds import derive_seed, seed_range
 from ..envs.validation import Settings, validate, whole
-from .kernels.search import playout_values, tree_search
+from .kernels.search import flat_search, tree_search
 
 MAX_SAMPLES = 200_000
 
@@ -38,8 +38,8 @@ class _Searcher(ABC):
         legal = view.legal
         if len(legal) == 1:
             return legal[0]
-        preference, _ = self._think(view)
-        return max(legal, key=preference.__getitem__)
+        playouts, values = self._think(view)
+        return max(legal, key=lambda card: (playouts[card], values[card]))
 
     def scores(self, view: View) -> dict[int, float]:
         """Each legal card's chance to win the deal, or under card scorings its mean payoff."""
@@ -53,22 +53,20 @@ class _Searcher(ABC):
 
     @abstractmethod
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        """By card id: what to choose by, and the value."""
+        """By card id: the playouts that it was given, and their mean value."""
 
 
 class FlatSearch(_Searcher):
     kind = "search"
-    default_samples = {"linger_longer": 800, "rolling_stone": 500}  # noqa: RUF012
+    default_samples = {"linger_longer": 1600, "rolling_stone": 900}  # noqa: RUF012
 
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        worlds = sample_worlds(view, samples, seed)
-        values = playout_values(worlds, np.uint64(seed))
-        return values, values
+        return flat_search(sample_worlds(view, samples, seed), np.uint64(seed))
 
 
 class TreeSearch(_Searcher):
     kind = "ismcts"
-    default_samples = {"linger_longer": 1000, "rolling_stone": 900}  # noqa: RUF012
+    default_samples = {"linger_longer": 1700, "rolling_stone": 1150}  # noqa: RUF012
 
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         worlds = sample_worlds(view, samples, seed)

@@ -72,12 +72,12 @@ def move_times() -> None:
 
 def search() -> None:
     show("search", "linger_longer", ["basic"], 12_000)
-    show("search", "rolling_stone", ["basic", "random", "counter", *STYLES], 400)
+    show("search", "rolling_stone", ["basic", "random", "counter", *STYLES], 1000)
 
 
 def ismcts() -> None:
-    show("ismcts", "linger_longer", ["basic"], 3000)
-    show("ismcts", "rolling_stone", ["basic", "random", "counter", *STYLES], 150)
+    show("ismcts", "linger_longer", ["basic"], 6000)
+    show("ismcts", "rolling_stone", ["basic", "random", "counter", *STYLES], 300)
 
 
 def duplicate() -> None:

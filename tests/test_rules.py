@@ -4,6 +4,7 @@ import random
 from collections import Counter
 from math import comb
 
+import numba
 import numpy as np
 import pytest
 import reference
@@ -14,6 +15,7 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone import make_position
 from lingerstone.envs.cards import distinct_cards
+from lingerstone.envs.engine.bits import nth, nth_by_halves
 
 
 def shadow(env):
@@ -251,3 +253,13 @@ def test_presets_set_options_and_explicit_options_win():
 def test_impossible_tables_are_refused_with_the_cause(game, options, message):
     with pytest.raises(ValueError, match=message):
         lingerstone.make_env(game, **options)
+
+
+def test_both_ways_to_pick_a_member_agree_so_every_processor_deals_alike():
+    native, portable = numba.njit(lambda *given: nth(*given)), numba.njit(nth_by_halves)
+    chooser = random.Random(0)
+    for size in range(1, 53):
+        members = sorted(chooser.sample(range(52), size))
+        bits = sum(1 << member for member in members)
+        for pick in (native, portable):
+            assert [pick(bits, index) for index in range(size)] == members

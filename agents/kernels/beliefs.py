@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...envs.engine.bits import SUITS, above, count, suit_cards, suit_of
+from ...envs.engine.bits import SUITS, above, count, either, suit_cards, suit_of
 from ...envs.engine.jit import inline, outline
 from ...envs.engine.state import MAX_PLAYERS, NO_SUIT, Array, State
 
@@ -27,9 +27,7 @@ def unseen_cards(g: State) -> int:
 
 @inline
 def hidden_count(g: State, seat: int) -> int:
-    if seat == STOCK:
-        return g.stock_end - g.stock_top
-    return 0 if seat == g.player or seat >= g.players else g.hand_sizes[seat] - count(g.known[seat])
+    return (seat != g.player) * (g.hand_sizes[seat] - count(g.known[seat]))
 
 
 @outline
@@ -38,15 +36,16 @@ def fill_odds(g: State, odds: Array) -> None:
 
     Proportional fitting: scale in turn to each holder's size and to each suit's.
     """
-    unseen = unseen_cards(g)
-    for seat in range(STOCK + 1):
+    unseen, players, in_stock = unseen_cards(g), g.players, g.stock_end - g.stock_top
+    for seat in range(players):
         hidden = hidden_count(g, seat)
         for suit in range(SUITS):
-            odds[seat, suit] = hidden
-            if hidden and seat != STOCK and g.shown_out[seat * SUITS + suit]:
-                odds[seat, suit] = min(hidden, g.draws_since[seat * SUITS + suit])
+            drawn = min(hidden, g.draws_since[seat * SUITS + suit])
+            odds[seat, suit] = either(g.shown_out[seat * SUITS + suit] != 0, drawn, hidden)
+    for suit in range(SUITS):
+        odds[STOCK, suit] = in_stock
     for fit in range(3):
-        for seat in range(g.players if fit and g.stock_top == g.stock_end else 0):
+        for seat in range(players if fit and not in_stock else 0):
             expected = TINY
             for suit in range(SUITS):
                 expected += odds[seat, suit] * np.float32(count(unseen & suit_cards(suit)))
@@ -55,11 +54,12 @@ def fill_odds(g: State, odds: Array) -> None:
                 odds[seat, suit] *= scale
         for suit in range(SUITS):
             total = TINY
-            for seat in range(STOCK + 1):
+            for seat in range(players):
                 total += odds[seat, suit]
-            scale = np.float32(1) / total
-            for seat in range(STOCK + 1):
+            scale = np.float32(1) / (total + odds[STOCK, suit])
+            for seat in range(players):
                 odds[seat, suit] *= scale
+            odds[STOCK, suit] *= scale
 
 
 @inline

@@ -1,36 +1,64 @@
 """Search over sampled worlds: whole games that the searching seat cannot tell from the real one."""
 
+import math
 from typing import Any
 
 import numpy as np
 
-from ...envs.engine.bits import CARDS, lowest
-from ...envs.engine.chance import random_bits, random_member
-from ...envs.engine.jit import kernel
+from ...envs.engine.bits import CARDS, above, highest, lowest, suit_cards, suit_of
+from ...envs.engine.chance import random_member, substream
+from ...envs.engine.jit import inline, kernel
 from ...envs.engine.play import play
-from ...envs.engine.state import PLAYING, POT, WIN, Array
+from ...envs.engine.state import PLAYING, POT, WIN, Array, State
 from .playouts import play_out, value_to
 
+STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds used by the end of each
 EXPLORATION = 0.7
 NONE = -1
 
 
 @kernel
-def playout_values(worlds: Array, seed: Any) -> Array:
-    """The mean value of each legal card, with every card tried in the same worlds."""
-    values, scratch = np.zeros(CARDS), worlds[:1].copy()
-    stream, playout_stream = np.full(1, seed, np.uint64), np.empty(1, np.uint64)
-    me, cards = worlds[0].player, worlds[0].legal
-    while cards:
-        card = lowest(cards)
-        cards &= cards - 1
-        stream[0] = seed
-        for index in range(len(worlds)):
-            scratch[0] = worlds[index]
-            playout_stream[0] = random_bits(stream)
-            play_out(scratch[0], card, playout_stream, me)
-            values[card] += value_to(scratch[0], worlds[0], me) / len(worlds)
-    return values
+def flat_search(worlds: Array, seed: Any) -> Any:
+    """Tries the legal cards in the same worlds, and drops the worse half of them after each stage.
+
+    Returns the playouts and mean value of each card.
+    """
+    totals, tries, scratch = np.zeros(CARDS), np.zeros(CARDS), worlds[:1].copy()
+    stream, start, first = np.empty(1, np.uint64), worlds[0], 0
+    contenders = np.array([card for card in range(CARDS) if stands_for(start, card) == card])
+    for share in STAGES:
+        last = math.ceil(share * len(worlds))
+        for card in contenders:
+            for index in range(first, last):
+                scratch[0] = worlds[index]
+                stream[0] = substream(seed, index)
+                play_out(scratch[0], card, stream, start.player)
+                totals[card] += value_to(scratch[0], start, start.player)
+            tries[card] = last
+        if len(contenders) == 1:
+            break
+        ranking = np.argsort(-totals[contenders], kind="mergesort")
+        contenders, first = contenders[ranking[: max(2, (len(contenders) + 1) // 2)]], last
+    for card in range(CARDS):
+        if start.legal >> card & 1:
+            totals[card], tries[card] = (
+                totals[stands_for(start, card)],
+                tries[stands_for(start, card)],
+            )
+    return tries, totals / np.maximum(tries, 1)
+
+
+@inline
+def stands_for(g: State, card: int) -> int:
+    """The highest legal card of the run that `card` is in, or NONE if it is not legal.
+
+    Cards of a suit with nothing left in play between them do the same work.
+    """
+    if not g.legal >> card & 1:
+        return NONE
+    in_play = g.pack if g.reshuffle else g.pack & ~g.gone
+    next_elsewhere = lowest(in_play & ~g.hands[g.player] & above(card) | 1 << CARDS)
+    return highest(g.legal & suit_cards(suit_of(card)) & (1 << next_elsewhere) - 1)
 
 
 @kernel
