@@ -52,7 +52,7 @@ def write_parts(g: State, players: int, me: int, row: Array) -> None:
 
 @inline
 def around(players: int, seat: int) -> int:
-    """Wraps a seat number. Masking shows numba that an index is not negative, which saves a test."""
+    """Wraps a seat number. The mask spares numba its test for a negative index."""
     return (seat - players * (seat >= players)) & 7
 
 
