@@ -58,7 +58,7 @@ class _Searcher(ABC):
 
 class FlatSearch(_Searcher):
     kind = "search"
-    default_samples = {"linger_longer": 1600, "rolling_stone": 900}  # noqa: RUF012
+    default_samples = {"linger_longer": 1600, "rolling_stone": 800}  # noqa: RUF012
 
     def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         return flat_search(sample_worlds(view, samples, seed), np.uint64(seed))

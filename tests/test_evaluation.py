@@ -241,12 +241,11 @@ def test_search_scores_every_legal_card_and_beats_par(name):
     assert evaluate(f"{name}:samples=100", "rolling_stone", "basic", deals=12).win_rate.low > 0.25
 
 
-def test_search_takes_a_run_as_one_card_only_when_nothing_lies_between():
+def test_search_tells_touching_cards_apart_since_one_may_be_picked_up():
     hands = ["AS KS JS JH", "QS AH KH QH", "AD KD QD JD", "AC KC QC JC"]
     view = lingerstone.make_position("rolling_stone", hands).view()
-    scores = make_agent("search:samples=400").scores(view)
-    ace, king, jack = (scores[lingerstone.card_id(name)] for name in ("AS", "KS", "JS"))
-    assert ace == king != jack
+    scores = make_agent("search:samples=2000").scores(view)
+    assert scores[lingerstone.card_id("AS")] != scores[lingerstone.card_id("KS")]
 
 
 def test_exploit_finds_the_holes_in_greedy(cli, tmp_path):

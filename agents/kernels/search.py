@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 
-from ...envs.engine.bits import CARDS, above, highest, lowest, suit_cards, suit_of
+from ...envs.engine.bits import CARDS
 from ...envs.engine.chance import random_member, substream
-from ...envs.engine.jit import inline, kernel
+from ...envs.engine.jit import kernel
 from ...envs.engine.play import play
-from ...envs.engine.state import PLAYING, POT, WIN, Array, State
+from ...envs.engine.state import PLAYING, POT, WIN, Array
 from .playouts import play_out, value_to
 
 STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds used by the end of each
@@ -25,7 +25,7 @@ def flat_search(worlds: Array, seed: Any) -> Any:
     """
     totals, tries, scratch = np.zeros(CARDS), np.zeros(CARDS), worlds[:1].copy()
     stream, start, first = np.empty(1, np.uint64), worlds[0], 0
-    contenders = np.array([card for card in range(CARDS) if stands_for(start, card) == card])
+    contenders = np.array([card for card in range(CARDS) if start.legal >> card & 1])
     for share in STAGES:
         last = math.ceil(share * len(worlds))
         for card in contenders:
@@ -35,30 +35,9 @@ def flat_search(worlds: Array, seed: Any) -> Any:
                 play_out(scratch[0], card, stream, start.player)
                 totals[card] += value_to(scratch[0], start, start.player)
             tries[card] = last
-        if len(contenders) == 1:
-            break
         ranking = np.argsort(-totals[contenders], kind="mergesort")
         contenders, first = contenders[ranking[: max(2, (len(contenders) + 1) // 2)]], last
-    for card in range(CARDS):
-        if start.legal >> card & 1:
-            totals[card], tries[card] = (
-                totals[stands_for(start, card)],
-                tries[stands_for(start, card)],
-            )
     return tries, totals / np.maximum(tries, 1)
-
-
-@inline
-def stands_for(g: State, card: int) -> int:
-    """The highest legal card of the run that `card` is in, or NONE if it is not legal.
-
-    Cards of a suit with nothing left in play between them do the same work.
-    """
-    if not g.legal >> card & 1:
-        return NONE
-    in_play = g.pack if g.reshuffle else g.pack & ~g.gone
-    next_elsewhere = lowest(in_play & ~g.hands[g.player] & above(card) | 1 << CARDS)
-    return highest(g.legal & suit_cards(suit_of(card)) & (1 << next_elsewhere) - 1)
 
 
 @kernel

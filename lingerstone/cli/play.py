@@ -18,9 +18,7 @@ from ..envs.scene import as_text, conclusion, distinct_names, make_scene, narrat
 from ..envs.seeds import MAX_SEED, checked_seed, derive_seed
 from .options import PATH, agents_option, number_option, table_options, table_rules, tell
 
-HELP = (
-    "Type a card (AS, 10d, q♥, ace of spades, or just its rank if that is clear), `hint` or `quit`."
-)
+HELP = "Type a card (AS, 10d, q♥, ace of spades, or a rank alone), `hint` or `quit`."
 
 
 @click.command()
@@ -148,5 +146,5 @@ def _read_card(typed: str, view: View) -> int | None:
         card = (held or sorted(meant))[0]
         click.echo(f"You cannot play {NAMES[card]}: {why_not(view, card)}.")
     else:
-        click.echo("You hold no card of that rank." if meant else f"That is not a card. {HELP}")
+        click.echo("You hold no card of that rank." if meant else f"That is not a card.\n{HELP}")
     return None
