@@ -102,10 +102,9 @@ class _UsersAgent:
         try:
             found = getattr(importlib.import_module(module), attribute)
             if inspect.isclass(found) or (callable(found) and not hasattr(found, "act")):
-                found = (
-                    found(seed=seed) if "seed" in inspect.signature(found).parameters else found()
-                )
-        except Exception as error:
+                takes_seed = "seed" in inspect.signature(found).parameters
+                found = found(seed=seed % 2**32) if takes_seed else found()  # as numpy requires
+        except (Exception, SystemExit) as error:
             raise InputError(
                 f"cannot load the agent {spec}: {type(error).__name__}: {error}"
             ) from error

@@ -107,6 +107,10 @@ class _Recycler:
         self._shape = shape
         self._arrays: list[np.ndarray] = []
 
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A copy starts empty: an unpickled array may not own its data, and so not count views."""
+        return _Recycler, (self._shape,)
+
     def take(self) -> np.ndarray:
         unused = [np.empty(0)]
         for index in range(len(self._arrays)):

@@ -81,7 +81,7 @@ def ask(agent: Agent, view: View) -> int:
     """The agent's card, checked. A failure names the agent and the position."""
     try:
         answer = agent.act(view)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _blame(agent, view, f"raised {type(error).__name__}: {error}") from error
     try:
         card = card_id(answer)
@@ -99,7 +99,7 @@ def opinion(agent: Agent, view: View) -> dict[int, float]:
         return {card: float(card == choice) for card in view.legal}
     try:
         scores = agent.scores(view)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise _blame(agent, view, f"raised {type(error).__name__} in scores(): {error}") from error
     if not isinstance(scores, Mapping) or not all(
         isinstance(scores.get(card), Real) for card in view.legal

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from .engine.state import MAX_DEALS, POINT, STATE
-from .errors import InputError, brief, one_of
+from .errors import InputError, brief, one_of, plain_name
 from .validation import Flag, Settings, choice, plain_keys, real, validate, whole
 
 # The engine numbers these in the same order.
@@ -129,9 +129,10 @@ def read_options(game: str, options: Mapping[str, Any] | None) -> dict[str, Any]
     return dict(validate(_OPTIONS[game], chosen, f"{game} rules"))
 
 
-def before_new_preset(options: Mapping[str, Any]) -> dict[str, Any]:
+def before_new_preset(game: object, options: Mapping[str, Any]) -> dict[str, Any]:
     """Spelled-out options, less those that would defeat a preset named later."""
-    governed = {name for presets in PRESETS.values() for one in presets.values() for name in one}
+    games = [name for name in GAMES if name == plain_name(game)] or GAMES
+    governed = {name for one in games for preset in PRESETS[one].values() for name in preset}
     return {name: value for name, value in options.items() if name not in governed}
 
 

@@ -55,6 +55,8 @@ class OneSeatVectorEnv(VectorEnv):
         if options and "reset_mask" in options:
             raise InputError("reset_mask is not supported: finished games restart by themselves")
         self._games.reset(seed, options)
+        if isinstance(seed, int | np.integer):
+            super().reset(seed=int(seed))  # for wrappers that draw on np_random
         return self._games.observe(self._games.rows), self._infos(np.zeros(self.num_envs, bool))
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:

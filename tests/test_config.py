@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from helpers import ROOT
 
@@ -100,6 +102,18 @@ def test_a_new_preset_takes_effect_on_a_saved_config_and_on_an_agents_rules(trai
     assert config.table.trump == "stock_card"
     out = cli("evaluate", trained_run, "--set", "preset=sift_smoke", "--deals", 2).out
     assert "trump=dealer_card (here stock_card)" in out
+
+
+def test_a_new_preset_leaves_alone_what_its_games_presets_never_set(tmp_path, cli):
+    (tmp_path / "saved.yaml").write_text(
+        cli("train", "--config", "rolling4-match", "--dry-run").out
+    )
+    assert load_config("saved.yaml", {"rules.preset": "fixed_deck"}).table.scoring == "penalty"
+
+
+def test_a_target_turns_an_agents_single_deals_into_a_match(trained_run, cli):
+    flags = ["--set", "scoring=win", "--set", "target=3", "--deals", 2, "--json"]
+    assert "deals" not in json.loads(cli("evaluate", trained_run, *flags).out)["rules"]
 
 
 def test_configs_that_extend_each_other_are_refused(tmp_path):

@@ -174,6 +174,22 @@ def test_later_steps_overwrite_nothing_that_was_returned():
     assert all(bytes(array) == content for array, content in kept)
 
 
+@pytest.mark.parametrize("protocol", [4, 5])
+def test_an_unpickled_batch_overwrites_nothing_either(protocol):
+    batch = lingerstone.make_batch("rolling_stone", 8)
+    step = batch.step(batch.reset().action_mask.argmax(1))
+    batch = pickle.loads(pickle.dumps(batch, protocol))
+    first = batch.step(step.action_mask.argmax(1))
+    second = batch.step(first.action_mask.argmax(1))
+    assert not np.shares_memory(first.observation, second.observation)
+
+
+def test_a_vectors_seed_reaches_its_np_random():
+    envs = gymnasium.make_vec(GYM_IDS["linger_longer"], 2)
+    envs.reset(seed=7)
+    assert envs.np_random_seed == 7
+
+
 def test_players_who_are_out_stay_unless_eliminated_immediately():
     departures = Counter()
     for eliminate in ("at_end", "immediately"):

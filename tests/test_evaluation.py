@@ -17,6 +17,10 @@ class Raises:
     def act(self, view):
         return 1 / 0
 
+class Exits:
+    def act(self, view):
+        raise SystemExit
+
 class Cheats:
     def act(self, view):
         return next(card for card in range(52) if card not in view.legal)
@@ -33,6 +37,8 @@ class Lowest:
 instance = Lowest()
 
 def factory(seed):
+    import numpy
+    numpy.random.RandomState(seed)
     return Lowest()
 """
 
@@ -191,6 +197,7 @@ def test_a_users_agent_can_be_a_class_an_object_or_a_function(users_module, name
     ("name", "what"),
     [
         ("Raises", "raised ZeroDivisionError"),
+        ("Exits", "raised SystemExit"),
         ("Cheats", "broke the rules"),
         ("Mute", "gave no card"),
     ],

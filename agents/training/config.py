@@ -171,11 +171,12 @@ def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
     return _merged(inherited, settings)
 
 
-def _merged(base: Any, changes: Any) -> Any:
+def _merged(base: Any, changes: Any, game: object = None) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
+        game = changes.get("game", base.get("game", game))
         if "preset" in base and changes.get("preset", base["preset"]) != base["preset"]:
-            base = before_new_preset(base)
-        return base | {key: _merged(base.get(key), value) for key, value in changes.items()}
+            base = before_new_preset(game, base)
+        return base | {key: _merged(base.get(key), value, game) for key, value in changes.items()}
     return base if changes is None and isinstance(base, dict) else changes
 
 

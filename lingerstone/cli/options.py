@@ -97,7 +97,10 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
     for spec in specs:
         if isinstance(trained_for := getattr(make_agent(spec), "rules", None), Rules):
             own = trained_for.options
-            own = before_new_preset(own) if "preset" in options else own
+            if not trained_for.is_match:
+                del own["deals"]  # it would end a match to a new target after one deal
+            if "preset" in options:
+                own = before_new_preset(trained_for.game, own)
             return make_rules(trained_for.game, own | options)
     raise InputError(f"say which game with --game: {' or '.join(GAMES)}")
 

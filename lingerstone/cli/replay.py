@@ -49,8 +49,10 @@ def replay(
     number = 0
     for number, record in found:
         if seat is not None:
-            whole_number("--seat", seat, 0, record.rules.players - 1)
-        index = None if deal is None else whole_number("--deal", deal, 1, len(record.deals)) - 1
+            whole_number(f"for record {number}, --seat", seat, 0, record.rules.players - 1)
+        if deal is not None:
+            whole_number(f"for record {number}, --deal", deal, 1, len(record.deals))
+        index = None if deal is None else deal - 1
         if html or gif:
             _draw(record, seat, index, html, gif, spec)
         else:
