@@ -78,7 +78,9 @@ SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}
 
 def sample_worlds(view: View, samples: int, seed: int) -> np.ndarray:
     """Engine states for the present position of `view.sample`, without replaying the past."""
-    orders, unseen = sample_packs(view.rules, view.seat, view._deals[-1], seed, samples)
+    orders, unseen = sample_packs(
+        view.rules, view.seat, view._deals[-1], seed, samples, with_past=False
+    )
     worlds = copy_states(view._state, samples)
     worlds["hands"] |= unseen | view._state["known"]
     worlds["deck"][:, : orders[-1].shape[1]] = orders[-1]

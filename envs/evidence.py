@@ -22,7 +22,7 @@ class _Pack:
 
 
 def sample_packs(
-    rules: Rules, seat: int, deal: SeenDeal, seed: int, samples: int
+    rules: Rules, seat: int, deal: SeenDeal, seed: int, samples: int, with_past: bool = True
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """Orders of the deck and of each reshuffled stock, and each seat's unseen cards, per sample."""
     orders, hands = [], np.zeros((samples, SET_ASIDE), np.int64)
@@ -30,7 +30,9 @@ def sample_packs(
     seeds = np.random.SeedSequence(seed).generate_state(len(packs), np.uint64)
     for pack, pack_seed in zip(packs, seeds, strict=True):
         steps = np.array(pack.steps, np.int64)
-        order, held = sample_orders(steps, pack.cards, rules.hand_size, pack_seed, samples)
+        order, held = sample_orders(
+            steps, pack.cards, rules.hand_size, pack_seed, samples, with_past
+        )
         orders.append(order)
         hands |= held[:, :SET_ASIDE]
     return orders, hands

@@ -5,6 +5,7 @@ python examples/tianshou_dqn.py [--game linger_longer] [--steps 100000]
 
 import argparse
 import json
+import logging
 
 import numpy as np
 import torch
@@ -43,6 +44,8 @@ def main(arguments: list[str] | None = None) -> None:
     def make() -> PettingZooEnv:
         return PettingZooEnv(lingerstone.make_env(args.game, **args.rules))
 
+    # Its statistics warn after every collection that there is a return for each seat.
+    logging.getLogger("tianshou.data.stats").setLevel(logging.ERROR)
     torch.manual_seed(0)
     np.random.seed(0)  # noqa: NPY002 (Tianshou explores with the global generator)
     env, envs = make(), DummyVectorEnv([make] * 16)

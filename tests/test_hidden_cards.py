@@ -18,6 +18,7 @@ from lingerstone import Game, Record, make_agent
 from lingerstone.agents.kernels.features import encode
 from lingerstone.agents.search import sample_worlds
 from lingerstone.envs.cards import members
+from lingerstone.envs.evidence import sample_packs
 from lingerstone.envs.players import FIRST_ROW
 from lingerstone.envs.scene import make_scene
 
@@ -191,3 +192,10 @@ def test_search_worlds_hold_each_card_once_and_the_right_number_each(table, seed
         assert sorted(itertools.chain(*hands, stock)) == sorted(
             itertools.chain(*game.hands, game.stock)
         )
+
+
+@given(tables(matches=False), SEEDS, st.integers(0, 40))
+def test_leaving_out_the_past_changes_no_sampled_hand(table, seed, plays):
+    view = play_randomly(start(table[0], seed, **table[1]).game, seed, plays).view()
+    evidence = view.rules, view.seat, view._deals[-1], seed, 3
+    assert (sample_packs(*evidence)[1] == sample_packs(*evidence, with_past=False)[1]).all()

@@ -34,6 +34,11 @@ def random_bits(stream: Any) -> Any:
 
 
 @inline
+def skip(stream: Any, draws: int) -> None:
+    stream[0] += np.uint64(draws) * GOLDEN_GAMMA
+
+
+@inline
 def below(stream: Any, limit: int) -> int:
     """A random integer in [0, limit), for a limit up to 1,024. The bias is under 2**-43."""
     return random_bits(stream) * limit >> 53

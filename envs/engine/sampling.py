@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from .bits import RANKS, SUITS, count, suit_cards
-from .chance import random_member, uniform
+from .chance import random_member, skip, uniform
 from .jit import inline, kernel
 from .state import MAX_PLAYERS, Array
 
@@ -23,8 +23,13 @@ FACTORIAL = np.cumprod(np.maximum(np.arange(RANKS + 1, dtype=np.float64), 1))
 
 
 @kernel
-def sample_orders(steps: Array, pack: int, hand_size: int, seed: Any, samples: int) -> Any:
-    """For each sample, the pack's order and the unseen cards that each holder still has."""
+def sample_orders(
+    steps: Array, pack: int, hand_size: int, seed: Any, samples: int, with_past: bool
+) -> Any:
+    """For each sample, the pack's order and the unseen cards that each holder still has.
+
+    Without `with_past` the places already dealt are left at zero, and all else is the same.
+    """
     # A table is indexed by clubs, diamonds and hearts; the hand's size gives the spades.
     side = min(hand_size, RANKS) + 1
     ways = np.zeros((HOLDERS, side, side, side))
@@ -48,7 +53,7 @@ def sample_orders(steps: Array, pack: int, hand_size: int, seed: Any, samples: i
     weigh_remainders(rest, unseen, sizes, shapes, weights, options)
 
     stream = np.full(1, seed, np.uint64)
-    orders = np.empty((samples, count(pack)), np.int8)
+    orders = np.zeros((samples, count(pack)), np.int8)
     hands = np.zeros((samples, HOLDERS), np.int64)
     held = np.empty(HOLDERS, np.int64)
     for sample in range(samples):
@@ -61,7 +66,10 @@ def sample_orders(steps: Array, pack: int, hand_size: int, seed: Any, samples: i
         for place in range(arrived, count(pack)):
             orders[sample, place] = random_member(stream, left)
             left ^= 1 << orders[sample, place]
-        assign_arrivals(stream, steps, before, held, orders[sample])
+        if with_past:
+            assign_arrivals(stream, steps, before, held, orders[sample])
+        else:
+            skip(stream, arrived * (SUITS + 1))
     return orders, hands
 
 
