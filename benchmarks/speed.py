@@ -154,7 +154,8 @@ def scaling() -> None:
 
 def start_up() -> None:
     program = "import lingerstone; env = lingerstone.make_env('linger_longer'); env.reset(); "
-    program += "env.step(env.last()[0]['action_mask'].argmax())"
+    program += "env.step(env.last()[0]['action_mask'].argmax()); "
+    program += "import os; os._exit(0)"  # shutting Python down is not part of starting
     print("Starting Python to the first step")
     with tempfile.TemporaryDirectory() as cache:
         for label in ("first time", "once compiled"):
