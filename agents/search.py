@@ -1,7 +1,6 @@
 """Agents that sample the hidden cards and look ahead."""
 
-from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any
 
 import numpy as np
@@ -21,12 +20,13 @@ class _Budget(Settings):
     samples: Annotated[Any, whole(1, MAX_SAMPLES)] = None
 
 
-class _Searcher(ABC):
+class _Searcher:
     """A move depends on the view and the seed alone, so the order of the games does not matter."""
 
     scores_are = "value"
     kind: str
     default_samples: Mapping[str, int]
+    _search: Callable[..., tuple[np.ndarray, np.ndarray]]
 
     def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
         self._samples = validate(_Budget, settings, f"the agent {self.kind}").samples
@@ -48,29 +48,22 @@ class _Searcher(ABC):
         return {card: float(values[card]) for card in view.legal}
 
     def _think(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        seed = derive_seed(self._seed, view.seat, view.deal, tuple(view._deals[-1]))
-        return self._search(view, self._samples or self.default_samples[view.rules.game], seed)
-
-    @abstractmethod
-    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
         """By card id: the playouts that it was given, and their mean value."""
+        seed = derive_seed(self._seed, view.seat, view.deal, tuple(view._deals[-1]))
+        samples = self._samples or self.default_samples[view.rules.game]
+        return self._search(sample_worlds(view, samples, seed), np.uint64(seed))
 
 
 class FlatSearch(_Searcher):
     kind = "search"
     default_samples = {"linger_longer": 1600, "rolling_stone": 800}  # noqa: RUF012
-
-    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        return flat_search(sample_worlds(view, samples, seed), np.uint64(seed))
+    _search = staticmethod(flat_search)
 
 
 class TreeSearch(_Searcher):
     kind = "ismcts"
     default_samples = {"linger_longer": 1700, "rolling_stone": 1150}  # noqa: RUF012
-
-    def _search(self, view: View, samples: int, seed: int) -> tuple[np.ndarray, np.ndarray]:
-        worlds = sample_worlds(view, samples, seed)
-        return tree_search(worlds, samples, np.uint64(seed))
+    _search = staticmethod(tree_search)
 
 
 SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}

@@ -80,8 +80,8 @@ class Batch:
 
     def _step_with_history(self, cards: np.ndarray) -> Step:
         arena = self._arena
-        for row in many.find_illegal(arena.states, arena.rows, cards).tolist():
-            raise arena.refuse(row, int(cards[row]))
+        if len(illegal := many.find_illegal(arena.states, arena.rows, cards)):
+            raise arena.refuse(int(illegal[0]), int(cards[illegal[0]]))
         totals = arena.states["totals"][:, : self.rules.players]
         before = totals.copy()
         arena.play(arena.rows, cards)

@@ -4,7 +4,7 @@ import contextlib
 import json
 import os
 import platform
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, fields
 from importlib import metadata
 from pathlib import Path
@@ -144,11 +144,9 @@ def write_document(path: Path, content: dict[str, Any]) -> None:
     files.replace(path, json.dumps(content, indent=2) + "\n")
 
 
-def versions(
-    names: Sequence[str] = ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib"),
-) -> dict[str, str]:
+def versions() -> dict[str, str]:
     found = {"lingerstone": __version__, "python": platform.python_version()}
-    for name in names:
+    for name in ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib"):
         with contextlib.suppress(metadata.PackageNotFoundError):
             found[name] = metadata.version(name)
     return found

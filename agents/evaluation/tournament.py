@@ -16,7 +16,7 @@ from ..specs import agent_file
 from .duplicate import checked_deals
 from .intervals import Estimate
 from .results import Result, document, measure, seat_agents
-from .workers import run_locally, run_on_cluster
+from .workers import run_locally, run_on_cluster, why_failed
 
 MAX_ENTRANTS = 32
 ELO_PER_LOG_ODDS = 400 / np.log(10)
@@ -38,6 +38,7 @@ def check_entrants(specs: Sequence[str], rules: Rules, deals: int, seed: int) ->
 
 def run_tournament(
     specs: Sequence[str],
+    names: Sequence[str],
     rules: Rules,
     deals: int,
     seed: int,
@@ -45,8 +46,10 @@ def run_tournament(
     scheduler: str | None = None,
     on_cell: Callable[[], None] = lambda: None,
 ) -> dict[str, Any]:
-    """Every cell is a job of its own on the same deals, so the workers cannot affect the result."""
-    names = check_entrants(specs, rules, deals, seed)
+    """Every cell is a job of its own on the same deals, so the workers cannot affect the result.
+
+    `names` comes from `check_entrants`.
+    """
     jobs = [
         (agent, against, rules, deals, seed)
         for agent, against in itertools.product(specs, repeat=2)
@@ -60,8 +63,9 @@ def run_tournament(
     with contextlib.closing(outcomes):
         for index, outcome in outcomes:
             if isinstance(outcome, BaseException):
-                why = outcome if isinstance(outcome, InputError) else repr(outcome)
-                raise InputError(f"{jobs[index][0]} against {jobs[index][1]}: {why}")
+                raise InputError(
+                    f"{jobs[index][0]} against {jobs[index][1]}: {why_failed(outcome)}"
+                )
             cells[index] = outcome
             on_cell()
     results, blocks = zip(*(cells[index] for index in range(len(jobs))), strict=True)

@@ -21,6 +21,10 @@ Outcomes = Generator[tuple[int, Any], None, None]
 _ONE_JOB_A_PROCESS = threading.Lock()  # torch's seed and thread count belong to the whole process
 
 
+def why_failed(error: BaseException) -> str:
+    return str(error) if isinstance(error, InputError) else repr(error)
+
+
 def run_locally(
     function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], workers: int | None
 ) -> Outcomes:

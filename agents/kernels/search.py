@@ -41,17 +41,17 @@ def flat_search(worlds: Array, seed: Any) -> Any:
 
 
 @kernel
-def tree_search(worlds: Array, iterations: int, seed: Any) -> Any:
+def tree_search(worlds: Array, seed: Any) -> Any:
     """Single-observer ISMCTS. Returns the visits and mean value of each card at the root."""
-    size = iterations + 1
+    size = len(worlds) + 1
     card_of, seat_of = np.zeros(size, np.int64), np.zeros(size, np.int64)
     first_child, sibling, parent = np.full(size, NONE), np.full(size, NONE), np.full(size, NONE)
     visits, available, value = np.zeros(size), np.zeros(size), np.zeros(size)
     stream, scratch = np.full(1, seed, np.uint64), worlds[:1].copy()
     exploration = EXPLORATION * (1 if worlds[0].scoring in (WIN, POT) else worlds[0].hand_size)
     nodes = 1
-    for iteration in range(iterations):
-        scratch[0] = worlds[iteration % len(worlds)]
+    for index in range(len(worlds)):
+        scratch[0] = worlds[index]
         g, node = scratch[0], 0
         while g.status == PLAYING:
             untried, best, best_bound, child = g.legal, NONE, -np.inf, first_child[node]

@@ -18,7 +18,7 @@ from ...envs.errors import InputError
 from ..evaluation.intervals import estimate_mean
 from ..evaluation.plots import sweep_plot
 from ..evaluation.results import VERSION, read_document, versions, write_document
-from ..evaluation.workers import Outcomes, run_locally, run_on_cluster
+from ..evaluation.workers import Outcomes, run_locally, run_on_cluster, why_failed
 from .config import Config, load_config
 from .run import check_runnable, train
 from .run_folder import (
@@ -102,9 +102,7 @@ def run_sweep(
             for index, outcome in outcomes:
                 name = todo[index].name
                 if isinstance(outcome, BaseException):
-                    failed[name] = (
-                        str(outcome) if isinstance(outcome, InputError) else repr(outcome)
-                    )
+                    failed[name] = why_failed(outcome)
                 tell(f"{name}: {'failed' if name in failed else 'finished'}")
         summary = _summary(
             [run for run in plan if run.name not in failed], folder, dict(sorted(failed.items()))

@@ -87,12 +87,12 @@ def tournament(
     )  # scipy.stats is slow to load
 
     rules = table_rules(game, settings, agents)
-    check_entrants(agents, rules, deals, seed)
+    names = check_entrants(agents, rules, deals, seed)
     folder, console = files.empty_folder(out, "tournament"), Console(stderr=True)
     with Progress(console=console, transient=True, disable=not console.is_terminal) as bar:
         task = bar.add_task("Playing", total=len(agents) ** 2)
         results = run_tournament(
-            agents, rules, deals, seed, workers, scheduler, lambda: bar.advance(task)
+            agents, names, rules, deals, seed, workers, scheduler, lambda: bar.advance(task)
         )
     write_document(folder / "tournament.json", results)
     show(results, as_json, tables.tournament_tables)
