@@ -87,13 +87,18 @@ def test_imports_run_one_way():
 
 
 def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_path):
-    from lingerstone.envs.engine.jit import _cache_folder
+    from lingerstone.envs.engine.cache import sources_digest
 
-    (tmp_path / "callee.py").write_text("one")
-    before = _cache_folder.__wrapped__(tmp_path)
-    (tmp_path / "callee.py").write_text("two")
-    assert _cache_folder.__wrapped__(tmp_path) != before
+    digests = set()
+    for folder, callee in enumerate(["one", "two", "two"]):
+        (tmp_path / f"{folder}/deep").mkdir(parents=True)
+        (tmp_path / f"{folder}/kernel.py").write_text("from .deep import (\n    helper,\n)")
+        (tmp_path / f"{folder}/deep/helper.py").write_text("from ..callee import f")
+        (tmp_path / f"{folder}/callee.py").write_text(callee)
+        digests.add(sources_digest(tmp_path / f"{folder}/kernel.py"))
+    assert len(digests) == 2
 
+    (tmp_path / "callee.py").touch()
     program = "from lingerstone.envs.engine import single, state; import numpy; "
     program += "single.censor(numpy.zeros(1, state.STATE), 0)"
     environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "callee.py" / "cache"))

@@ -1,20 +1,13 @@
-"""The decorators that all compiled code uses, and the cache behind them."""
+"""The decorators that all compiled code uses."""
 
-import functools
-import hashlib
-import os
-import sys
-import tempfile
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
 import numba.extending
-from numba.core import event
 
-config: Any = numba.config  # its settings are made at run time
-ENGINE_FOLDER = Path(__file__).resolve().parent
+from .cache import DiskCache
+
 _HELPER_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
     "_nrt": False,  # no reference counting
@@ -45,58 +38,7 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code on disk."""
-    options |= {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
-    compiled = numba.njit(**options)(function)
-    folder = _cache_folder(Path(function.__code__.co_filename).resolve().parent)
-    if folder is not None:
-        # numba reads this setting once, here, so other libraries' caches stay where they were.
-        before, config.CACHE_DIR = config.CACHE_DIR, str(folder)
-        try:
-            compiled.enable_caching()
-        finally:
-            config.CACHE_DIR = before
+    defaults = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    compiled: Any = numba.njit(**defaults | options)(function)
+    compiled._cache = DiskCache(function)  # noqa: SLF001
     return compiled
-
-
-@functools.cache
-def _cache_folder(source_folder: Path) -> Path | None:
-    """A writable folder named after every source that the kernels in `source_folder` can call.
-
-    numba itself would notice a change only in the kernel's own file.
-    """
-    digest = hashlib.sha256()
-    for folder in (ENGINE_FOLDER, source_folder):
-        for path in sorted(folder.glob("*.py")):
-            digest.update(path.read_bytes())
-    root = config.CACHE_DIR or os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
-    cache = Path(root, "lingerstone", digest.hexdigest()[:16])
-    try:
-        cache.mkdir(parents=True, exist_ok=True)
-        tempfile.TemporaryFile(dir=cache).close()
-    except OSError:
-        return None
-    return cache
-
-
-class _CompileNotice(event.Listener):
-    """Says once why the program has paused."""
-
-    shown = False
-
-    def on_start(self, event: Any) -> None:
-        if self.shown or not event.data["dispatcher"].__module__.startswith("lingerstone."):
-            return
-        self.shown = True
-        cached = _cache_folder(ENGINE_FOLDER) is not None
-        later = (
-            "later runs reuse it"
-            if cached
-            else "set NUMBA_CACHE_DIR to a writable folder to keep it"
-        )
-        print(f"lingerstone: compiling the engine for this machine; {later}", file=sys.stderr)
-
-    def on_end(self, event: Any) -> None:
-        pass
-
-
-event.register("numba:compile", _CompileNotice())
