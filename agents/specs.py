@@ -10,14 +10,15 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-from ..envs.errors import InputError, brief, plain_name, require_extra, unknown
-from ..envs.game import View
-from ..envs.players import Agent
-from ..envs.seeds import checked_seed, derive_seed
-from ..envs.validation import plain_keys
-from .kernels.scripted import STYLES
-from .scripted import ScriptedAgent
-from .search import SEARCHES
+from lingerstone.envs.core.agents import Agent
+from lingerstone.envs.core.game import View
+from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
+from lingerstone.helpers.seeds import checked_seed, derive_seed
+from lingerstone.helpers.validation import plain_keys
+
+from .scripted.agent import ScriptedAgent
+from .scripted.basic import STYLES
+from .search.agent import SEARCHES
 
 BUILT_IN = (*STYLES, *SEARCHES, "pretrained")
 AGENT_FILE = "agent.safetensors"
@@ -44,7 +45,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Agent:
         return _built_in(name, tail, seed)
     if path := agent_file(text):
         require_extra("train", "a trained agent", "torch", "safetensors")
-        from .trained import load_agent
+        from .neural.trained import load_agent
 
         return load_agent(path, text, seed)
     if re.fullmatch(r"\w+(\.\w+)*:\w+", text):
@@ -86,7 +87,7 @@ def _built_in(name: str, settings: str, seed: int) -> Agent:
     if name in STYLES:
         return ScriptedAgent(name, seed)
     require_extra("train", "the pretrained agent", "torch", "safetensors")
-    from .pretrained import PretrainedAgent
+    from .neural.pretrained import PretrainedAgent
 
     return PretrainedAgent(seed)
 

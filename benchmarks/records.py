@@ -6,8 +6,8 @@ import tempfile
 from pathlib import Path
 
 from lingerstone.agents.evaluation.results import measure
-from lingerstone.envs.record_files import record_writer
-from lingerstone.envs.rules import make_rules
+from lingerstone.envs.games.rules import make_rules
+from lingerstone.envs.records.files import record_writer
 
 READER = """
 import itertools, resource, sys, time

@@ -16,10 +16,10 @@ import numpy as np
 import pettingzoo
 
 import lingerstone
-from lingerstone.envs.arena import Arena
-from lingerstone.envs.engine.chance import random_member
+from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.engine.stores import read_word
-from lingerstone.envs.rules import make_rules
+from lingerstone.envs.engine.streams import random_member
+from lingerstone.envs.games.rules import make_rules
 
 from .timing import GAMES, pin_to_one_core, rates, show_beside_peer
 

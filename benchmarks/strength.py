@@ -7,7 +7,7 @@ import time
 
 import lingerstone
 from lingerstone.agents.evaluation.results import measure
-from lingerstone.envs.rules import make_rules
+from lingerstone.envs.games.rules import make_rules
 
 from .styles import STYLES
 from .timing import GAMES

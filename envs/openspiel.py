@@ -10,15 +10,16 @@ from typing import Any
 
 import numpy as np
 
-from .cards import NAMES, names
+from lingerstone.helpers.errors import InputError, require_extra
+
+from .core.cards import NAMES, names
+from .core.events import unpack
+from .core.game import Game, Stacking, View
+from .core.layout import observation_size
 from .engine import news
 from .engine.bits import CARDS
-from .errors import InputError, require_extra
-from .game import Game, Stacking, View
-from .history import unpack
-from .layout import observation_size
-from .rules import GAMES, Rules, make_rules
-from .scene import as_text, make_scene
+from .games.rules import GAMES, Rules, make_rules
+from .rendering.scene import as_text, make_scene
 
 require_extra("openspiel", "lingerstone.envs.openspiel", "pyspiel")
 import pyspiel  # noqa: E402

@@ -8,17 +8,17 @@ import pettingzoo
 
 from .agents.evaluation.results import Comparison, Result, measure, measure_pair
 from .agents.specs import Spec, make_agents
-from .envs.aec import CardEnv
-from .envs.batch import Batch
-from .envs.errors import InputError, require_extra
-from .envs.gym_env import OneSeatEnv
-from .envs.one_seat import OneSeatGames
-from .envs.rules import GAMES, Rules, make_rules
-from .envs.validation import plain_keys
-from .envs.vector import OneSeatVectorEnv
+from .envs.adapters.aec import CardEnv
+from .envs.adapters.gym_env import OneSeatEnv
+from .envs.adapters.gym_vector import OneSeatVectorEnv
+from .envs.batched.batch import Batch
+from .envs.batched.one_seat import OneSeatGames
+from .envs.games.rules import GAMES, Rules, make_rules
+from .helpers.errors import InputError, require_extra
+from .helpers.validation import plain_keys
 
 if TYPE_CHECKING:
-    from .envs.sb3 import OneSeatVecEnv
+    from .envs.adapters.sb3 import OneSeatVecEnv
 
 Opponents = Spec | Sequence[Spec]
 
@@ -58,7 +58,7 @@ def make_sb3_env(
 ) -> "OneSeatVecEnv":
     """A compiled Stable-Baselines3 `VecEnv`: one seat of each game against the opponents."""
     require_extra("train", "make_sb3_env", "stable_baselines3")
-    from .envs.sb3 import OneSeatVecEnv
+    from .envs.adapters.sb3 import OneSeatVecEnv
 
     games = OneSeatGames(
         make_rules(game, rules), num_envs, make_agents(opponents), seat, illegal, keep_records

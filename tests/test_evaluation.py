@@ -10,7 +10,7 @@ from lingerstone import evaluate, make_agent, read_records
 from lingerstone.agents.evaluation.intervals import estimate_mean, estimate_share
 from lingerstone.agents.evaluation.results import measure
 from lingerstone.agents.evaluation.tournament import rate
-from lingerstone.envs.rules import make_rules
+from lingerstone.envs.games.rules import make_rules
 
 USERS_AGENTS = """
 class Raises:

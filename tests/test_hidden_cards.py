@@ -15,18 +15,18 @@ from scipy.stats import chisquare
 
 import lingerstone
 from lingerstone import Game, Record, make_agent
-from lingerstone.agents.kernels.features import encode
-from lingerstone.agents.search import sample_worlds
-from lingerstone.envs.cards import members
-from lingerstone.envs.evidence import sample_packs
-from lingerstone.envs.players import FIRST_ROW
-from lingerstone.envs.scene import make_scene
+from lingerstone.agents.neural.features import encode
+from lingerstone.agents.search.agent import sample_worlds
+from lingerstone.envs.core.agents import FIRST_ROW
+from lingerstone.envs.core.cards import members
+from lingerstone.envs.core.evidence import sample_packs
+from lingerstone.envs.rendering.scene import make_scene
 
 
 def everything_given(game, seat):
     view = game.view(seat)
     given = [view._state.tobytes(), view._deals, view.history, make_scene(game, seat)]
-    given += [array.tobytes() for array in lingerstone.envs.game.observe(game, seat).values()]
+    given += [array.tobytes() for array in lingerstone.envs.core.game.observe(game, seat).values()]
     if seat == game.player and not game.is_over:
         # The compiled agents get the whole state, so check what they make of it.
         given += [array.tobytes() for array in encode(game.rules, game._state, FIRST_ROW)]

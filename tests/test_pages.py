@@ -9,7 +9,7 @@ from helpers import play_randomly, start
 from playwright.sync_api import sync_playwright
 
 from lingerstone import Record, make_agent, write_records
-from lingerstone.agents.training.report import training_report
+from lingerstone.agents.reporting.report import training_report
 
 HOSTILE = "</script><script>alert(1)</script><img src=x> $x$"
 NAMES = ("chromium", "chromium-browser", "google-chrome")

@@ -4,7 +4,7 @@ import pytest
 from helpers import python
 
 from lingerstone import card_name, read_records
-from lingerstone.envs.cards import NAMES
+from lingerstone.envs.core.cards import NAMES
 
 
 def person(monkeypatch, answer):

@@ -14,7 +14,7 @@ from scipy.stats import chisquare
 
 import lingerstone
 from lingerstone import make_position
-from lingerstone.envs.cards import distinct_cards
+from lingerstone.envs.core.cards import distinct_cards
 from lingerstone.envs.engine.bits import nth, nth_by_halves
 
 

@@ -10,11 +10,11 @@ import pytest
 from helpers import DATA, GAMES, GYM_IDS
 
 import lingerstone
-from lingerstone.agents.evaluation import tables
 from lingerstone.agents.evaluation.results import read_document
+from lingerstone.agents.reporting import grids as tables
+from lingerstone.agents.reporting.report import training_report
 from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.report import training_report
-from lingerstone.envs.rules import PRESETS, make_rules
+from lingerstone.envs.games.rules import PRESETS, make_rules
 
 EXPECTED = DATA / "expected-v1.json"
 TRACED = {

@@ -13,11 +13,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import lingerstone
 from lingerstone import evaluate, make_agent
-from lingerstone.agents.tensor_files import read_tensors, write_tensors
 from lingerstone.agents.training import run_folder
-from lingerstone.agents.training.advantages import seat_advantages
 from lingerstone.agents.training.config import load_config
+from lingerstone.agents.training.learners.advantages import seat_advantages
 from lingerstone.agents.training.run import make_learner
+from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 
 GUESTS = {
     "opponents": "basic",

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...envs.arena import Arena
-from ...envs.engine.state import POINT
-from ...envs.errors import whole_number
-from ...envs.players import Agent, BatchAgent
-from ...envs.records import Record
-from ...envs.rules import Rules
-from ...envs.seeds import derive_seed, seed_range
+from lingerstone.envs.batched.arena import Arena
+from lingerstone.envs.core.agents import Agent, BatchAgent
+from lingerstone.envs.engine.state import POINT
+from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.records.record import Record
+from lingerstone.helpers.errors import whole_number
+from lingerstone.helpers.seeds import derive_seed, seed_range
 
 MAX_DEALS_PLAYED = 10_000_000
 DEALS_AT_ONCE, DEALS_AT_ONCE_WITH_HISTORY = 1024, 16

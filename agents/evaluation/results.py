@@ -10,18 +10,19 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any
 
-from ..._version import __version__
-from ...envs import files
-from ...envs.errors import InputError
-from ...envs.players import Agent, check_fit, name_of
-from ...envs.records import Record
-from ...envs.rules import Rules
-from ...envs.seeds import checked_seed, derive_seed
-from ...envs.validation import require_version
-from ..specs import Spec, make_agent
+from lingerstone._version import __version__
+from lingerstone.agents.reporting.grids import share
+from lingerstone.agents.specs import Spec, make_agent
+from lingerstone.envs.core.agents import Agent, check_fit, name_of
+from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.records.record import Record
+from lingerstone.helpers import files
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.seeds import checked_seed, derive_seed
+from lingerstone.helpers.validation import require_version
+
 from .duplicate import Scores, play_duplicate
 from .intervals import Estimate, estimate_mean, estimate_share
-from .tables import share
 
 VERSION = 1
 

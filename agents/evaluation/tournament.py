@@ -9,14 +9,15 @@ import choix
 import numpy as np
 import scipy.stats
 
-from ...envs.errors import InputError
-from ...envs.players import name_of
-from ...envs.rules import Rules
-from ..specs import agent_file
+from lingerstone.agents.specs import agent_file
+from lingerstone.envs.core.agents import name_of
+from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.workers import run_locally, run_on_cluster, why_failed
+
 from .duplicate import checked_deals
 from .intervals import Estimate
 from .results import Result, document, measure, seat_agents
-from .workers import run_locally, run_on_cluster, why_failed
 
 MAX_ENTRANTS = 32
 ELO_PER_LOG_ODDS = 400 / np.log(10)

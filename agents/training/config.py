@@ -8,15 +8,22 @@ from typing import Annotated, Any
 import pydantic
 import yaml
 
-from ... import configs
-from ...envs.errors import InputError, brief, plain_name, unknown
-from ...envs.rules import GAMES, OPTION_NAMES, Rules, before_new_preset, make_rules, read_options
-from ...envs.seeds import MAX_SEED
-from ...envs.validation import Settings, choice, real, require_version, validate, whole
-from ..evaluation.duplicate import MAX_DEALS_PLAYED
-from ..kernels.scripted import STYLES
-from ..specs import BUILT_IN, split_specs
-from .yaml_files import read_yaml
+from lingerstone import configs
+from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
+from lingerstone.agents.scripted.basic import STYLES
+from lingerstone.agents.specs import BUILT_IN, split_specs
+from lingerstone.envs.games.rules import (
+    GAMES,
+    OPTION_NAMES,
+    Rules,
+    before_new_preset,
+    make_rules,
+    read_options,
+)
+from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
+from lingerstone.helpers.seeds import MAX_SEED
+from lingerstone.helpers.validation import Settings, choice, real, require_version, validate, whole
+from lingerstone.helpers.yaml_files import read_yaml
 
 VERSION = 1
 SHIPPED = Path(configs.__file__).parent

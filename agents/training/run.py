@@ -11,10 +11,7 @@ from typing import Any
 import torch
 from torch.utils.tensorboard import SummaryWriter
 
-from ...envs import files
-from ...envs.one_seat import require_a_turn
-from ...envs.players import name_of
-from ..evaluation.results import (
+from lingerstone.agents.evaluation.results import (
     document,
     measure,
     read_document,
@@ -22,15 +19,19 @@ from ..evaluation.results import (
     versions,
     write_document,
 )
-from ..specs import AGENT_FILE
-from ..trained import TrainedAgent, load_agent, load_weights, weights_of
+from lingerstone.agents.neural.trained import TrainedAgent, load_agent, load_weights, weights_of
+from lingerstone.agents.reporting.progress import progress_bar
+from lingerstone.agents.reporting.report import training_report
+from lingerstone.agents.specs import AGENT_FILE
+from lingerstone.envs.batched.one_seat import require_a_turn
+from lingerstone.envs.core.agents import name_of
+from lingerstone.helpers import files
+
 from . import run_folder
 from .config import Config
-from .display import progress_bar
-from .learner import Learner, choose_device
-from .report import training_report
+from .learners.learner import Learner, choose_device
+from .learners.selfplay import SelfPlayLearner
 from .run_folder import REPORT, RESULTS, Progress
-from .selfplay import SelfPlayLearner
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
 
@@ -66,7 +67,7 @@ def train(folder: Path, quiet: bool = False) -> dict[str, Any]:
 def make_learner(config: Config) -> Learner:
     if config.algorithm == "selfplay":
         return SelfPlayLearner(config)
-    from .maskable_ppo import MaskablePpoLearner  # importing SB3 takes seconds
+    from .learners.maskable_ppo import MaskablePpoLearner  # importing SB3 takes seconds
 
     return MaskablePpoLearner(config)
 

@@ -9,12 +9,13 @@ from typing import Any
 import filelock
 import numpy as np
 
-from ...envs import files
-from ...envs.errors import InputError
-from ..specs import AGENT_FILE
-from ..tensor_files import read_tensors, write_tensors
+from lingerstone.agents.specs import AGENT_FILE
+from lingerstone.helpers import files
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.tensor_files import read_tensors, write_tensors
+
 from .config import Config, load_config, make_config
-from .learner import Learner, part_of
+from .learners.learner import Learner, part_of
 
 CONFIG, CHECKPOINT, RESULTS, REPORT = (
     "config.yaml",

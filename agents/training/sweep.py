@@ -13,12 +13,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...envs import files
-from ...envs.errors import InputError
-from ..evaluation.intervals import estimate_mean
-from ..evaluation.plots import sweep_plot
-from ..evaluation.results import VERSION, read_document, versions, write_document
-from ..evaluation.workers import Outcomes, run_locally, run_on_cluster, why_failed
+from lingerstone.agents.evaluation.intervals import estimate_mean
+from lingerstone.agents.evaluation.results import VERSION, read_document, versions, write_document
+from lingerstone.agents.reporting.plots import sweep_plot
+from lingerstone.helpers import files
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.workers import Outcomes, run_locally, run_on_cluster, why_failed
+
 from .config import Config, load_config
 from .run import check_runnable, train
 from .run_folder import (

@@ -3,7 +3,6 @@
 from typing import Any
 
 from .bits import CARDS, RANKS, SUITS, count, lowest, next_seat, suit_cards, suit_of
-from .chance import FOR_DEALER, FOR_PLAYERS, below, random_member, substream
 from .jit import inline, outline
 from .state import (
     FIRST_JACK,
@@ -15,6 +14,7 @@ from .state import (
     RANDOM_SEAT,
     State,
 )
+from .streams import FOR_DEALER, FOR_PLAYERS, below, random_member, substream
 
 FULL_PACK = (1 << CARDS) - 1
 JACK = 9

@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from .bits import RANKS, SUITS, count, suit_cards
-from .chance import random_member, skip, uniform
 from .jit import inline, kernel
 from .state import MAX_PLAYERS, Array
+from .streams import random_member, skip, uniform
 
 ARRIVE, SHOW, LACK, HOLD = range(4)  # their values: a place in the pack, a card, a suit, a suit
 HOLDERS = MAX_PLAYERS + 1

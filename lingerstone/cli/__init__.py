@@ -6,8 +6,9 @@ import sys
 
 import click
 
-from .._version import __version__
-from ..envs.errors import InputError, printable
+from lingerstone._version import __version__
+from lingerstone.helpers.errors import InputError, printable
+
 from .measuring import evaluate, tournament
 from .play import play
 from .replay import replay

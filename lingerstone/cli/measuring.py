@@ -8,12 +8,19 @@ import click
 from rich.console import Console
 from rich.progress import Progress
 
-from ..agents.evaluation import tables
-from ..agents.evaluation.results import document, measure, measure_pair, seat_agents, write_document
-from ..agents.kernels.scripted import STYLES
-from ..envs import files
-from ..envs.errors import InputError
-from ..envs.record_files import record_writer
+from lingerstone.agents.evaluation.results import (
+    document,
+    measure,
+    measure_pair,
+    seat_agents,
+    write_document,
+)
+from lingerstone.agents.reporting import grids as tables
+from lingerstone.agents.scripted.basic import STYLES
+from lingerstone.envs.records.files import record_writer
+from lingerstone.helpers import files
+from lingerstone.helpers.errors import InputError
+
 from .options import PATH, agents_option, measuring_options, show, table_rules, tell, worker_options
 
 
@@ -81,7 +88,7 @@ def tournament(
     scheduler: str | None,
 ) -> None:
     """Play each of AGENTS against a table of each other, and rate them."""
-    from ..agents.evaluation.tournament import (
+    from lingerstone.agents.evaluation.tournament import (
         check_entrants,
         run_tournament,
     )  # scipy.stats is slow to load
@@ -97,7 +104,7 @@ def tournament(
     write_document(folder / "tournament.json", results)
     show(results, as_json, tables.tournament_tables)
     if importlib.util.find_spec("matplotlib"):
-        from ..agents.evaluation.plots import heat_map
+        from lingerstone.agents.reporting.plots import heat_map
 
         files.replace(folder / "heat_map.png", heat_map(results))
         tell(f"The results and a heat map are in {folder}")

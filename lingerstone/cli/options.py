@@ -13,15 +13,15 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from ..agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from ..agents.evaluation.tables import Stored, TextTable
-from ..agents.evaluation.workers import MAX_WORKERS
-from ..agents.specs import make_agent, split_specs
-from ..agents.training.yaml_files import parse_assignments
-from ..envs.errors import InputError, printable, whole_number
-from ..envs.rules import GAMES, Rules, before_new_preset, make_rules
-from ..envs.seeds import MAX_SEED
-from ..envs.validation import read_number
+from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
+from lingerstone.agents.reporting.grids import Stored, TextTable
+from lingerstone.agents.specs import make_agent, split_specs
+from lingerstone.envs.games.rules import GAMES, Rules, before_new_preset, make_rules
+from lingerstone.helpers.errors import InputError, printable, whole_number
+from lingerstone.helpers.seeds import MAX_SEED
+from lingerstone.helpers.validation import read_number
+from lingerstone.helpers.workers import MAX_WORKERS
+from lingerstone.helpers.yaml_files import parse_assignments
 
 PATH = click.Path(path_type=Path)
 

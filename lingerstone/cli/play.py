@@ -6,16 +6,23 @@ from pathlib import Path
 
 import click
 
-from ..agents.specs import make_agent, make_agents
-from ..envs.cards import NAMES, SUIT_LETTERS, card_id, names
-from ..envs.engine.state import MAX_PLAYERS
-from ..envs.errors import InputError, printable, whole_number
-from ..envs.game import Game, View, why_not
-from ..envs.players import Agent, AgentError, ask, check_fit, name_of, opinion
-from ..envs.record_files import record_writer
-from ..envs.records import Record
-from ..envs.scene import as_text, conclusion, distinct_names, make_scene, narrate
-from ..envs.seeds import MAX_SEED, checked_seed, derive_seed
+from lingerstone.agents.specs import make_agent, make_agents
+from lingerstone.envs.core.agents import Agent, AgentError, ask, check_fit, name_of, opinion
+from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, card_id, names
+from lingerstone.envs.core.game import Game, View, why_not
+from lingerstone.envs.engine.state import MAX_PLAYERS
+from lingerstone.envs.records.files import record_writer
+from lingerstone.envs.records.record import Record
+from lingerstone.envs.rendering.scene import (
+    as_text,
+    conclusion,
+    distinct_names,
+    make_scene,
+    narrate,
+)
+from lingerstone.helpers.errors import InputError, printable, whole_number
+from lingerstone.helpers.seeds import MAX_SEED, checked_seed, derive_seed
+
 from .options import PATH, agents_option, number_option, table_options, table_rules, tell
 
 HELP = "Type a card (AS, 10d, q♥, ace of spades, or a rank alone), `hint` or `quit`."

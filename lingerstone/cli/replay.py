@@ -6,15 +6,16 @@ from pathlib import Path
 
 import click
 
-from ..agents.specs import make_agent
-from ..envs import files
-from ..envs.cards import NAMES, names
-from ..envs.engine.state import MAX_DEALS, MAX_PLAYERS
-from ..envs.errors import InputError, printable, whole_number
-from ..envs.players import check_fit
-from ..envs.record_files import read_records
-from ..envs.records import Record
-from ..envs.scene import conclusion, distinct_names, narrate, open_events
+from lingerstone.agents.specs import make_agent
+from lingerstone.envs.core.agents import check_fit
+from lingerstone.envs.core.cards import NAMES, names
+from lingerstone.envs.engine.state import MAX_DEALS, MAX_PLAYERS
+from lingerstone.envs.records.files import read_records
+from lingerstone.envs.records.record import Record
+from lingerstone.envs.rendering.scene import conclusion, distinct_names, narrate, open_events
+from lingerstone.helpers import files
+from lingerstone.helpers.errors import InputError, printable, whole_number
+
 from .options import PATH, number_option, tell
 
 
@@ -69,7 +70,7 @@ def _draw(
     gif: Path | None,
     spec: str | None,
 ) -> None:
-    from ..envs.pictures.replay import animation, replay_page
+    from lingerstone.envs.rendering.replay import animation, replay_page
 
     agent = make_agent(spec) if spec else None
     for note in check_fit(agent, record.rules) if agent else ():

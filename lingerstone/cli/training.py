@@ -8,13 +8,14 @@ from pathlib import Path
 
 import click
 
-from ..agents.evaluation import tables
-from ..agents.specs import make_agents
-from ..agents.training.config import load_config
-from ..agents.training.yaml_files import parse_assignments
-from ..envs.errors import InputError, require_extra, whole_number
-from ..envs.seeds import MAX_SEED
-from ..envs.validation import read_number
+from lingerstone.agents.reporting import grids as tables
+from lingerstone.agents.specs import make_agents
+from lingerstone.agents.training.config import load_config
+from lingerstone.helpers.errors import InputError, require_extra, whole_number
+from lingerstone.helpers.seeds import MAX_SEED
+from lingerstone.helpers.validation import read_number
+from lingerstone.helpers.yaml_files import parse_assignments
+
 from .options import (
     PATH,
     json_option,
@@ -54,7 +55,7 @@ def _require_training() -> None:
 
 @contextlib.contextmanager
 def _resumable(how: str) -> Iterator[None]:
-    from ..agents.training.run import Stopped
+    from lingerstone.agents.training.run import Stopped
 
     try:
         yield
@@ -95,7 +96,7 @@ def train(
         click.echo(config.to_yaml(), nl=False)
         return
     _require_training()
-    from ..agents.training import run, run_folder
+    from lingerstone.agents.training import run, run_folder
 
     run.check_runnable(config)
     folder = resume or run_folder.create_run(out, config, Path(source).stem)
@@ -124,7 +125,7 @@ def exploit(
     """Train a best response to a table of AGENT: a lower bound on its exploitability."""
     rules = table_rules(game, settings, [agent])
     _require_training()
-    from ..agents.training.exploit import exploit
+    from lingerstone.agents.training.exploit import exploit
 
     with _resumable("the same command and --out"):
         found, folder = exploit(agent, rules, steps, deals, seed, out)
@@ -168,7 +169,7 @@ def sweep(
         name, fixed | {key: tried[0] for key, tried in values.items() if tried}
     ).seed
     _require_training()
-    from ..agents.training.sweep import MAX_RUNS, plan_sweep, run_sweep
+    from lingerstone.agents.training.sweep import MAX_RUNS, plan_sweep, run_sweep
 
     if "," in seeds:
         chosen = [

@@ -1,0 +1,1 @@
+"""Networks as players: their inputs, their files and the shipped ones."""

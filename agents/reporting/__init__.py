@@ -1,0 +1,1 @@
+"""Results as grids, plots and pages, and progress on the way."""

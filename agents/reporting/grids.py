@@ -1,0 +1,166 @@
+"""Results laid out as rows of text, for the terminal and for pages alike."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple
+
+from lingerstone.envs.games.rules import make_rules
+
+Stored = Mapping[str, Any]  # a result, or a part of one, as it stands in JSON
+
+
+class TextTable(NamedTuple):
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    notes: Sequence[str] = ()
+
+
+def share(estimate: Stored) -> str:
+    return f"{estimate['mean']:.1%} ({100 * estimate['low']:.1f} to {100 * estimate['high']:.1f})"
+
+
+def signed(estimate: Stored, scale: float = 1, digits: int = 2) -> str:
+    mean, low, high = (f"{scale * estimate[key]:+z.{digits}f}" for key in ("mean", "low", "high"))
+    return f"{mean} ({low} to {high})"
+
+
+def setting(document: Stored, deals: int) -> str:
+    rules = make_rules(document["game"], document["rules"])
+    unit = "matches" if rules.is_match else "deals"
+    return f"{rules}; {deals:,} {unit}, each played from every seat"
+
+
+def _remarks(results: Sequence[Stored]) -> list[str]:
+    return list(dict.fromkeys(note for result in results for note in result["notes"]))
+
+
+def result_tables(document: Stored) -> list[TextTable]:
+    results = document["results"]
+    first, is_match = results[0], make_rules(document["game"], document["rules"]).is_match
+    labels = [result["against"] + " *" * result["trained_against"] for result in results]
+    notes = ["Brackets hold 95% intervals. At limit: the share of deals stopped at the play limit."]
+    notes += ["* The agent trained against this one."] * any(
+        result["trained_against"] for result in results
+    )
+    notes += _remarks(results)
+    overall = [
+        (
+            label,
+            share(r["win_rate"]),
+            f"{r['par']:.1%}",
+            signed(r["payoff"]),
+            f"{r['at_limit']:.1%}",
+        )
+        for label, r in zip(labels, results, strict=True)
+    ]
+    by_seat = [
+        (label, *(f"{seat['mean']:.1%}" for seat in result["wins_by_seat"]))
+        for label, result in zip(labels, results, strict=True)
+    ]
+    header = "Against", "Matches won" if is_match else "Win rate", "Par", "Mean payoff", "At limit"
+    seats = [f"Seat {seat}" for seat in range(len(first["wins_by_seat"]))]
+    return [
+        TextTable(f"{first['agent']}: {setting(document, first['deals'])}", header, overall, notes),
+        TextTable("Wins by seat", ["Against", *seats], by_seat),
+    ]
+
+
+def comparison_tables(document: Stored) -> list[TextTable]:
+    pairs = document["comparisons"]
+    differences = [
+        (
+            pair["first"]["against"],
+            signed(pair["win_rate_difference"], 100, 1),
+            signed(pair["payoff_difference"]),
+        )
+        for pair in pairs
+    ]
+    title = f"{pairs[0]['first']['agent']} minus {pairs[0]['second']['agent']}, on the same deals"
+    each = [
+        result_tables({**document, "results": [pair[side] for pair in pairs]})[0]
+        for side in ("first", "second")
+    ]
+    return [*each, TextTable(title, ("Against", "Win rate, points", "Mean payoff"), differences)]
+
+
+def cross_play(document: Stored) -> list[list[Stored]]:
+    size = len(document["agents"])
+    return [document["results"][row * size : (row + 1) * size] for row in range(size)]
+
+
+def tournament_tables(document: Stored) -> list[TextTable]:
+    names, first = document["agents"], document["results"][0]
+
+    def grid(text: Any) -> list[list[str]]:
+        return [
+            [name, *map(text, row)] for name, row in zip(names, cross_play(document), strict=True)
+        ]
+
+    title = (
+        f"Win rate of each row against a table of each column: {setting(document, first['deals'])}"
+    )
+    notes = [
+        f"Par is {first['par']:.1%}. Brackets hold 95% intervals.",
+        *_remarks(document["results"]),
+    ]
+    tables = [
+        TextTable(
+            title,
+            ["", *names],
+            grid(lambda cell: share(cell["win_rate"]).replace(" (", "\n(")),
+            notes,
+        )
+    ]
+    if document["game"] == "rolling_stone":
+        tables.append(
+            TextTable(
+                "Deals stopped at the play limit",
+                ["", *names],
+                grid(lambda cell: f"{cell['at_limit']:.1%}"),
+            )
+        )
+    ranked = sorted(document["ratings"].items(), key=lambda entry: -entry[1]["mean"])
+    rows = [(name, signed(rating, digits=0)) for name, rating in ranked]
+    return [
+        *tables,
+        TextTable("Ratings (Bradley-Terry, Elo scale, mean 0)", ("Agent", "Rating"), rows),
+    ]
+
+
+def exploit_tables(document: Stored) -> list[TextTable]:
+    result = document["results"][0]
+    row = (
+        share(result["win_rate"]),
+        f"{result['par']:.1%}",
+        signed(document["gain"], 100, 1),
+        f"{result['at_limit']:.1%}",
+    )
+    title = f"A best response to {result['against']}: {setting(document, result['deals'])}"
+    note = "The gain is a lower bound on exploitability: more training may find a better response."
+    return [
+        TextTable(
+            title,
+            ("Win rate", "Par", "Gain over par, points", "At limit"),
+            [row],
+            [note, *result["notes"]],
+        )
+    ]
+
+
+def sweep_tables(document: Stored) -> list[TextTable]:
+    rows = [
+        (
+            point["label"],
+            against,
+            share(rate) if rate["low"] is not None else f"{rate['mean']:.1%}",
+            str(len(point["seeds"])),
+            f"{point['at_limit'][against]:.1%}",
+        )
+        for point in document["points"]
+        for against, rate in point["win_rates"].items()
+    ]
+    notes = ["Brackets hold 95% intervals across seeds; one seed gives none."]
+    notes += [f"{name} failed: {why}" for name, why in document["failed"].items()]
+    return [
+        TextTable("Sweep", ("Settings", "Against", "Win rate", "Seeds", "At limit"), rows, notes)
+    ]

@@ -1,0 +1,1 @@
+"""Players that sample the hidden cards and look ahead."""

@@ -1,0 +1,87 @@
+"""Search over sampled worlds: whole games that the searching seat cannot tell from the real one."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.engine.jit import kernel
+from lingerstone.envs.engine.state import PLAYING, POT, WIN, Array
+from lingerstone.envs.engine.streams import random_member, substream
+from lingerstone.envs.games.play import play
+
+from .playouts import play_out, value_to
+
+STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds used by the end of each
+EXPLORATION = 0.7
+NONE = -1
+
+
+@kernel
+def flat_search(worlds: Array, seed: Any) -> Any:
+    """Tries the legal cards in the same worlds, and drops the worse half of them after each stage.
+
+    Returns the playouts and mean value of each card.
+    """
+    totals, tries, scratch = np.zeros(CARDS), np.zeros(CARDS), worlds[:1].copy()
+    stream, start, first = np.empty(1, np.uint64), worlds[0], 0
+    contenders = np.array([card for card in range(CARDS) if start.legal >> card & 1])
+    for share in STAGES:
+        last = math.ceil(share * len(worlds))
+        for card in contenders:
+            for index in range(first, last):
+                scratch[0] = worlds[index]
+                stream[0] = substream(seed, index)
+                play_out(scratch[0], card, stream, start.player)
+                totals[card] += value_to(scratch[0], start, start.player)
+            tries[card] = last
+        ranking = np.argsort(-totals[contenders], kind="mergesort")
+        contenders, first = contenders[ranking[: max(2, (len(contenders) + 1) // 2)]], last
+    return tries, totals / np.maximum(tries, 1)
+
+
+@kernel
+def tree_search(worlds: Array, seed: Any) -> Any:
+    """Single-observer ISMCTS. Returns the visits and mean value of each card at the root."""
+    size = len(worlds) + 1
+    card_of, seat_of = np.zeros(size, np.int64), np.zeros(size, np.int64)
+    first_child, sibling, parent = np.full(size, NONE), np.full(size, NONE), np.full(size, NONE)
+    visits, available, value = np.zeros(size), np.zeros(size), np.zeros(size)
+    stream, scratch = np.full(1, seed, np.uint64), worlds[:1].copy()
+    exploration = EXPLORATION * (1 if worlds[0].scoring in (WIN, POT) else worlds[0].hand_size)
+    nodes = 1
+    for index in range(len(worlds)):
+        scratch[0] = worlds[index]
+        g, node = scratch[0], 0
+        while g.status == PLAYING:
+            untried, best, best_bound, child = g.legal, NONE, -np.inf, first_child[node]
+            while child != NONE:
+                # A card is judged by how often it could be played, not by its parent's visits.
+                if g.legal >> card_of[child] & 1 and seat_of[child] == g.player:
+                    untried ^= 1 << card_of[child]
+                    available[child] += 1
+                    bonus = exploration * np.sqrt(np.log(available[child]) / visits[child])
+                    if value[child] / visits[child] + bonus > best_bound:
+                        best, best_bound = child, value[child] / visits[child] + bonus
+                child = sibling[child]
+            if untried:
+                card_of[nodes], seat_of[nodes] = random_member(stream, untried), g.player
+                parent[nodes], sibling[nodes], available[nodes] = node, first_child[node], 1
+                first_child[node] = nodes
+                node, nodes = nodes, nodes + 1
+                play_out(g, card_of[node], stream, worlds[0].player)
+            else:
+                node = best
+                play(g, card_of[node])
+        while node:
+            visits[node] += 1
+            value[node] += value_to(g, worlds[0], seat_of[node])
+            node = parent[node]
+
+    root_visits, root_values, child = np.zeros(CARDS), np.zeros(CARDS), first_child[0]
+    while child != NONE:
+        root_visits[card_of[child]] = visits[child]
+        root_values[card_of[child]] = value[child] / visits[child]
+        child = sibling[child]
+    return root_visits, root_values

@@ -1,0 +1,1 @@
+"""Many games at once, with agents in some of the seats."""

@@ -1,0 +1,1 @@
+"""Games and views as Python objects, and what an agent must be."""

@@ -1,0 +1,102 @@
+"""Turning what a seat saw of a deal into the sampler's steps, and sampling from them."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from lingerstone.envs.engine import news
+from lingerstone.envs.engine.bits import RANKS
+from lingerstone.envs.engine.sampling import ARRIVE, HOLD, LACK, SET_ASIDE, SHOW, sample_orders
+from lingerstone.envs.games.rules import Rules
+
+from .cards import as_set
+from .events import SeenDeal, unpack
+
+
+@dataclass
+class _Pack:
+    """The deck, or a reshuffled stock. Each is shuffled apart, so each is sampled apart."""
+
+    cards: int
+    drawn: int = 0
+    steps: list[tuple[int, int, int]] = field(default_factory=list)
+
+
+def sample_packs(
+    rules: Rules, seat: int, deal: SeenDeal, seed: int, samples: int, with_past: bool = True
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """Orders of the deck and of each reshuffled stock, and each seat's unseen cards, per sample."""
+    orders, hands = [], np.zeros((samples, SET_ASIDE), np.int64)
+    packs = _gather(rules, seat, deal)
+    seeds = np.random.SeedSequence(seed).generate_state(len(packs), np.uint64)
+    for pack, pack_seed in zip(packs, seeds, strict=True):
+        steps = np.array(pack.steps, np.int64)
+        order, held = sample_orders(
+            steps, pack.cards, rules.hand_size, pack_seed, samples, with_past
+        )
+        orders.append(order)
+        hands |= held[:, :SET_ASIDE]
+    return orders, hands
+
+
+def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
+    packs = [_dealt_pack(rules, me, deal)]
+    seen = as_set(deal.hand) | (1 << deal.shown if deal.shown >= 0 else 0)
+    played = 0
+    for happened in deal.news:
+        play = unpack(happened)
+        card = 1 << play.card
+        if not seen & card:
+            source = next(pack for pack in reversed(packs) if pack.cards & card)
+            source.steps.append((SHOW, play.seat, play.card))
+        seen |= card
+        played |= card
+        lacking = play.taker if happened & news.PICKED_UP else play.seat
+        for suit in play.lacked:
+            for pack in packs:
+                # Nothing unseen arrives in Rolling Stone, so showing out again says nothing new.
+                if rules.game == "linger_longer" or (LACK, lacking, suit) not in pack.steps:
+                    pack.steps.append((LACK, lacking, suit))
+        if happened & news.RESHUFFLED:
+            packs.append(_Pack(played))
+            seen, played = seen & ~played, 0
+        if happened & news.DREW:
+            stock = packs[-1]
+            stock.steps.append((ARRIVE, play.taker, stock.drawn))
+            stock.drawn += 1
+            if play.taker == me:
+                stock.steps.append((SHOW, me, play.drawn))
+                seen |= 1 << play.drawn
+    if rules.game == "rolling_stone":
+        packs[0].steps += _able_to_follow(me, deal)
+    return packs
+
+
+def _able_to_follow(me: int, deal: SeenDeal) -> list[tuple[int, int, int]]:
+    """A seat that is to follow, and has not picked up, must hold the suit led."""
+    last = deal.news[-1] if deal.news else news.TRICK_WON
+    went_out = last & news.DEAL_OVER and not last & news.AT_LIMIT
+    follower, led = last >> news.NEXT_PLAYER & news.SEAT_BITS, unpack(last).card // RANKS
+    if went_out or last & (news.TRICK_WON | news.PICKED_UP) or follower == me:
+        return []
+    picked_up: set[int] = set()
+    for kind, seat, cards in deal.events():
+        if seat == follower and kind in ("play", "pick_up"):
+            picked_up = picked_up | set(cards) if kind == "pick_up" else picked_up - set(cards)
+    return [] if any(card // RANKS == led for card in picked_up) else [(HOLD, follower, led)]
+
+
+def _dealt_pack(rules: Rules, me: int, deal: SeenDeal) -> _Pack:
+    dealt = rules.players * rules.hand_size
+    pack = _Pack(as_set(rules.deck), dealt)
+    if rules.trump == "stock_card":
+        pack.steps += [(ARRIVE, SET_ASIDE, dealt), (SHOW, SET_ASIDE, deal.shown)]
+        pack.drawn += 1
+    elif rules.trump == "dealer_card":
+        dealt -= 1
+        pack.steps += [(ARRIVE, deal.dealer, dealt), (SHOW, deal.dealer, deal.shown)]
+    pack.steps += [
+        (ARRIVE, (deal.dealer + 1 + place) % rules.players, place) for place in range(dealt)
+    ]
+    pack.steps += [(SHOW, me, card) for card in deal.hand if card != deal.shown]
+    return pack

@@ -1,0 +1,1 @@
+"""Linger Longer."""

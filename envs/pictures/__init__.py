@@ -1,1 +1,0 @@
-"""Pictures of a game: frames, animations and the replay page."""

@@ -1,0 +1,1 @@
+"""Episodes as lines of JSON."""

@@ -1,0 +1,58 @@
+"""Streaming records to and from JSON Lines files."""
+
+import codecs
+import contextlib
+import io
+import itertools
+from collections.abc import Callable, Iterable, Iterator
+from os import PathLike
+from pathlib import Path
+
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.files import create, encoding_of
+
+from .record import Record
+
+MAX_LINE = 16 * 2**20
+
+
+def read_records(path: str | PathLike[str]) -> Iterator[Record]:
+    """Each record in turn, checked. A bad line raises ValueError after those before it are read."""
+    try:
+        with open(path, "rb") as raw:
+            encoding = encoding_of(raw.peek(len(codecs.BOM_UTF8)))
+            lines = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
+            for number in itertools.count(1):
+                try:
+                    line = lines.readline(MAX_LINE + 1)
+                    if not line:
+                        return
+                    record = _parse(line)
+                except (InputError, UnicodeError) as error:
+                    reason = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
+                    raise InputError(f"{path}, line {number}: {reason}") from None
+                if record:
+                    yield record
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def _parse(line: str) -> Record | None:
+    if len(line) > MAX_LINE:
+        raise InputError(f"it is longer than the limit of {MAX_LINE:,} characters")
+    line.encode()  # raises for bytes that were not text
+    line = line.lstrip("\ufeff").strip()  # joined files carry a BOM each
+    return Record.from_json(line) if line else None
+
+
+@contextlib.contextmanager
+def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[Record], object]]:
+    with create(Path(path)) as file:
+        yield lambda record: file.write(record.to_json().encode() + b"\n")
+
+
+def write_records(path: str | PathLike[str], records: Record | Iterable[Record]) -> None:
+    """Write a new file, a line at a time. An existing file is refused."""
+    with record_writer(path) as write:
+        for record in [records] if isinstance(records, Record) else records:
+            write(record)

@@ -1,0 +1,250 @@
+"""Game records: one episode as one line of JSON. docs/records.md describes the format."""
+
+import functools
+import json
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+
+from lingerstone.envs.core import kernels as single
+from lingerstone.envs.core.cards import card_id, distinct_cards, names, split_cards
+from lingerstone.envs.core.events import unpack
+from lingerstone.envs.core.game import Game, Stacking, observe, refusal
+from lingerstone.envs.core.positions import checked_deck
+from lingerstone.envs.engine import news
+from lingerstone.envs.engine.state import FINISHED, FORFEITED, PLAYING, TRUNCATED
+from lingerstone.envs.games.rules import Rules, make_rules
+from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.validation import (
+    Settings,
+    choice,
+    plain_keys,
+    real,
+    require_version,
+    validate,
+    whole,
+)
+
+VERSION = 1
+ENDINGS = {
+    PLAYING: "unfinished",
+    FINISHED: "finished",
+    TRUNCATED: "truncated",
+    FORFEITED: "forfeited",
+}
+
+
+class RecordedDeal(NamedTuple):
+    dealer: int
+    deck: tuple[int, ...]
+    plays: tuple[int, ...]
+    reshuffles: tuple[tuple[int, ...], ...]
+
+
+class Position(NamedTuple):
+    """A game just before a card was played, and that card."""
+
+    game: Game
+    card: int
+
+
+class Decisions(NamedTuple):
+    """One row for each card played."""
+
+    observation: np.ndarray
+    action_mask: np.ndarray
+    action: np.ndarray
+    seat: np.ndarray
+    returns: np.ndarray  # what that seat earned from this play to the end of the record
+
+
+@dataclass(frozen=True)
+class Record:
+    rules: Rules
+    seats: tuple[str, ...]
+    deals: tuple[RecordedDeal, ...]
+    ending: str
+    winners: tuple[int, ...]
+    totals: tuple[float, ...]
+
+    @classmethod
+    def of(cls, game: Game, seats: Sequence[str] | None = None) -> "Record":
+        """The record of a game so far, with a name for whoever sat in each seat."""
+        players = game.rules.players
+        seats = [f"player_{seat}" for seat in range(players)] if seats is None else seats
+        if len(seats) != players:
+            raise InputError(f"{players} players need {players} seat names, not {len(seats)}")
+        deals = tuple(
+            RecordedDeal(
+                deal.dealer,
+                tuple(deal.deck),
+                tuple(unpack(happened).card for happened in deal.news),
+                tuple(map(tuple, deal.stocks)),
+            )
+            for deal in game._deals
+        )
+        return cls(game.rules, tuple(map(str, seats)), deals, *_result(game))
+
+    def replay(self) -> Game:
+        """The game at the end of the record. Raises ValueError where it breaks the rules."""
+        game = self._start()
+        for _ in self._moves(game):
+            pass
+        return game
+
+    def positions(self) -> Iterator[Position]:
+        game = self._start()
+        return (Position(game.copy(), card) for card in self._moves(game))
+
+    def arrays(self) -> Decisions:
+        game = self._start()
+        rows = [
+            (*observe(game, game.player).values(), card, game.player, game.totals[game.player])
+            for card in self._moves(game)
+        ]
+        blanks = (*observe(game, 0).values(), 0, 0, 0.0)  # these give an empty record its shapes
+        *columns, seat, earned = (
+            np.array(column)[1:] for column in zip(blanks, *rows, strict=True)
+        )
+        returns = (np.array(game.totals)[seat] - earned).astype(np.float32)
+        return Decisions(columns[0], columns[1], columns[2], seat, returns)
+
+    def to_json(self) -> str:
+        """One line, with no newline at its end."""
+        deals = [
+            {"dealer": deal.dealer, "deck": names(deal.deck), "plays": names(deal.plays)}
+            | (
+                {"reshuffles": [names(stock) for stock in deal.reshuffles]}
+                if deal.reshuffles
+                else {}
+            )
+            for deal in self.deals
+        ]
+        result = {"ending": self.ending, "winners": self.winners, "totals": self.totals}
+        table = {"game": self.rules.game, "rules": self.rules.options, "seats": self.seats}
+        return json.dumps({"version": VERSION, **table, "deals": deals, "result": result})
+
+    @classmethod
+    def from_json(cls, line: str) -> "Record":
+        """Read one line, and check it against the rules."""
+        try:
+            fields = json.loads(line, object_pairs_hook=plain_keys)
+        except json.JSONDecodeError as error:
+            cut_off = line.startswith('{"') and not line.rstrip().endswith("}}")
+            hint = "; the line seems to be cut off" if cut_off else "; a record takes just one line"
+            raise InputError(f"not valid JSON at column {error.colno}{hint}") from None
+        except (RecursionError, ValueError) as error:
+            raise InputError(f"not a record: {error}") from None
+        require_version(fields, VERSION, "record")
+        stored = validate(_Stored, fields)
+        rules = _rules_from(json.dumps([stored.game, stored.rules]))
+        if len(stored.seats) != rules.players or not stored.deals:
+            raise InputError(f"a record needs {rules.players} seat names and at least one deal")
+        deals = tuple(
+            _read_deal(rules, deal, number) for number, deal in enumerate(stored.deals, 1)
+        )
+        result = stored.result
+        record = cls(
+            rules, stored.seats, deals, result.ending, tuple(sorted(result.winners)), result.totals
+        )
+        record.replay()
+        return record
+
+    def _start(self) -> Game:
+        stacked = [Stacking(deal.deck, deal.reshuffles) for deal in self.deals]
+        return Game(self.rules, 0, self.deals[0].dealer, stacked)
+
+    def _moves(self, game: Game) -> Iterator[int]:
+        """Yield each card and then play it, checking all that the record says on the way."""
+        for number, deal in enumerate(self.deals, 1):
+            if len(game._deals) != number:
+                why = "the episode is over" if game.is_over else "the deal before it is unfinished"
+                raise InputError(f"deal {number} cannot begin: {why}")
+            if deal.dealer != game.dealer:
+                raise InputError(f"deal {number} is dealt by seat {game.dealer}, not {deal.dealer}")
+            played, happened = game._deals[-1], 0
+            for move, card in enumerate(deal.plays, 1):
+                try:
+                    if happened & news.DEAL_OVER:
+                        raise InputError("the deal is already over")
+                    if not game._read("legal") >> card & 1:
+                        raise InputError(refusal(game, card))
+                    yield card
+                    happened = game._try(card)
+                    if happened & news.RESHUFFLED:
+                        _check_reshuffle(played.stocks, deal.reshuffles)
+                except InputError as error:
+                    raise InputError(f"deal {number}, move {move}: {error}") from None
+            if len(played.stocks) < len(deal.reshuffles):
+                raise InputError(f"deal {number} lists a reshuffle that never happens")
+        if len(game._deals) > len(self.deals):
+            raise InputError(f"the match goes on, but deal {len(game._deals)} is missing")
+        if self.ending == "forfeited" and not game.is_over:
+            single.forfeit(game._state)
+        self._check_result(game)
+
+    def _check_result(self, game: Game) -> None:
+        ending, winners, totals = _result(game)
+        close = len(totals) == len(self.totals) and all(
+            abs(true - stated) < 0.005 for true, stated in zip(totals, self.totals, strict=True)
+        )
+        if (ending, winners) != (self.ending, self.winners) or not close:
+            raise InputError(
+                f"the result should be {ending}, winners {list(winners)}, totals {list(totals)}; "
+                f"the record says {self.ending}, winners {brief(list(self.winners))}, "
+                f"totals {brief(list(self.totals))}"
+            )
+
+
+def _check_reshuffle(made: Sequence[Sequence[int]], given: Sequence[Sequence[int]]) -> None:
+    if len(made) > len(given):
+        raise InputError("the stock is reshuffled here, but its order is not given")
+    if list(made[-1]) != list(given[len(made) - 1]):
+        raise InputError(f"the reshuffled stock must hold just {names(sorted(made[-1]))}")
+
+
+def _result(game: Game) -> tuple[str, tuple[int, ...], tuple[float, ...]]:
+    return ENDINGS[game._read("status")], game.winners, game.totals
+
+
+class _StoredDeal(Settings):
+    dealer: Annotated[int, whole(0, 6)]
+    deck: Any
+    plays: Any
+    reshuffles: tuple[Any, ...] = ()
+
+
+class _StoredResult(Settings):
+    ending: Annotated[str, choice(*ENDINGS.values())]
+    winners: tuple[Annotated[int, whole(0, 6)], ...]
+    totals: tuple[Annotated[float, real(-1e9, 1e9)], ...]
+
+
+class _Stored(Settings):
+    version: Any
+    game: str
+    rules: dict[str, Any]
+    seats: tuple[str, ...]
+    deals: tuple[_StoredDeal, ...]
+    result: _StoredResult
+
+
+@functools.lru_cache(maxsize=64)
+def _rules_from(text: str) -> Rules:
+    return make_rules(*json.loads(text))
+
+
+def _read_deal(rules: Rules, deal: _StoredDeal, number: int) -> RecordedDeal:
+    if deal.dealer >= rules.players:
+        raise InputError(f"deal {number}: there is no seat {deal.dealer} to deal")
+    deck = checked_deck(rules, deal.deck, f"the deck of deal {number}")
+    stocks = [distinct_cards(stock, f"a reshuffle of deal {number}") for stock in deal.reshuffles]
+    plays = []
+    for move, name in enumerate(split_cards(deal.plays), 1):
+        try:
+            plays.append(card_id(name))
+        except InputError as error:
+            raise InputError(f"deal {number}, move {move}: {error}") from None
+    return RecordedDeal(deal.dealer, tuple(deck), tuple(plays), tuple(map(tuple, stocks)))

@@ -1,0 +1,88 @@
+"""Reading YAML settings as people save them, within limits."""
+
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from .errors import InputError, brief, plain_name
+from .files import encoding_of
+
+MAX_BYTES = 64 * 1024
+MAX_DEPTH = 8
+NULLS = ("", "~", "null", "none")
+
+
+def read_yaml(path: Path) -> dict[str, Any]:
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+        if len(content) > MAX_BYTES:
+            raise InputError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+        # Only comments and paths could be in another encoding, and a mangled path is reported.
+        settings = parse_yaml(content.decode(encoding_of(content), errors="replace"))
+        if not isinstance(settings, dict):
+            raise InputError(
+                "expected lines of the form `key: value`, such as `game: linger_longer`"
+            )
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    return settings
+
+
+def parse_yaml(text: str) -> Any:
+    """Values stay text for their settings to read: YAML takes `1e6` for a word, `010` for 8."""
+    text = text.replace("\xa0", " ")
+    try:
+        depth = 0
+        for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(
+                event, yaml.CollectionEndEvent
+            )
+            if depth > MAX_DEPTH:
+                raise InputError(f"it is nested deeper than the limit of {MAX_DEPTH} levels")
+            if isinstance(event, yaml.AliasEvent):
+                raise InputError("YAML aliases are not supported; share settings with `extends`")
+        root = yaml.compose(text, yaml.BaseLoader)
+    except yaml.MarkedYAMLError as error:
+        line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        tabs = " (indent with spaces, not tabs)" if "\\t" in str(error.problem) else ""
+        raise InputError(f"not valid YAML{line}: {error.problem}{tabs}") from None
+    except yaml.YAMLError:
+        raise InputError("not a text file") from None
+    return None if root is None else _value(root)
+
+
+def _value(node: yaml.Node) -> Any:
+    if isinstance(node, yaml.ScalarNode):
+        return None if node.style is None and node.value.lower() in NULLS else node.value.strip()
+    if isinstance(node, yaml.SequenceNode):
+        return [_value(item) for item in node.value]
+    settings: dict[str, Any] = {}
+    for key_node, value_node in node.value:
+        key, line = plain_name(_value(key_node)), key_node.start_mark.line + 1
+        if not isinstance(key, str):
+            raise InputError(f"line {line}: {brief(key)} cannot be a key")
+        if key in settings:
+            raise InputError(f"line {line}: the key {brief(key)} is repeated")
+        settings[key] = _value(value_node)
+    return settings
+
+
+def parse_assignments(assignments: tuple[str, ...] | list[str]) -> dict[str, Any]:
+    """`--set a.b=1 --set c=2` as {"a.b": "1", "c": "2"}."""
+    settings: dict[str, Any] = {}
+    for assignment in assignments:
+        key, equals, text = assignment.partition("=")
+        key = ".".join(map(plain_name, key.split(".")))
+        if not equals or not all(key.split(".")) or key.count(".") >= MAX_DEPTH:
+            raise InputError(f"expected key=value, such as players=5, not {brief(assignment)}")
+        if key in settings:
+            raise InputError(f"the key {brief(key)} is set twice")
+        try:
+            settings[key] = parse_yaml(text)
+        except InputError as error:
+            raise InputError(f"{key}: {error}") from None
+    return settings
