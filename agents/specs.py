@@ -5,24 +5,24 @@ import inspect
 import os
 import re
 import sys
-from collections.abc import Sequence
-from contextvars import ContextVar
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
+from lingerstone.envs.batched.seating import Lineup
 from lingerstone.envs.core.agents import Agent
-from lingerstone.envs.core.game import View
+from lingerstone.envs.core.view import View
 from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 from lingerstone.helpers.validation import plain_keys
+from lingerstone.helpers.workers import CARRIED_FILES
 
 from .scripted.agent import ScriptedAgent
-from .scripted.basic import STYLES
+from .scripted.policies import SCRIPTED
 from .search.agent import SEARCHES
 
-BUILT_IN = (*STYLES, *SEARCHES, "pretrained")
+BUILT_IN = (*SCRIPTED, *SEARCHES, "pretrained")
 AGENT_FILE = "agent.safetensors"
-CARRIED_FILES: ContextVar[dict[str, Path]] = ContextVar("agent files that came with a cluster job")
 Spec = str | os.PathLike[str] | Agent
 
 
@@ -63,6 +63,10 @@ def agent_file(spec: str) -> Path | None:
     return Path(path, AGENT_FILE) if os.path.isdir(path) else Path(path)
 
 
+def agent_files(specs: Iterable[str]) -> dict[str, Path]:
+    return {spec: path for spec in specs if (path := agent_file(spec)) and path.is_file()}
+
+
 def split_specs(text: str) -> list[str]:
     """`basic, random` names two agents, unless it is the path of one."""
     return [text] if agent_file(text) else [spec.strip() for spec in text.split(",")]
@@ -76,6 +80,13 @@ def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
     ]
 
 
+def make_pool(specs: Spec | Sequence[Spec], players: int) -> list[Lineup]:
+    """Each agent is as likely to be drawn, and takes all the other seats."""
+    if not (agents := make_agents(specs)):
+        raise InputError("opponents must name at least one agent")
+    return [Lineup(dict.fromkeys(range(1, players), agent)) for agent in agents]
+
+
 def _built_in(name: str, settings: str, seed: int) -> Agent:
     if name in SEARCHES:
         if settings and "=" not in settings:
@@ -84,7 +95,7 @@ def _built_in(name: str, settings: str, seed: int) -> Agent:
         return SEARCHES[name](plain_keys(pairs), seed)
     if settings:
         raise InputError(f"the agent {name} takes no settings; {' and '.join(SEARCHES)} do")
-    if name in STYLES:
+    if name in SCRIPTED:
         return ScriptedAgent(name, seed)
     require_extra("train", "the pretrained agent", "torch", "safetensors")
     from .neural.pretrained import PretrainedAgent

@@ -11,6 +11,7 @@ import tracemalloc
 from collections.abc import Callable
 from typing import Any
 
+import gymnasium
 import numba
 import numpy as np
 import pettingzoo
@@ -21,7 +22,7 @@ from lingerstone.envs.engine.stores import read_word
 from lingerstone.envs.engine.streams import random_member
 from lingerstone.envs.games.rules import make_rules
 
-from .timing import GAMES, pin_to_one_core, rates, show_beside_peer
+from .timing import GAMES, GYM_IDS, pin_to_one_core, rates, show_beside_peer
 
 Work = Callable[[], float]
 
@@ -35,18 +36,78 @@ def random_legal(masks: np.ndarray, stream: np.ndarray) -> np.ndarray:
         for first in (0, 8, 16, 24, 32, 40, 44):
             word = read_word(entries, 52 * row + first)
             legal |= (word * 0x0102040810204080 >> 56 & 255) << first
-        actions[row] = random_member(stream, legal)
+        actions[row] = random_member(stream, legal) if legal else 0
     return actions
 
 
-def batch_steps(game: str, games: int) -> Work:
+def batch_steps(game: str, games: int, keep_records: bool = False) -> Work:
     """Choosing the actions from the masks is timed too, as it is for the peer."""
-    batch, stream = lingerstone.make_batch(game, games), np.zeros(1, np.uint64)
+    batch = lingerstone.make_batch(game, games, keep_records=keep_records)
+    stream = np.zeros(1, np.uint64)
     latest = [batch.reset()]
 
     def work() -> float:
         latest[0] = batch.step(random_legal(latest[0].action_mask, stream))
         return games
+
+    return work
+
+
+def vector_steps(game: str, games: int) -> Work:
+    """A step that only resets a finished game does not count."""
+    envs, stream = gymnasium.make_vec(GYM_IDS[game], games), np.zeros(1, np.uint64)
+    latest = [envs.reset(seed=0)[0]["action_mask"], 0]
+
+    def work() -> float:
+        seen, _, terminated, truncated, _ = envs.step(random_legal(latest[0], stream))
+        resets, latest[:] = (
+            latest[1],
+            (seen["action_mask"], np.count_nonzero(terminated | truncated)),
+        )
+        return games - resets
+
+    return work
+
+
+def sb3_steps(game: str, games: int) -> Work:
+    envs, stream = lingerstone.make_sb3_env(game, games, seed=0), np.zeros(1, np.uint64)
+    latest = [envs.reset()]
+
+    def work() -> float:
+        latest[0] = envs.step(random_legal(latest[0]["action_mask"], stream))[0]
+        return games
+
+    return work
+
+
+def gymnasium_steps(name: str) -> Work:
+    """The usual loop through Gymnasium's default wrappers, resets included."""
+    env, chooser = gymnasium.make(name), random.Random(0)
+    env.reset(seed=0)
+    masked = name in GYM_IDS.values()
+
+    def work() -> float:
+        (seen, _), steps, terminated, truncated = env.reset(), 0, False, False
+        while not (terminated or truncated):
+            action = chooser.choice(seen["action_mask"].nonzero()[0] if masked else (0, 1))
+            seen, _, terminated, truncated, _ = env.step(action)
+            steps += 1
+        return steps
+
+    return work
+
+
+class FirstCard:
+    def act(self, view: lingerstone.View) -> int:
+        return view.legal[0]
+
+
+def episodes(game: str, deals: int) -> Work:
+    """Matches in which a user's agent holds one seat."""
+
+    def work() -> float:
+        lingerstone.evaluate(FirstCard(), game, "random", 2, rules={"deals": deals})
+        return 8
 
     return work
 
@@ -99,15 +160,14 @@ def aec_steps(env: Any) -> Work:
 
 
 def playouts(game: str) -> Work:
-    arena = Arena(make_rules(game), 1024, [lingerstone.make_agent("random")])
-    arena.seats[:] = -1
+    arena = Arena.blank(make_rules(game), 1024)
+    agents = np.full((1024, 4), arena.enrol(lingerstone.make_agent("random")))
+    arena.deal(arena.rows, np.arange(1024, dtype=np.uint64), agents)
 
     def work() -> float:
-        arena.deal_following(arena.rows)
-        arena.advance(arena.rows)
+        arena.deal(arena.rows)
         return int(arena.states["plays"].sum())
 
-    arena.deal(arena.rows, np.arange(1024, dtype=np.uint64))
     return work
 
 
@@ -193,6 +253,31 @@ def aec() -> None:
     show_beside_peer("AEC steps", {"PettingZoo leduc_holdem": peer, **ours})
 
 
+def single() -> None:
+    ours = {game: gymnasium_steps(GYM_IDS[game]) for game in GAMES}
+    show_beside_peer("gymnasium.make steps", {"CartPole": gymnasium_steps("CartPole-v1"), **ours})
+
+
+def faces() -> None:
+    for game in GAMES:
+        works = {
+            "make_batch": batch_steps(game, 1024),
+            "make_batch, keep_records": batch_steps(game, 1024, keep_records=True),
+            "make_vec against basic": vector_steps(game, 1024),
+            "make_sb3_env against basic": sb3_steps(game, 1024),
+        }
+        show_beside_peer(f"Steps of 1,024 games of {game}", works)
+
+
+def long_episodes() -> None:
+    print("What ten times the deals in a match cost a user's agent")
+    for game in GAMES:
+        found = [*rates({str(n): episodes(game, n) for n in (10, 100, 1000)}, rounds=3).values()]
+        print(
+            f"  {game} 10 to 100: {found[0] / found[1]:.1f}x, to 1,000: {found[1] / found[2]:.1f}x"
+        )
+
+
 def rollouts() -> None:
     ours = {game: playouts(game) for game in GAMES}
     show_beside_peer(
@@ -202,6 +287,16 @@ def rollouts() -> None:
 
 if __name__ == "__main__":
     pin_to_one_core()
-    for part in (batch, aec, rollouts, scaling, million_games, start_up):
+    for part in (
+        batch,
+        aec,
+        single,
+        faces,
+        long_episodes,
+        rollouts,
+        scaling,
+        million_games,
+        start_up,
+    ):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

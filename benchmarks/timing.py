@@ -6,6 +6,7 @@ import time
 from collections.abc import Callable, Mapping
 
 GAMES = ("linger_longer", "rolling_stone")
+GYM_IDS = {game: f"lingerstone/{game.title().replace('_', '')}-v0" for game in GAMES}
 
 
 def pin_to_one_core() -> None:
@@ -35,4 +36,4 @@ def show_beside_peer(title: str, works: Mapping[str, Callable[[], float]]) -> No
     peer = next(iter(found.values()))
     print(title)
     for name, rate in found.items():
-        print(f"  {name:34} {rate:14,.0f} a second {rate / peer:6.1f}x", flush=True)
+        print(f"  {name:34} {rate:14,.0f} a second {rate / peer:7.2f}x", flush=True)

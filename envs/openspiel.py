@@ -12,13 +12,14 @@ import numpy as np
 
 from lingerstone.helpers.errors import InputError, require_extra
 
-from .core.cards import NAMES, names
+from .core.cards import NAMES, card_id, names
 from .core.events import unpack
-from .core.game import Game, Stacking, View
+from .core.game import Game, Stacking
 from .core.layout import observation_size
+from .core.view import View, refusal
 from .engine import news
 from .engine.bits import CARDS
-from .games.rules import GAMES, Rules, make_rules
+from .games.rules import FACTS, Rules, make_rules
 from .rendering.scene import as_text, make_scene
 
 require_extra("openspiel", "lingerstone.envs.openspiel", "pyspiel")
@@ -41,7 +42,7 @@ def _game_type(game: str, utility: Any) -> Any:
         information=kinds.Information.IMPERFECT_INFORMATION,
         utility=utility,
         reward_model=kinds.RewardModel.TERMINAL,
-        max_num_players=7 if game == "linger_longer" else 6,
+        max_num_players=FACTS[game].most_players,
         min_num_players=2,
         provides_information_state_string=True,
         provides_information_state_tensor=True,
@@ -52,7 +53,7 @@ def _game_type(game: str, utility: Any) -> Any:
 
 
 def _most_draws(rules: Rules) -> int:
-    return 0 if rules.max_plays else 2 * rules.hand_size - 1  # one a trick
+    return 0 if rules.facts.picks_up else 2 * rules.hand_size - 1  # one a trick
 
 
 def _most_plays(rules: Rules) -> int:
@@ -120,36 +121,36 @@ class SpielState(pyspiel.State):
     def __init__(self, game: SpielGame) -> None:
         super().__init__(game)
         rules = game.rules
-        self._now = _Progress(rules, rules.players - 1 if rules.dealer == "last" else None)
+        self.now = _Progress(rules, rules.players - 1 if rules.dealer == "last" else None)
 
     def view(self, player: int | None = None) -> View:
         """The Lingerstone view of a decision or terminal state, for our agents to act on."""
-        if self._now.game is None or self._now.held_back is not None:
+        if self.now.game is None or self.now.held_back is not None:
             raise InputError("a chance node has no view")
-        return self._now.game.view(player)
+        return self.now.game.view(player)
 
     def current_player(self) -> int:
-        now = self._now
+        now = self.now
         if now.game is None or now.held_back is not None:
             return pyspiel.PlayerId.CHANCE
         return pyspiel.PlayerId.TERMINAL if now.game.is_over else now.game.player
 
     def is_terminal(self) -> bool:
-        return self._now.game is not None and self._now.game.is_over
+        return self.now.game is not None and self.now.game.is_over
 
     def returns(self) -> list[float]:
-        return list(self._now.game.totals) if self._now.game else [0.0] * self._now.rules.players
+        return list(self.now.game.totals) if self.now.game else [0.0] * self.now.rules.players
 
     def _legal_actions(self, _player: int) -> list[int]:
-        return list(self._now.game.legal) if self._now.game else []
+        return list(self.now.game.legal) if self.now.game else []
 
     def _action_to_string(self, player: int, action: int) -> str:
         if player != pyspiel.PlayerId.CHANCE:
             return NAMES[action]
-        return f"player_{action} deals" if self._now.dealer is None else f"deal {NAMES[action]}"
+        return f"player_{action} deals" if self.now.dealer is None else f"deal {NAMES[action]}"
 
     def chance_outcomes(self) -> list[tuple[int, float]]:
-        now = self._now
+        now = self.now
         if now.dealer is None:
             return list(enumerate(_dealer_chances(now.rules)))
         if now.game:
@@ -165,7 +166,7 @@ class SpielState(pyspiel.State):
         return [(card, way / sum(ways)) for card, way in zip(pool, ways, strict=True) if way]
 
     def _apply_action(self, action: int) -> None:
-        now = self._now
+        now = self.now
         if self.is_chance_node() and action not in dict(self.chance_outcomes()):
             raise InputError(f"{action} is not a chance outcome here")
         if now.dealer is None:
@@ -178,8 +179,9 @@ class SpielState(pyspiel.State):
                 )
         else:
             game = now.game.copy()
-            game.play(action if now.held_back is None else now.held_back)
-            happened = game._deals[0].news[-1]
+            card = card_id(action if now.held_back is None else now.held_back)
+            if (happened := game.store.try_play(card)) < 0:
+                raise InputError(refusal(game.view(), card))
             if happened & news.DREW and now.held_back is None:
                 now.held_back, now.drawable = (
                     action,
@@ -188,30 +190,23 @@ class SpielState(pyspiel.State):
                 return
             if happened & news.DREW:
                 stock = [action, *(card for card in now.drawable if card != action)]
-                game._deals[0].news[-1] = game._redraw(happened, stock)
+                game.store.redraw(stock)
             now.game, now.held_back = game, None
 
     def resample_from_infostate(self, player: int, sampler: Any) -> "SpielState":
-        rules = self._now.rules
-        deal = self.view(player).sample(int(sampler() * 2**53))._deals[0]
-        actions = [deal.dealer] * (rules.dealer != "last") + [deal.shown] * (deal.shown >= 0)
+        world = self.view(player).sample(int(sampler() * 2**53))
+        rules, deal, shown = world.rules, world.deals[0], world.shown
+        actions = [deal.dealer] * (rules.dealer != "last") + ([] if shown is None else [shown])
         for seat in range(rules.players):
-            hand = deal.deck[
-                (seat - deal.dealer - 1) % rules.players : rules.players
-                * rules.hand_size : rules.players
-            ]
-            actions += sorted(set(hand) - {deal.shown})
-        for happened in deal.news:
-            actions += [unpack(happened).card] + [unpack(happened).drawn] * bool(
-                happened & news.DREW
-            )
+            actions += [card for card in deal.hand(rules, seat) if card != shown]
+        actions += [event.cards[0] for event in world.events() if event.kind in ("play", "draw")]
         state = self.get_game().new_initial_state()
         for action in actions:
             state.apply_action(action)
         return state
 
     def __str__(self) -> str:
-        now = self._now
+        now = self.now
         if now.game is None:
             return f"dealer {now.dealer}, dealt {names(now.dealt)}"
         return as_text(make_scene(now.game)) + (
@@ -269,9 +264,9 @@ class _Observer:
     def set_from(self, state: SpielState, player: int) -> None:
         self.tensor[:] = 0
         self.dict["seat"][player] = 1
-        if state._now.game is None:
+        if state.now.game is None:
             return
-        view = state._now.game.view(player)
+        view = state.now.game.view(player)
         self.dict["observation"][:] = view.observation
         counts = {"play": 0, "draw": 0}
         for kind, seat, cards in view.history if self._perfect_recall else ():
@@ -283,7 +278,7 @@ class _Observer:
                 self.dict[kind][list(cards)] = 1
 
     def string_from(self, state: SpielState, player: int) -> str:
-        now = state._now
+        now = state.now
         if now.game is None:
             return f"player_{player}: dealing {len(now.dealt)}"
         if self._perfect_recall:
@@ -300,11 +295,11 @@ class _Observer:
 
 
 class LingerLongerGame(SpielGame):
-    game = GAMES[0]
+    game = "linger_longer"
 
 
 class RollingStoneGame(SpielGame):
-    game = GAMES[1]
+    game = "rolling_stone"
 
 
 for _kind in (LingerLongerGame, RollingStoneGame):

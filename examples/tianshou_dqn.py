@@ -47,7 +47,7 @@ def main(arguments: list[str] | None = None) -> None:
     # Its statistics warn after every collection that there is a return for each seat.
     logging.getLogger("tianshou.data.stats").setLevel(logging.ERROR)
     torch.manual_seed(0)
-    np.random.seed(0)  # noqa: NPY002 (Tianshou explores with the global generator)
+    np.random.seed(0)  # noqa: NPY002
     env, envs = make(), DummyVectorEnv([make] * 16)
     envs.seed(0)
     size = env.observation_space["observation"].shape

@@ -7,10 +7,11 @@ import gymnasium
 import pettingzoo
 
 from .agents.evaluation.results import Comparison, Result, measure, measure_pair
-from .agents.specs import Spec, make_agents
+from .agents.specs import Spec, make_pool
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
+from .envs.batched.arena import Arena
 from .envs.batched.batch import Batch
 from .envs.batched.one_seat import OneSeatGames
 from .envs.games.rules import GAMES, Rules, make_rules
@@ -42,7 +43,7 @@ def make_batch(
     game: str, num_games: int, seed: int | None = 0, *, keep_records: bool = False, **rules: Any
 ) -> Batch:
     """Many games with every seat played by the caller, for self-play."""
-    return Batch(make_rules(game, rules), num_games, seed, keep_records)
+    return Batch(Arena.blank(make_rules(game, rules), num_games, keep_records), seed)
 
 
 def make_sb3_env(
@@ -60,8 +61,9 @@ def make_sb3_env(
     require_extra("train", "make_sb3_env", "stable_baselines3")
     from .envs.adapters.sb3 import OneSeatVecEnv
 
+    resolved = make_rules(game, rules)
     games = OneSeatGames(
-        make_rules(game, rules), num_envs, make_agents(opponents), seat, illegal, keep_records
+        resolved, num_envs, make_pool(opponents, resolved.players), seat, illegal, keep_records
     )
     return OneSeatVecEnv(games, seed)
 
@@ -112,7 +114,8 @@ def _one_seat_arguments(
         for name in ("seat", "illegal", "render_mode", "render_view", *own)
         if name in given
     }
-    return {"rules": make_rules(game, given), "opponents": make_agents(opponents), **kept}
+    rules = make_rules(game, given)
+    return {"rules": rules, "opponents": make_pool(opponents, rules.players), **kept}
 
 
 def _make_gym_env(game: str, opponents: Opponents = "basic", **given: Any) -> OneSeatEnv:

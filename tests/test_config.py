@@ -45,7 +45,7 @@ def test_a_config_reads_as_meant(tmp_path, content):
 
 def test_a_config_needs_only_a_game(tmp_path):
     config = load_config(saved(tmp_path, "game: linger_longer"))
-    assert (config.table.players, config.opponents) == (4, ("basic",))
+    assert (config.resolved_rules.players, config.opponents) == (4, ("basic",))
 
 
 def test_overrides_and_inheritance(tmp_path, cli):
@@ -61,7 +61,11 @@ def test_overrides_and_inheritance(tmp_path, cli):
         "--dry-run",
     ).out
     config = load_config(saved(tmp_path, out))
-    assert (config.seed, config.table.hand_size, config.table.must_trump) == (7, 5, True)
+    assert (config.seed, config.resolved_rules.hand_size, config.resolved_rules.must_trump) == (
+        7,
+        5,
+        True,
+    )
     assert (config.opponents, config.evaluation.deals) == (("greedy", "random"), 25_000)
 
 
@@ -99,7 +103,7 @@ def test_a_bad_config_is_explained_and_makes_no_folder(tmp_path, cli, content, m
 
 def test_a_new_preset_takes_effect_on_a_saved_config_and_on_an_agents_rules(trained_run, cli):
     config = load_config(trained_run / "config.yaml", {"rules.preset": "sift_smoke"})
-    assert config.table.trump == "stock_card"
+    assert config.resolved_rules.trump == "stock_card"
     out = cli("evaluate", trained_run, "--set", "preset=sift_smoke", "--deals", 2).out
     assert "trump=dealer_card (here stock_card)" in out
 

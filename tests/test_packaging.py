@@ -99,8 +99,7 @@ def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_pat
     assert len(digests) == 2
 
     (tmp_path / "callee.py").touch()
-    program = "from lingerstone.envs.core import kernels as single; from lingerstone.envs.engine import state; import numpy; "
-    program += "single.censor(numpy.zeros(1, state.STATE), 0)"
+    program = "import lingerstone; lingerstone.make_env('linger_longer').reset()"
     environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "callee.py" / "cache"))
     done = subprocess.run(
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True

@@ -11,7 +11,7 @@ from helpers import DATA, GAMES, GYM_IDS
 
 import lingerstone
 from lingerstone.agents.evaluation.results import read_document
-from lingerstone.agents.reporting import grids as tables
+from lingerstone.agents.reporting import grids
 from lingerstone.agents.reporting.report import training_report
 from lingerstone.agents.training.config import load_config
 from lingerstone.envs.games.rules import PRESETS, make_rules
@@ -85,5 +85,5 @@ def test_a_stored_config_and_checkpoint_resume(algorithm, cli, tmp_path):
 
 def test_stored_results_are_read_and_shown():
     run = read_document(DATA / "results-v1.json")
-    assert tables.result_tables(run)[0].rows[2][0] == "basic *"
+    assert grids.result_grids(run)[0].rows[2][0] == "basic *"
     assert f"{run['results'][2]['win_rate']['mean']:.1%}" in training_report(run)

@@ -257,7 +257,9 @@ def test_a_shipped_agent_is_small_and_made_by_its_config(name):
     )
     _, about = read_tensors(path, "agent", 1, 10**6)
     assert about["provenance"]["config"] == config.to_dict()
-    result = evaluate("pretrained", config.game, "random", 300, players=config.table.players)
+    result = evaluate(
+        "pretrained", config.game, "random", 300, players=config.resolved_rules.players
+    )
     assert result.win_rate.low > result.par and result.trained_against and not result.notes
 
 

@@ -1,30 +1,21 @@
 """Duplicate play: one agent against a table of another, on each deal from every seat."""
 
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
 from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.core.agents import Agent, BatchAgent
-from lingerstone.envs.engine.state import POINT
+from lingerstone.envs.batched.outcomes import Outcomes, outcomes_of
+from lingerstone.envs.core.agents import AnyAgent, EngineAgent, takes_batches
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import whole_number
-from lingerstone.helpers.seeds import derive_seed, seed_range
+from lingerstone.helpers.seeds import derive_seed
 
 MAX_DEALS_PLAYED = 10_000_000
-DEALS_AT_ONCE, DEALS_AT_ONCE_WITH_HISTORY = 1024, 16
-
-
-class Scores(NamedTuple):
-    """Arrays of [deal, the agent's seat]."""
-
-    wins: np.ndarray  # a win shared by k counts 1/k
-    payoffs: np.ndarray
-    decided: np.ndarray  # whether anybody won
-    deals_played: np.ndarray  # more than 1 in a match
-    deals_at_limit: np.ndarray
+IDLE = -1
+GAMES_AT_ONCE = 2048
+DEALS_AT_ONCE_FOR_ACT = 16  # fixed: it decides the order in which an agent is asked
 
 
 def checked_deals(deals: object) -> int:
@@ -32,44 +23,51 @@ def checked_deals(deals: object) -> int:
 
 
 def play_duplicate(
-    agent: Agent,
-    opponent: Agent,
+    lineup: Sequence[AnyAgent],
     rules: Rules,
     deals: int,
     seed: int,
     purpose: str = "evaluation",
     on_record: Callable[[Record], object] | None = None,
-) -> Scores:
-    """Each `purpose` has deals of its own, so no seed makes evaluation meet those of training."""
-    players = rules.players
-    seeds = seed_range(derive_seed(seed, purpose), checked_deals(deals))
-    with_history = on_record or not (
-        isinstance(agent, BatchAgent) and isinstance(opponent, BatchAgent)
-    )
-    at_once = min(len(seeds), DEALS_AT_ONCE_WITH_HISTORY if with_history else DEALS_AT_ONCE)
-    arena = Arena(rules, at_once * players, [agent, opponent], keep_history=on_record is not None)
-    arena.seats[0] = 1 << arena.rows % players
-    arena.seats[1] = (1 << players) - 1 ^ arena.seats[0]
-    shares = np.array([1 / max(1, winners.bit_count()) for winners in range(1 << players)])
+) -> Outcomes:
+    """How `lineup[0]` fares, as arrays of [deal, its seat], with the others going left from it.
 
-    parts = []
-    for start in range(0, len(seeds), at_once):
-        repeated = np.repeat(seeds[start : start + at_once], players)
-        rows = arena.rows[: len(repeated)]
-        arena.deal(rows, repeated)
-        arena.advance(rows)
-        states, seats = arena.states[: len(rows)], rows % players
-        winners = states["winners"]
-        wins, payoffs = (
-            (winners >> seats & 1) * shares[winners],
-            states["totals"][rows, seats] / POINT,
-        )
-        parts.append(
-            (wins, payoffs, winners != 0, states["deal"] + 1, states["deals_at_limit"].copy())
-        )
-        if on_record:
-            for row in rows.tolist():
-                on_record(arena.record(row))
-    return Scores(
-        *(np.concatenate(column).reshape(-1, players) for column in zip(*parts, strict=True))
-    )
+    Each `purpose` has deals of its own, so no seed makes evaluation meet those of training.
+    """
+    players, first_seed = rules.players, np.uint64(derive_seed(seed, purpose))
+    total = checked_deals(deals) * players
+    quick = all(isinstance(agent, EngineAgent) or takes_batches(agent) for agent in lineup)
+    size = GAMES_AT_ONCE if quick else DEALS_AT_ONCE_FOR_ACT * players
+    arena = Arena.blank(rules, min(size, total), keep_history=on_record is not None)
+    numbers = [arena.enrol(agent) for agent in lineup]
+    seated = np.array([np.roll(numbers, seat) for seat in range(players)])
+
+    found = Outcomes.blank(total)
+    games = np.full(len(arena.rows), IDLE)  # which game each row is playing
+    records: dict[int, Record] = {}
+    begun = recorded = 0
+    out = arena.new_outputs(observe=False)
+    while True:
+        idle = np.flatnonzero(games == IDLE)
+        if begun == total and len(idle) == len(games):
+            return Outcomes(*(column.reshape(-1, players) for column in found))
+        if begun < total and (len(idle) == len(games) or not arena.in_rounds):
+            rows = idle[: total - begun]
+            games[rows] = new = np.arange(begun, begun := begun + len(rows))
+            seeds = first_seed + (new // players).astype(np.uint64)
+            arena.deal(rows, seeds, seated[new % players], out=out, answer=False)
+        arena.answer_once(out)
+
+        rows = np.flatnonzero(out.ended)
+        if len(rows):
+            ended, games[rows] = games[rows], IDLE
+            out.terminated[:] = out.truncated[:] = False
+            for column, values in zip(
+                found, outcomes_of(arena, rows, ended % players), strict=True
+            ):
+                column[ended] = values
+            if on_record:
+                records |= dict(zip(ended.tolist(), map(arena.record, rows.tolist()), strict=True))
+                while recorded in records:  # in order, whichever game ends first
+                    on_record(records.pop(recorded))
+                    recorded += 1

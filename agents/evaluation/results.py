@@ -13,6 +13,7 @@ from typing import Any
 from lingerstone._version import __version__
 from lingerstone.agents.reporting.grids import share
 from lingerstone.agents.specs import Spec, make_agent
+from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.core.agents import Agent, check_fit, name_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
@@ -21,7 +22,7 @@ from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 from lingerstone.helpers.validation import require_version
 
-from .duplicate import Scores, play_duplicate
+from .duplicate import play_duplicate
 from .intervals import Estimate, estimate_mean, estimate_share
 
 VERSION = 1
@@ -93,10 +94,12 @@ def measure(
     seed: int,
     purpose: str = "evaluation",
     on_record: Callable[[Record], object] | None = None,
-) -> tuple[Result, Scores]:
+) -> tuple[Result, Outcomes]:
     seed = checked_seed(seed)
     player, opponent = seat_agents(agent, against, rules, seed)
-    scores = play_duplicate(player, opponent, rules, deals, seed, purpose, on_record)
+    scores = play_duplicate(
+        [player, *[opponent] * (rules.players - 1)], rules, deals, seed, purpose, on_record
+    )
     trained = player.at_table(rules.game, rules.players) if hasattr(player, "at_table") else player
     met = {os.path.normpath(name) for name in getattr(trained, "trained_against", ())}
     result = Result(
@@ -128,8 +131,8 @@ def measure_pair(
 
 def document(kind: str, rules: Rules, seed: int, **content: Any) -> dict[str, Any]:
     """The frame of every JSON result: enough to run it again."""
-    table = {"game": rules.game, "rules": rules.options, "seed": seed}
-    return {"version": VERSION, "kind": kind, **table, **content, "versions": versions()}
+    setting = {"game": rules.game, "rules": rules.options, "seed": seed}
+    return {"version": VERSION, "kind": kind, **setting, **content, "versions": versions()}
 
 
 def read_document(path: Path) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import choix
 import numpy as np
 import scipy.stats
 
-from lingerstone.agents.specs import agent_file
+from lingerstone.agents.specs import agent_file, agent_files
 from lingerstone.envs.core.agents import name_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError
@@ -56,7 +56,7 @@ def run_tournament(
         for agent, against in itertools.product(specs, repeat=2)
     ]
     outcomes = (
-        run_on_cluster(_play_cell, jobs, scheduler, specs)
+        run_on_cluster(_play_cell, jobs, scheduler, agent_files(specs))
         if scheduler
         else run_locally(_play_cell, jobs, workers)
     )

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from lingerstone.agents.scripted.beliefs import (
-    ODDS_SHAPE,
+    HOLDERS,
     chance_of_none,
     chance_unbeaten,
     fill_odds,
@@ -20,24 +20,34 @@ from lingerstone.agents.scripted.beliefs import (
 from lingerstone.envs.engine.bits import SUITS, above, count, highest, lowest, suit_cards
 from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.observation import deals_left, seat_at
-from lingerstone.envs.engine.state import LINGER_LONGER, POINT, Array, State
+from lingerstone.envs.engine.state import POINT, Array, State
+from lingerstone.envs.engine.stores import stack_floats
 from lingerstone.envs.engine.streams import uniform
+from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import beating
 from lingerstone.envs.games.rules import Rules
 
-PER_SLOT, PER_RIVAL, PER_SUIT, PER_SEAT, PER_TABLE = 4, 4, 10, 6, 4
-HIDDEN_PER_RIVAL = 4
+# A row is these groups of columns, in this order: each slot, each rival, the suit, each seat, all.
+HELD, TAKES_OVER, CARDS_ABOVE, UNBEATEN, PER_SLOT = range(5)
+KNOWN_CARDS, EXPECTED_CARDS, VOID, NONE_HIGHER, PER_RIVAL = range(5)
+IS_TRUMP, IS_LED, IS_LEGAL, LENGTH, SINGLETON, UNSEEN, MINE_KNOWN = range(7)
+I_SHOWED_OUT, IN_TRICK, ALL_MINE, PER_SUIT = range(7, 11)
+HAND_SIZE, ONE_LEFT, TWO_LEFT, YET_TO_PLAY, IS_TAKER, TOTAL, PER_SEAT = range(7)
+LEADING, HEADS_UP, LATENESS, DEALS_LEFT, FOR_ALL = range(5)
+
+# The critic's hidden row: these for each rival, then two for the top of the stock.
+TRUE_LENGTH, TRUE_VOID, BEATS_MINE, BEATS_TRICK, HIDDEN_PER_RIVAL = range(5)
 NO_CARD = -1
 
 
 def slot_count(rules: Rules) -> int:
     """The most cards of one suit that a hand can hold."""
-    return min(rules.ranks, rules.hand_size) if rules.game == "linger_longer" else rules.ranks
+    return rules.ranks if rules.facts.picks_up else min(rules.ranks, rules.hand_size)
 
 
 def row_size(rules: Rules) -> int:
     seats = (rules.players - 1) * PER_RIVAL + rules.players * PER_SEAT
-    return slot_count(rules) * PER_SLOT + seats + PER_SUIT + PER_TABLE
+    return slot_count(rules) * PER_SLOT + seats + PER_SUIT + FOR_ALL
 
 
 def hidden_row_size(rules: Rules) -> int:
@@ -52,11 +62,17 @@ def encode(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
     return features, cards
 
 
+def as_if_to_lead(ends: Array, seats: Array) -> Array:
+    """Makes truncated states into ones that can be valued for these seats."""
+    ends["player"], ends["legal"] = seats, ends["hands"][np.arange(len(ends)), seats]
+    return ends
+
+
 @kernel
 def write_features(
     for_matches: bool, states: Array, rows: Array, features: Array, cards: Array
 ) -> None:
-    odds = np.empty(ODDS_SHAPE, np.float32)
+    odds = stack_floats(HOLDERS, SUITS)
     slots = cards.shape[1] // SUITS
     features[:] = 0
     cards[:] = NO_CARD
@@ -69,7 +85,7 @@ def write_features(
             write_slots(g, odds, unseen, suit, out, cards[index], slots)
             at = write_suit(g, odds, unseen, suit, out, slots * PER_SLOT)
             if suit == 0:
-                write_table(g, for_matches, out, at)
+                write_seats(g, for_matches, out, at)
             else:
                 for column in range(at, len(out)):
                     out[column] = features[index, 0, column]
@@ -86,10 +102,10 @@ def write_slots(
         held ^= 1 << card
         legal = g.legal >> card & 1
         rivals = (g.waiting if legal else g.active) ^ 1 << g.player
-        out[slot * PER_SLOT] = 1
-        out[slot * PER_SLOT + 1] = legal and g.trick != 0 and beating(g) >> card & 1
-        out[slot * PER_SLOT + 2] = count(elsewhere & above(card)) / 4
-        out[slot * PER_SLOT + 3] = chance_unbeaten(g, odds, unseen, card, rivals)
+        out[slot * PER_SLOT + HELD] = 1
+        out[slot * PER_SLOT + TAKES_OVER] = legal and g.trick != 0 and beating(g) >> card & 1
+        out[slot * PER_SLOT + CARDS_ABOVE] = count(elsewhere & above(card)) / 4
+        out[slot * PER_SLOT + UNBEATEN] = chance_unbeaten(g, odds, unseen, card, rivals)
         if legal:
             cards[suit * slots + slot] = card
 
@@ -101,42 +117,55 @@ def write_suit(g: State, odds: Array, unseen: int, suit: int, out: Array, at: in
     higher = above(highest(held)) if held else cards
     for place in range(1, g.players):
         seat = seat_at(g, g.player, place)
-        out[at] = count(g.known[seat] & cards) / 2
-        out[at + 1] = odds[seat, suit] * count(unseen & cards) / 2
-        out[at + 2] = chance_of_none(g, odds, unseen, seat, suit, cards)
-        out[at + 3] = chance_of_none(g, odds, unseen, seat, suit, higher)
+        out[at + KNOWN_CARDS] = count(g.known[seat] & cards) / 2
+        out[at + EXPECTED_CARDS] = odds[seat, suit] * count(unseen & cards) / 2
+        out[at + VOID] = chance_of_none(g, odds, unseen, seat, suit, cards)
+        out[at + NONE_HIGHER] = chance_of_none(g, odds, unseen, seat, suit, higher)
         at += PER_RIVAL
-    out[at] = suit == g.trump
-    out[at + 1] = suit == g.led
-    out[at + 2] = g.legal & cards != 0
-    out[at + 3] = count(held) / 2
-    out[at + 4] = count(held) == 1
-    out[at + 5] = count(unseen & cards) / 4
-    out[at + 6] = count(g.known[g.player] & cards) / 2
-    out[at + 7] = g.shown_out[g.player * SUITS + suit]
-    out[at + 8] = count(g.trick & cards) / 2
-    out[at + 9] = (unseen | known_to_others(g)) & cards == 0
+    out[at + IS_TRUMP] = suit == g.trump
+    out[at + IS_LED] = suit == g.led
+    out[at + IS_LEGAL] = g.legal & cards != 0
+    out[at + LENGTH] = count(held) / 2
+    out[at + SINGLETON] = count(held) == 1
+    out[at + UNSEEN] = count(unseen & cards) / 4
+    out[at + MINE_KNOWN] = count(g.known[g.player] & cards) / 2
+    out[at + I_SHOWED_OUT] = g.shown_out[g.player * SUITS + suit]
+    out[at + IN_TRICK] = count(g.trick & cards) / 2
+    out[at + ALL_MINE] = (unseen | known_to_others(g)) & cards == 0
     return at + PER_SUIT
 
 
 @inline
-def write_table(g: State, for_matches: bool, out: Array, at: int) -> None:
+def write_seats(g: State, for_matches: bool, out: Array, at: int) -> None:
     """A network trained on single deals has never seen totals, so in a match it is spared them."""
     scale = g.goal if g.goal else POINT * g.hand_size * g.players
     for place in range(g.players):
         seat = seat_at(g, g.player, place)
         size = g.hand_sizes[seat]
-        out[at] = size / g.hand_size
-        out[at + 1] = size == 1
-        out[at + 2] = size == 2
-        out[at + 3] = g.waiting >> seat & 1
-        out[at + 4] = g.trick != 0 and seat == g.taker
-        out[at + 5] = for_matches * max(-2.0, min(g.totals[seat] / scale, 2.0))
+        out[at + HAND_SIZE] = size / g.hand_size
+        out[at + ONE_LEFT] = size == 1
+        out[at + TWO_LEFT] = size == 2
+        out[at + YET_TO_PLAY] = g.waiting >> seat & 1
+        out[at + IS_TAKER] = g.trick != 0 and seat == g.taker
+        out[at + TOTAL] = for_matches * max(-2.0, min(g.totals[seat] / scale, 2.0))
         at += PER_SEAT
-    out[at] = g.trick == 0
-    out[at + 1] = count(g.active) == 2
-    out[at + 2] = (g.stock_top == g.stock_end) if g.game == LINGER_LONGER else g.plays / g.max_plays
-    out[at + 3] = for_matches * min(deals_left(g), 10) / 5
+    out[at + LEADING] = g.trick == 0
+    out[at + HEADS_UP] = count(g.active) == 2
+    out[at + LATENESS] = lateness(g)
+    out[at + DEALS_LEFT] = for_matches * min(deals_left(g), 10) / 5
+
+
+@inline
+def stock_is_empty(g: State) -> float:
+    return 1.0 * (g.stock_top == g.stock_end)
+
+
+@inline
+def share_of_play_limit(g: State) -> float:
+    return g.plays / g.max_plays
+
+
+lateness = for_each_game(linger_longer=stock_is_empty, rolling_stone=share_of_play_limit)
 
 
 @kernel
@@ -153,10 +182,10 @@ def write_hidden_features(states: Array, rows: Array, features: Array) -> None:
                     g.hands[seat_at(g, g.player, place)] & cards,
                     (place - 1) * HIDDEN_PER_RIVAL,
                 )
-                out[at] = count(held) / 2
-                out[at + 1] = held == 0
-                out[at + 2] = held > mine
-                out[at + 3] = held > g.trick & cards
+                out[at + TRUE_LENGTH] = count(held) / 2
+                out[at + TRUE_VOID] = held == 0
+                out[at + BEATS_MINE] = held > mine
+                out[at + BEATS_TRICK] = held > g.trick & cards
             out[-2] = stock_top & cards != 0
             out[-1] = stock_top & cards > mine
 
@@ -164,7 +193,7 @@ def write_hidden_features(states: Array, rows: Array, features: Array) -> None:
 @kernel
 def pick_slots(states: Array, rows: Array, logits: Array, cards: Array, temperature: float) -> Any:
     """A legal slot for each game, drawn by the game's own stream, and its log probability."""
-    slots, log_chances = np.empty(len(rows), np.int64), np.zeros(len(rows), np.float32)
+    slots, log_probs = np.empty(len(rows), np.int64), np.zeros(len(rows), np.float32)
     for index, row in enumerate(rows):
         chosen = -1
         for slot in range(cards.shape[1]):
@@ -179,6 +208,6 @@ def pick_slots(states: Array, rows: Array, logits: Array, cards: Array, temperat
                     weight = np.exp((logits[index, slot] - top) / temperature)
                     total += weight
                     chosen = slot if uniform(states[row].player_stream) * total < weight else chosen
-            log_chances[index] = (logits[index, chosen] - top) / temperature - np.log(total)
+            log_probs[index] = (logits[index, chosen] - top) / temperature - np.log(total)
         slots[index] = chosen
-    return slots, log_chances
+    return slots, log_probs

@@ -4,22 +4,22 @@ from pathlib import Path
 
 import numpy as np
 
-from lingerstone.envs.core.agents import BatchAgent
-from lingerstone.envs.core.game import View
-from lingerstone.envs.games.rules import GAMES, Rules
+from lingerstone.envs.core.agents import EngineAgent
+from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.core.view import View
+from lingerstone.envs.games.rules import FACTS, Rules
 from lingerstone.helpers.errors import InputError
 
 from .trained import TrainedAgent, load_agent, table_shape
 
 FOLDER = Path(__file__).parents[1] / "weights"
-TABLES = {"linger_longer": ("linger", (3, 4, 5, 6)), "rolling_stone": ("rolling", (4, 5, 6))}
-AVAILABLE = (
-    "pretrained agents exist for classic linger_longer with 3 to 6 players "
-    "and classic rolling_stone with 4 to 6"
+AVAILABLE = "pretrained agents exist for " + " and ".join(
+    f"classic {game} with {facts.traditional_players[0]} to {facts.traditional_players[-1]} players"
+    for game, facts in FACTS.items()
 )
 
 
-class PretrainedAgent(BatchAgent):
+class PretrainedAgent(EngineAgent):
     """Takes up the shipped agent for whichever table it finds itself at."""
 
     name = "pretrained"
@@ -31,21 +31,19 @@ class PretrainedAgent(BatchAgent):
 
     def at_table(self, game: str, players: int) -> TrainedAgent:
         if (game, players) not in self._loaded:
-            path = FOLDER / f"{TABLES[game][0]}{players}.safetensors"
+            path = FOLDER / f"{FACTS[game].short_name}{players}.safetensors"
             self._loaded[game, players] = load_agent(path, self.name, 0)
         return self._loaded[game, players]
 
     def check_fit(self, rules: Rules) -> list[str]:
-        if rules.players in TABLES[rules.game][1]:
+        if rules.players in rules.facts.traditional_players:
             agent = self.at_table(rules.game, rules.players)
             if table_shape(agent.rules) == table_shape(rules):
                 return [f"{note}; {AVAILABLE}" for note in agent.check_fit(rules)]
         raise InputError(f"no pretrained agent plays {table_shape(rules)}; {AVAILABLE}")
 
-    def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return self.at_table(GAMES[states["game"][0]], int(states["players"][0])).choose(
-            states, rows
-        )
+    def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
+        return self.at_table(store.rules.game, store.rules.players).choose(store, rows)
 
     def scores(self, view: View) -> dict[int, float]:
         self.check_fit(view.rules)

@@ -7,9 +7,9 @@ from typing import Annotated, Any
 import numpy as np
 import torch
 
-from lingerstone.envs.batched import kernels as many
-from lingerstone.envs.core.agents import FIRST_ROW, BatchAgent, require_turn
-from lingerstone.envs.core.game import View
+from lingerstone.envs.core.agents import EngineAgent, require_turn
+from lingerstone.envs.core.store import FIRST_ROW, GameStore
+from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
@@ -24,7 +24,7 @@ MAX_WIDTH, MAX_LAYERS = 1024, 8
 GAMES_PER_PASS = 1024  # keeps the activations in cache, and memory flat
 
 
-class TrainedAgent(BatchAgent):
+class TrainedAgent(EngineAgent):
     """At temperature 0 it plays the policy's favourite card; at 1 it samples as in training."""
 
     scores_are = "probability"
@@ -33,17 +33,19 @@ class TrainedAgent(BatchAgent):
         self,
         name: str,
         rules: Rules,
-        policy: Policy,
+        network: Policy,
         temperature: float,
         trained_against: Sequence[str] = (),
         seed: int = 0,
     ) -> None:
         super().__init__(seed)
-        self.name, self.rules, self.policy = name, rules, policy
+        self.name, self.rules, self.network = name, rules, network
         self.temperature, self.trained_against = float(temperature), tuple(trained_against)
 
-    def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        chosen, legal = many.only_legal(states, rows), states["legal"][rows]
+    def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
+        states = store.states
+        legal = states["legal"][rows]
+        chosen = np.bitwise_count(legal - 1).astype(np.int64)  # right where there is only one
         undecided = np.flatnonzero(legal & (legal - 1))
         for start in range(0, len(undecided), GAMES_PER_PASS):
             part = undecided[start : start + GAMES_PER_PASS]
@@ -56,9 +58,9 @@ class TrainedAgent(BatchAgent):
         """The policy's probability for each legal card, before any temperature."""
         require_turn(view)
         self.check_fit(view.rules)
-        logits, cards = self._logits(view._state, FIRST_ROW)
-        chances = torch.from_numpy(logits[cards != NO_CARD]).softmax(0)
-        return dict(sorted(zip(cards[cards != NO_CARD].tolist(), chances.tolist(), strict=True)))
+        logits, cards = self._logits(view.stored().states, FIRST_ROW)
+        probs = torch.from_numpy(logits[cards != NO_CARD]).softmax(0)
+        return dict(sorted(zip(cards[cards != NO_CARD].tolist(), probs.tolist(), strict=True)))
 
     def check_fit(self, rules: Rules) -> list[str]:
         if rules == self.rules:
@@ -81,18 +83,18 @@ class TrainedAgent(BatchAgent):
             "version": VERSION,
             "game": self.rules.game,
             "rules": self.rules.options,
-            "width": self.policy.width,
-            "layers": len(self.policy.own),
+            "width": self.network.width,
+            "layers": len(self.network.own),
             "temperature": self.temperature,
             "trained_against": list(self.trained_against),
             "provenance": provenance,
         }
-        write_tensors(path, "agent", weights_of(self.policy), about)
+        write_tensors(path, "agent", weights_of(self.network), about)
 
     def _logits(self, states: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         features, cards = encode(self.rules, states, rows)
         with torch.inference_mode():
-            logits, _ = self.policy(torch.from_numpy(features).to(self.policy.read.weight.device))
+            logits, _ = self.network(torch.from_numpy(features).to(self.network.read.weight.device))
         return logits.cpu().numpy(), cards
 
 
@@ -127,11 +129,11 @@ def load_agent(path: Path, name: str, seed: int) -> TrainedAgent:
     about = validate(_Description, stored, f"the agent {path} is damaged")
     rules = make_rules(about.game, about.rules)
     with torch.random.fork_rng(devices=[]):  # loading must not move the user's torch seed
-        policy = Policy(rules, about.width, about.layers)
-    shapes = {name: tuple(tensor.shape) for name, tensor in policy.state_dict().items()}
+        network = Policy(rules, about.width, about.layers)
+    shapes = {name: tuple(tensor.shape) for name, tensor in network.state_dict().items()}
     if shapes != {name: array.shape for name, array in arrays.items()}:
         raise InputError(f"the agent {path} is damaged: its weights do not fit its network")
     if not all(np.isfinite(array).all() for array in arrays.values()):
         raise InputError(f"the agent {path} is damaged: some weights are not finite")
-    load_weights(policy, arrays)
-    return TrainedAgent(name, rules, policy, about.temperature, about.trained_against, seed)
+    load_weights(network, arrays)
+    return TrainedAgent(name, rules, network, about.temperature, about.trained_against, seed)

@@ -8,7 +8,7 @@ from lingerstone.envs.games.rules import make_rules
 Stored = Mapping[str, Any]  # a result, or a part of one, as it stands in JSON
 
 
-class TextTable(NamedTuple):
+class Grid(NamedTuple):
     title: str
     header: Sequence[str]
     rows: Sequence[Sequence[str]]
@@ -34,7 +34,7 @@ def _remarks(results: Sequence[Stored]) -> list[str]:
     return list(dict.fromkeys(note for result in results for note in result["notes"]))
 
 
-def result_tables(document: Stored) -> list[TextTable]:
+def result_grids(document: Stored) -> list[Grid]:
     results = document["results"]
     first, is_match = results[0], make_rules(document["game"], document["rules"]).is_match
     labels = [result["against"] + " *" * result["trained_against"] for result in results]
@@ -60,12 +60,12 @@ def result_tables(document: Stored) -> list[TextTable]:
     header = "Against", "Matches won" if is_match else "Win rate", "Par", "Mean payoff", "At limit"
     seats = [f"Seat {seat}" for seat in range(len(first["wins_by_seat"]))]
     return [
-        TextTable(f"{first['agent']}: {setting(document, first['deals'])}", header, overall, notes),
-        TextTable("Wins by seat", ["Against", *seats], by_seat),
+        Grid(f"{first['agent']}: {setting(document, first['deals'])}", header, overall, notes),
+        Grid("Wins by seat", ["Against", *seats], by_seat),
     ]
 
 
-def comparison_tables(document: Stored) -> list[TextTable]:
+def comparison_grids(document: Stored) -> list[Grid]:
     pairs = document["comparisons"]
     differences = [
         (
@@ -77,10 +77,10 @@ def comparison_tables(document: Stored) -> list[TextTable]:
     ]
     title = f"{pairs[0]['first']['agent']} minus {pairs[0]['second']['agent']}, on the same deals"
     each = [
-        result_tables({**document, "results": [pair[side] for pair in pairs]})[0]
+        result_grids({**document, "results": [pair[side] for pair in pairs]})[0]
         for side in ("first", "second")
     ]
-    return [*each, TextTable(title, ("Against", "Win rate, points", "Mean payoff"), differences)]
+    return [*each, Grid(title, ("Against", "Win rate, points", "Mean payoff"), differences)]
 
 
 def cross_play(document: Stored) -> list[list[Stored]]:
@@ -88,10 +88,10 @@ def cross_play(document: Stored) -> list[list[Stored]]:
     return [document["results"][row * size : (row + 1) * size] for row in range(size)]
 
 
-def tournament_tables(document: Stored) -> list[TextTable]:
+def tournament_grids(document: Stored) -> list[Grid]:
     names, first = document["agents"], document["results"][0]
 
-    def grid(text: Any) -> list[list[str]]:
+    def cells(text: Any) -> list[list[str]]:
         return [
             [name, *map(text, row)] for name, row in zip(names, cross_play(document), strict=True)
         ]
@@ -103,31 +103,31 @@ def tournament_tables(document: Stored) -> list[TextTable]:
         f"Par is {first['par']:.1%}. Brackets hold 95% intervals.",
         *_remarks(document["results"]),
     ]
-    tables = [
-        TextTable(
+    grids = [
+        Grid(
             title,
             ["", *names],
-            grid(lambda cell: share(cell["win_rate"]).replace(" (", "\n(")),
+            cells(lambda cell: share(cell["win_rate"]).replace(" (", "\n(")),
             notes,
         )
     ]
-    if document["game"] == "rolling_stone":
-        tables.append(
-            TextTable(
+    if document["rules"].get("max_plays"):
+        grids.append(
+            Grid(
                 "Deals stopped at the play limit",
                 ["", *names],
-                grid(lambda cell: f"{cell['at_limit']:.1%}"),
+                cells(lambda cell: f"{cell['at_limit']:.1%}"),
             )
         )
     ranked = sorted(document["ratings"].items(), key=lambda entry: -entry[1]["mean"])
     rows = [(name, signed(rating, digits=0)) for name, rating in ranked]
     return [
-        *tables,
-        TextTable("Ratings (Bradley-Terry, Elo scale, mean 0)", ("Agent", "Rating"), rows),
+        *grids,
+        Grid("Ratings (Bradley-Terry, Elo scale, mean 0)", ("Agent", "Rating"), rows),
     ]
 
 
-def exploit_tables(document: Stored) -> list[TextTable]:
+def exploit_grids(document: Stored) -> list[Grid]:
     result = document["results"][0]
     row = (
         share(result["win_rate"]),
@@ -138,7 +138,7 @@ def exploit_tables(document: Stored) -> list[TextTable]:
     title = f"A best response to {result['against']}: {setting(document, result['deals'])}"
     note = "The gain is a lower bound on exploitability: more training may find a better response."
     return [
-        TextTable(
+        Grid(
             title,
             ("Win rate", "Par", "Gain over par, points", "At limit"),
             [row],
@@ -147,7 +147,7 @@ def exploit_tables(document: Stored) -> list[TextTable]:
     ]
 
 
-def sweep_tables(document: Stored) -> list[TextTable]:
+def sweep_grids(document: Stored) -> list[Grid]:
     rows = [
         (
             point["label"],
@@ -161,6 +161,4 @@ def sweep_tables(document: Stored) -> list[TextTable]:
     ]
     notes = ["Brackets hold 95% intervals across seeds; one seed gives none."]
     notes += [f"{name} failed: {why}" for name, why in document["failed"].items()]
-    return [
-        TextTable("Sweep", ("Settings", "Against", "Win rate", "Seeds", "At limit"), rows, notes)
-    ]
+    return [Grid("Sweep", ("Settings", "Against", "Win rate", "Seeds", "At limit"), rows, notes)]

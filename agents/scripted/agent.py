@@ -1,19 +1,15 @@
 """The scripted baselines as agents."""
 
-import numpy as np
+from lingerstone.envs.core.agents import EngineAgent
+from lingerstone.envs.games.rules import Rules
 
-from lingerstone.envs.core.agents import BatchAgent
-
-from . import basic as scripted
+from .policies import SCRIPTED
 
 
-class ScriptedAgent(BatchAgent):
+class ScriptedAgent(EngineAgent):
     def __init__(self, name: str, seed: int) -> None:
         super().__init__(seed)
-        self.name, self._style = name, scripted.STYLES.index(name)
+        self.name = name
 
-    def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        return scripted.choose(states, rows, self._style)
-
-    def take_turns(self, states: np.ndarray, rows: np.ndarray, seats: np.ndarray) -> None:
-        scripted.take_turns(states, rows, seats, self._style)
+    def policy(self, rules: Rules) -> tuple[int, int]:
+        return SCRIPTED[self.name].addresses()

@@ -7,7 +7,7 @@ from lingerstone.envs.engine.jit import inline, outline
 from lingerstone.envs.engine.state import MAX_PLAYERS, NO_SUIT, Array, State
 
 STOCK = MAX_PLAYERS
-ODDS_SHAPE = (MAX_PLAYERS + 1, SUITS)
+HOLDERS = MAX_PLAYERS + 1  # odds have a row for each
 TINY = np.float32(1e-6)
 
 

@@ -6,13 +6,22 @@ against `random`, `basic` and itself.
 
 from lingerstone.envs.engine.bits import above, count, lowest, next_seat, suit_cards, suit_of
 from lingerstone.envs.engine.jit import inline, outline
-from lingerstone.envs.engine.state import LINGER_LONGER, Array, State
+from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.engine.streams import below, random_member
+from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import beating
 
 from .beliefs import chance_of_none, chance_unbeaten, fill_odds, unseen_cards
 
-LAPS_BEFORE_VARYING = 30
+LAPS_BEFORE_VARYING, VARIES_ONE_IN = 30, 6
+
+# Linger Longer: what a card may be worth later, in tricks.
+TRUMP, LAST_TRUMP, PLAIN_STRENGTH, SPARES_A_TRUMP = 0.3, 0.13, 0.15, 0.1
+
+# Rolling Stone: what a play is worth.
+CARD_KEPT, SUIT_EMPTIED, STRENGTH_SPENT = 0.15, 0.7, 0.22
+PICK_UP, CARD_PICKED_UP, SHORT_HAND_PICKS_UP = 0.35, 0.2, 0.9
+RIVAL_GOES_OUT, LEAD_TAKEN = 1.6, 0.18
 
 
 @outline
@@ -20,17 +29,14 @@ def counter_card(g: State, odds: Array) -> int:
     best, cards = lowest(g.legal), g.legal
     if count(cards) == 1:
         return best
-    if g.plays > LAPS_BEFORE_VARYING * g.players and below(g.player_stream, 6) == 0:
+    if g.plays > LAPS_BEFORE_VARYING * g.players and below(g.player_stream, VARIES_ONE_IN) == 0:
         return random_member(g.player_stream, cards)  # the deal is probably going in circles
     fill_odds(g, odds)
     unseen, best_score = unseen_cards(g), -1e9
     while cards:
         card = lowest(cards)
         cards &= cards - 1
-        if g.game == LINGER_LONGER:
-            score = linger_longer_score(g, odds, unseen, card)
-        else:
-            score = rolling_stone_score(g, odds, unseen, card)
+        score = score_card(g, odds, unseen, card)
         if score > best_score:
             best, best_score = card, score
     return best
@@ -56,10 +62,10 @@ def linger_longer_score(g: State, odds: Array, unseen: int, card: int) -> float:
     suit, hand = suit_of(card), g.hands[g.player]
     last_of_suit = count(hand & suit_cards(suit)) == 1
     if suit == g.trump:
-        later = 0.3 + strength(g, card) + 0.13 * last_of_suit
+        later = TRUMP + strength(g, card) + LAST_TRUMP * last_of_suit
     else:
         spares_a_trump = last_of_suit and hand & suit_cards(g.trump) != 0
-        later = 0.15 * strength(g, card) + 0.1 * spares_a_trump
+        later = PLAIN_STRENGTH * strength(g, card) + SPARES_A_TRUMP * spares_a_trump
     return chance_to_take(g, odds, unseen, card) - later
 
 
@@ -68,14 +74,18 @@ def rolling_stone_score(g: State, odds: Array, unseen: int, card: int) -> float:
     """Keep a card of each suit, and follow the trick round: who will pick it up, and how much?"""
     suit = suit_of(card)
     kept = count(g.hands[g.player] & suit_cards(suit)) - 1
-    score = 0.15 * kept - 0.7 * (kept == 0) - 0.22 * strength(g, card)
+    score = CARD_KEPT * kept - SUIT_EMPTIED * (kept == 0) - STRENGTH_SPENT * strength(g, card)
     reaches, seat, waiting, size = 1.0, g.player, g.waiting ^ 1 << g.player, count(g.trick) + 1
     while waiting:
         seat = next_seat(waiting, seat)
         waiting ^= 1 << seat
         void = chance_of_none(g, odds, unseen, seat, suit, -1)
-        score += reaches * void * (0.35 + 0.2 * size + 0.9 / g.hand_sizes[seat])
+        worth = PICK_UP + CARD_PICKED_UP * size + SHORT_HAND_PICKS_UP / g.hand_sizes[seat]
+        score += reaches * void * worth
         reaches *= 1 - void
-        score -= reaches * 1.6 * (g.hand_sizes[seat] == 1)  # they would go out
+        score -= reaches * RIVAL_GOES_OUT * (g.hand_sizes[seat] == 1)
         size += 1
-    return score + reaches * 0.18 * chance_to_take(g, odds, unseen, card)
+    return score + reaches * LEAD_TAKEN * chance_to_take(g, odds, unseen, card)
+
+
+score_card = for_each_game(linger_longer=linger_longer_score, rolling_stone=rolling_stone_score)

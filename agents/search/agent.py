@@ -6,13 +6,13 @@ from typing import Annotated, Any
 import numpy as np
 
 from lingerstone.envs.core.agents import require_turn
-from lingerstone.envs.core.evidence import sample_packs
-from lingerstone.envs.core.game import View
-from lingerstone.envs.games.rules import copy_states
-from lingerstone.helpers.seeds import derive_seed, seed_range
+from lingerstone.envs.core.events import last_deal, seen_deals
+from lingerstone.envs.core.view import View
+from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.validation import Settings, validate, whole
 
 from .kernels import flat_search, tree_search
+from .worlds import sample_worlds
 
 MAX_SAMPLES = 200_000
 
@@ -25,6 +25,7 @@ class _Searcher:
     """A move depends on the view and the seed alone, so the order of the games does not matter."""
 
     scores_are = "value"
+    depends_on_the_view_alone = True
     kind: str
     default_samples: Mapping[str, int]
     _search: Callable[..., tuple[np.ndarray, np.ndarray]]
@@ -50,9 +51,10 @@ class _Searcher:
 
     def _think(self, view: View) -> tuple[np.ndarray, np.ndarray]:
         """By card id: the playouts that it was given, and their mean value."""
-        seed = derive_seed(self._seed, view.seat, view.deal, tuple(view._deals[-1]))
+        [deal] = seen_deals(last_deal(view.log()))
+        seed = derive_seed(self._seed, view.seat, view.deal, tuple(deal))
         samples = self._samples or self.default_samples[view.rules.game]
-        return self._search(sample_worlds(view, samples, seed), np.uint64(seed))
+        return self._search(sample_worlds(view, deal, samples, seed), np.uint64(seed))
 
 
 class FlatSearch(_Searcher):
@@ -68,15 +70,3 @@ class TreeSearch(_Searcher):
 
 
 SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}
-
-
-def sample_worlds(view: View, samples: int, seed: int) -> np.ndarray:
-    """Engine states for the present position of `view.sample`, without replaying the past."""
-    orders, unseen = sample_packs(
-        view.rules, view.seat, view._deals[-1], seed, samples, with_past=False
-    )
-    worlds = copy_states(view._state, samples)
-    worlds["hands"] |= unseen | view._state["known"]
-    worlds["deck"][:, : orders[-1].shape[1]] = orders[-1]
-    worlds["shuffle_stream"][:, 0] = seed_range(derive_seed(seed, "reshuffles"), samples)
-    return worlds

@@ -1,4 +1,4 @@
-"""Search over sampled worlds: whole games that the searching seat cannot tell from the real one."""
+"""Search over sampled worlds."""
 
 import math
 from typing import Any

@@ -2,35 +2,46 @@
 
 from typing import Any
 
-from lingerstone.agents.scripted.basic import basic_card
+from lingerstone.agents.scripted.basic import basic_linger_longer, basic_rolling_stone
 from lingerstone.envs.engine.bits import SUITS, count, highest, lowest, next_seat, suit_cards
 from lingerstone.envs.engine.jit import inline, outline
-from lingerstone.envs.engine.state import LINGER_LONGER, PLAYING, POINT, POT, TRUNCATED, WIN, State
+from lingerstone.envs.engine.state import PLAYING, POINT, POT, TRUNCATED, WIN, State
 from lingerstone.envs.engine.streams import below, random_bits, random_member, uniform
+from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import play
 
 # The share of random cards. Rolling Stone punishes a search that is sure how its rivals play.
 OWN_NOISE, LINGER_LONGER_NOISE, ROLLING_STONE_NOISE = 0.05, 0.2, 0.6
+SUIT_EMPTIED, SURE_PICK_UP, KNOWN_LAST_CARD, UNSEEN_LAST_CARD = 5, 4, 10, 3  # for a careful lead
 
 
 @outline
 def play_out(g: State, card: int, stream: Any, me: int) -> None:
     """Play `card`, then finish the deal with `me` playing steadily and its rivals loosely."""
-    rolling = g.game != LINGER_LONGER
-    noise = ROLLING_STONE_NOISE if rolling else LINGER_LONGER_NOISE
     careful_rivals = below(stream, 2) == 0
     while True:
         play(g, card)
         if g.status != PLAYING:
             return
-        if count(g.legal) == 1:
-            card = lowest(g.legal)
-        elif uniform(stream) < (OWN_NOISE if g.player == me else noise):
-            card = random_member(stream, g.legal)
-        elif rolling and (careful_rivals or g.player == me):
-            card = careful_card(g, stream)
-        else:
-            card = basic_card(g, stream)
+        card = lowest(g.legal) if count(g.legal) == 1 else pick(g, stream, me, careful_rivals)
+
+
+@inline
+def pick_in_linger_longer(g: State, stream: Any, me: int, _careful_rivals: bool) -> int:
+    if uniform(stream) < (OWN_NOISE if g.player == me else LINGER_LONGER_NOISE):
+        return random_member(stream, g.legal)
+    return basic_linger_longer(g, stream)
+
+
+@inline
+def pick_in_rolling_stone(g: State, stream: Any, me: int, careful_rivals: bool) -> int:
+    if uniform(stream) < (OWN_NOISE if g.player == me else ROLLING_STONE_NOISE):
+        return random_member(stream, g.legal)
+    careful = careful_rivals or g.player == me
+    return careful_card(g, stream) if careful else basic_rolling_stone(g, stream)
+
+
+pick = for_each_game(linger_longer=pick_in_linger_longer, rolling_stone=pick_in_rolling_stone)
 
 
 @inline
@@ -43,17 +54,17 @@ def careful_card(g: State, stream: Any) -> int:
         held = g.legal & suit_cards(suit)
         if not held:
             continue
-        score = count(held) - 5 * (count(held) == 1) + (tie_breaks >> suit & 1)
+        score = count(held) - SUIT_EMPTIED * (count(held) == 1) + (tie_breaks >> suit & 1)
         seat, all_mine = g.player, g.pack & suit_cards(suit) & ~(held | g.gone) == 0
         for followers in range(g.players - 1):
             seat = next_seat(g.active, seat)
             if all_mine or (
                 g.shown_out[seat * SUITS + suit] and not g.known[seat] & suit_cards(suit)
             ):
-                score += 4 + followers
+                score += SURE_PICK_UP + followers
                 break
             if g.hand_sizes[seat] == 1:
-                score -= 10 if g.known[seat] else 3
+                score -= KNOWN_LAST_CARD if g.known[seat] else UNSEEN_LAST_CARD
         if score > best_score:
             best, best_score = held, score
     return lowest(best)

@@ -10,7 +10,7 @@ import yaml
 
 from lingerstone import configs
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.scripted.basic import STYLES
+from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.agents.specs import BUILT_IN, split_specs
 from lingerstone.envs.games.rules import (
     GAMES,
@@ -78,7 +78,7 @@ class Validation(Settings):
 
 
 class Evaluation(Settings):
-    against: Specs = STYLES
+    against: Specs = tuple(SCRIPTED)
     deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 5000
     seed: Annotated[int, whole(0, MAX_SEED)] = 0
 
@@ -100,7 +100,7 @@ class Config(Settings):
     evaluation: Evaluation = Evaluation()
 
     @functools.cached_property
-    def table(self) -> Rules:
+    def resolved_rules(self) -> Rules:
         return make_rules(self.game, self.rules)
 
     @property
@@ -190,7 +190,7 @@ def _merged(base: Any, changes: Any, game: object = None) -> Any:
 def _completed(config: Config) -> Config:
     """Check what no one setting shows, and spell out the defaults that depend on others."""
     mixing, opponents = config.selfplay, config.opponents
-    if config.table.hand_size == 1:
+    if config.resolved_rules.hand_size == 1:
         raise InputError("with one card each there is no decision to learn; raise hand_size")
     if config.ppo.games * config.ppo.rollout > MAX_ROLLOUT_DECISIONS:
         raise InputError(f"ppo.games * ppo.rollout is over the limit of {MAX_ROLLOUT_DECISIONS:,}")

@@ -23,7 +23,7 @@ from lingerstone.agents.neural.trained import TrainedAgent, load_agent, load_wei
 from lingerstone.agents.reporting.progress import progress_bar
 from lingerstone.agents.reporting.report import training_report
 from lingerstone.agents.specs import AGENT_FILE
-from lingerstone.envs.batched.one_seat import require_a_turn
+from lingerstone.envs.batched.seating import require_a_turn
 from lingerstone.envs.core.agents import name_of
 from lingerstone.helpers import files
 
@@ -48,9 +48,9 @@ def check_runnable(config: Config) -> None:
     """Refuse now what would otherwise fail minutes in, after a folder has been made."""
     choose_device(config.device)
     for spec in (*config.opponents, *config.evaluation.against):
-        seat_agents(spec, "random", config.table, config.seed)
+        seat_agents(spec, "random", config.resolved_rules, config.seed)
     if config.algorithm == "maskable_ppo":
-        require_a_turn(config.table, None)
+        require_a_turn(config.resolved_rules, None)
 
 
 def train(folder: Path, quiet: bool = False) -> dict[str, Any]:
@@ -80,7 +80,7 @@ class _Run:
         self.steps_per_iteration = config.ppo.games * config.ppo.rollout
         met = [name_of(opponent) for opponent in self.learner.opponents]
         self.agent = TrainedAgent(
-            "agent", config.table, self.learner.policy, config.network.temperature, met
+            "agent", config.resolved_rules, self.learner.policy, config.network.temperature, met
         )
         self.judges = config.opponents or ("basic",)
 
@@ -140,7 +140,12 @@ class _Run:
         config, progress = self.config, self.progress
         rates = {
             spec: measure(
-                self.agent, spec, config.table, config.validation.deals, config.seed, "validation"
+                self.agent,
+                spec,
+                config.resolved_rules,
+                config.validation.deals,
+                config.seed,
+                "validation",
             )[0].win_rate
             for spec in dict.fromkeys((*config.evaluation.against, *self.judges))
         }
@@ -170,7 +175,9 @@ class _Run:
         self._save_agent()
         agent = load_agent(self.folder / AGENT_FILE, "agent", 0)  # measure what users will load
         results = [
-            measure(agent, spec, config.table, evaluation.deals, evaluation.seed)[0].to_dict()
+            measure(agent, spec, config.resolved_rules, evaluation.deals, evaluation.seed)[
+                0
+            ].to_dict()
             for spec in evaluation.against
         ]
         training = {
@@ -184,7 +191,7 @@ class _Run:
         }
         return document(
             "run",
-            config.table,
+            config.resolved_rules,
             evaluation.seed,
             results=results,
             config=config.to_dict(),
@@ -220,7 +227,7 @@ def torch_settings(threads: int) -> Iterator[None]:
     before = torch.get_num_threads()
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)  # tiny probabilities and moments are otherwise very slow
-    validating = torch.distributions.Distribution._validate_args
+    validating = torch.distributions.Distribution._validate_args  # noqa: SLF001
     torch.distributions.Distribution.set_default_validate_args(False)  # SB3 builds two a step
     try:
         yield

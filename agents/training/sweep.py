@@ -16,6 +16,7 @@ import numpy as np
 from lingerstone.agents.evaluation.intervals import estimate_mean
 from lingerstone.agents.evaluation.results import VERSION, read_document, versions, write_document
 from lingerstone.agents.reporting.plots import sweep_plot
+from lingerstone.agents.specs import agent_files
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.workers import Outcomes, run_locally, run_on_cluster, why_failed
@@ -128,7 +129,7 @@ def _train_all(
         ({n: (one / n).read_bytes() for n in (CONFIG, CHECKPOINT) if (one / n).exists()},)
         for one in folders
     ]
-    for index, outcome in run_on_cluster(_train_elsewhere, jobs, scheduler, specs):
+    for index, outcome in run_on_cluster(_train_elsewhere, jobs, scheduler, agent_files(specs)):
         if isinstance(outcome, dict):
             for name in sorted(outcome, key=lambda name: name == RESULTS):  # last: it marks the end
                 files.replace(folders[index] / Path(name).name, outcome[name])

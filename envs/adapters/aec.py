@@ -1,5 +1,6 @@
 """PettingZoo: every seat of one game, in turn."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -7,25 +8,30 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from lingerstone.envs.batched.one_seat import ILLEGAL_CHOICES
-from lingerstone.envs.core import kernels as single
-from lingerstone.envs.core import layout
+from lingerstone.envs.core import kernels, layout
 from lingerstone.envs.core.cards import card_id
 from lingerstone.envs.core.events import unpack
-from lingerstone.envs.core.game import Game, View, observe, refusal
+from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.positions import start_game
-from lingerstone.envs.engine import news
+from lingerstone.envs.core.store import FIRST_ROW
+from lingerstone.envs.core.view import View, refusal
 from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.engine.news import DEAL_OVER, DROPPED, NEXT_PLAYER, SEAT_BITS, SEAT_SET_BITS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, one_of, unknown
 from lingerstone.helpers.seeds import checked_seed
 
-_DROPPED = news.SEAT_SET_BITS << news.DROPPED
-
 
 class CardEnv(AECEnv):
-    """Checks its own input, because PettingZoo's wrappers would cost more than the game does."""
+    """What `make_env` gives: a PettingZoo AEC environment, with agents `player_0` and so on.
+
+    It checks its own input, because PettingZoo's wrappers would cost more than the game does.
+
+    Attributes:
+        rules: The table's rules.
+    """
 
     def __init__(
         self,
@@ -42,12 +48,13 @@ class CardEnv(AECEnv):
             raise InputError(
                 "eliminate='immediately' is for single deals: in a match, players come back"
             )
-        self._noteworthy = news.DEAL_OVER | (_DROPPED if eliminate == "immediately" else 0)
+        self._noteworthy = DEAL_OVER | (eliminate == "immediately") * (SEAT_SET_BITS << DROPPED)
         self._renderer = Renderer(rules, render_mode, render_view)
         self.render_mode = self._renderer.mode
         self.metadata = {**RENDER_METADATA, "name": f"{rules.game}_v0", "is_parallelizable": False}
         self.possible_agents = [f"player_{seat}" for seat in range(rules.players)]
         self._seats = {agent: seat for seat, agent in enumerate(self.possible_agents)}
+        self._zeros, self._falses = (dict.fromkeys(self._seats, blank) for blank in (0.0, False))
         self.observation_spaces = {
             agent: layout.observation_space(rules.players) for agent in self._seats
         }
@@ -58,6 +65,7 @@ class CardEnv(AECEnv):
 
     @property
     def game(self) -> Game:
+        """The live game, hidden cards and all. Copy it before you play on it."""
         if self._game is None:
             raise InputError("call reset() first")
         return self._game
@@ -69,22 +77,23 @@ class CardEnv(AECEnv):
         return self.action_spaces[agent]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        seed = self._game._next_seed if seed is None and self._game else checked_seed(seed)
-        self._game = start_game(self.rules, seed, options)
+        """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
+        if seed is None and self._game:
+            seed = kernels.following_seed(self._game.store.states)
+        self._game = start_game(self.rules, checked_seed(seed), options)
         self.agents = self.possible_agents.copy()
-        self.rewards = dict.fromkeys(self.agents, 0.0)
-        self._cumulative_rewards = self.rewards.copy()
-        self._paid = self.rewards.copy()
-        self._rewards_pending = False
-        self.terminations = dict.fromkeys(self.agents, False)
-        self.truncations = self.terminations.copy()
+        self.rewards, self._cumulative_rewards = self._zeros.copy(), self._zeros.copy()
+        self._paid, self._rewards_pending = self._zeros, False
+        self.terminations, self.truncations = self._falses.copy(), self._falses.copy()
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
         self.agent_selection = self.agents[self._game.player]
-        self._announce()
+        if self.render_mode == "human":
+            self.render()
 
     def step(self, action: Any) -> None:
-        game = self.game
+        """Play a card, by id or name, for `agent_selection`; `None` once it has finished."""
+        game = self._game or self.game
         if not self.agents:
             raise InputError("the episode is over; call reset()")
         agent = self.agent_selection
@@ -92,8 +101,8 @@ class CardEnv(AECEnv):
             self._was_dead_step(action)
             return
         card = card_id(action)
-        happened = game._try(card)
-        if happened == single.REFUSED:
+        happened = game.store.try_play(card)
+        if happened < 0:
             happened = self._handle_illegal(card)
         self._cumulative_rewards[agent] = 0.0
         if self._rewards_pending:
@@ -102,42 +111,47 @@ class CardEnv(AECEnv):
         if happened & self._noteworthy:
             self._settle(happened)
         else:
-            self.agent_selection = self.possible_agents[
-                happened >> news.NEXT_PLAYER & news.SEAT_BITS
-            ]
+            self.agent_selection = self.possible_agents[happened >> NEXT_PLAYER & SEAT_BITS]
         if self.render_mode == "human":
-            self._announce()
+            self.render()
 
     def agent_iter(self, max_iter: int = 2**63) -> Any:
+        """The agent to step, again and again until all have finished."""
         if self._game is None:
             raise InputError("call reset() first")
-        return super().agent_iter(max_iter)
+        return _Turns(self, max_iter)
 
     def last(self, observe: bool = True) -> Any:
+        """Observation, reward since its last move, termination, truncation and info."""
         if self._game is None:
             raise InputError("call reset() first")
-        return super().last(observe)
+        agent = self.agent_selection
+        return (
+            self.observe(agent) if observe else None,
+            self._cumulative_rewards[agent],
+            self.terminations[agent],
+            self.truncations[agent],
+            self.infos[agent],
+        )
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
-        return observe(self.game, self._seat(agent))
+        """`{"observation": int8[size], "action_mask": int8[52]}`."""
+        return (self._game or self.game).store.observe(self._seat(agent))
 
     def view(self, agent: str | None = None) -> View:
         """What a seat knows, and no more; by default the seat to move."""
         return self.game.view(self._seat(self.agent_selection if agent is None else agent))
 
     def state(self) -> np.ndarray:
-        """Seat 0's observation, then every hand and the order of the stock."""
-        hidden = np.zeros((self.rules.players + 1, CARDS), np.int8)
-        for seat, hand in enumerate(self.game.hands):
-            hidden[seat, list(hand)] = 1
-        hidden[-1, list(self.game.stock)] = range(1, self.game.stock_size + 1)
-        return np.concatenate([observe(self.game, 0)["observation"], hidden.ravel()])
+        """int8: seat 0's observation, 52 for each hand, and each card's place in the stock."""
+        return self.game.store.observe_everything()[0]
 
     def record(self) -> Record:
         """The episode so far."""
         return Record.of(self.game)
 
     def render(self) -> Any:
+        """Text or a picture, as `render_mode` says."""
         return self._renderer.render(self.game, self.game.player)
 
     def close(self) -> None:
@@ -146,36 +160,47 @@ class CardEnv(AECEnv):
     def _seat(self, agent: str) -> int:
         try:
             return self._seats[agent]
-        except KeyError:
+        except (KeyError, TypeError):
             raise InputError(unknown("agent", agent, self._seats)) from None
 
-    def _announce(self) -> None:
-        self._renderer.announce(self.game, self.game.player)
-
     def _handle_illegal(self, card: int) -> int:
-        game = self.game
+        store = self.game.store
         if self._illegal == "raise":
-            raise InputError(refusal(game, card))
+            raise InputError(refusal(self.game.view(), card))
         if self._illegal == "random":
-            return game._try(single.random_legal(game._state))
-        single.forfeit(game._state)
-        return news.DEAL_OVER
+            return store.try_play(kernels.random_legal(store.states, FIRST_ROW).item())
+        store.forfeit()
+        return DEAL_OVER
 
     def _settle(self, happened: int) -> None:
-        """Pay what has been won or lost, and flag whoever has finished."""
+        """Hand on what the engine has paid, and flag whoever has finished."""
         game = self.game
-        totals = dict(zip(self.possible_agents, game.totals, strict=True))
-        if game.is_over:
+        totals, over = dict(zip(self.possible_agents, game.totals, strict=True)), game.is_over
+        if over:
             flags = self.truncations if game.truncated else self.terminations
             flags.update(dict.fromkeys(self.agents, True))
-        elif not happened & news.DEAL_OVER:
+        elif not happened & DEAL_OVER:
             for seat in unpack(happened).dropped:  # they leave now, so their loss cannot wait
                 self.terminations[self.possible_agents[seat]] = True
                 totals[self.possible_agents[seat]] = -1.0 if self.rules.scoring == "pot" else 0.0
         self.rewards = {agent: totals[agent] - self._paid[agent] for agent in self.agents}
         self._paid, self._rewards_pending = totals, True
         self._accumulate_rewards()
-        self.agent_selection = self.possible_agents[game.player]
-        self._deads_step_first()
-        if game.is_over:
-            self._skip_agent_selection = None
+        if over:
+            self.agent_selection, self._skip_agent_selection = self.agents[0], None
+        else:
+            self.agent_selection = self.possible_agents[game.player]
+            self._deads_step_first()
+
+
+class _Turns:
+    """Like PettingZoo's own iterable, but a generator is three times as quick."""
+
+    def __init__(self, env: CardEnv, most: int) -> None:
+        self._env, self._most = env, most
+
+    def __iter__(self) -> Iterator[str]:
+        env, left = self._env, self._most
+        while env.agents and left > 0:
+            left -= 1
+            yield env.agent_selection

@@ -1,30 +1,42 @@
 """Gymnasium: one seat of one game."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import gymnasium
 import numpy as np
 
+from lingerstone.envs.batched.arena import NEVER_STEPPED
+from lingerstone.envs.batched.kernels import RESTART
 from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.core.agents import Agent
+from lingerstone.envs.batched.seating import Pool
 from lingerstone.envs.core.cards import card_id
-from lingerstone.envs.core.game import Game, View, observe
+from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.layout import observation_space
+from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.seeds import checked_seed
 
+Observation = dict[str, np.ndarray]
 
-class OneSeatEnv(gymnasium.Env[Any, Any]):
+
+class OneSeatEnv(gymnasium.Env[Observation, Any]):
+    """What `gymnasium.make` gives. A step plays your card, and the opponents' up to your next turn.
+
+    An observation is `{"observation": int8[size], "action_mask": int8[52]}`.
+
+    Attributes:
+        rules: The table's rules.
+    """
+
     metadata = RENDER_METADATA.copy()  # Gymnasium's own vectors write into it
 
     def __init__(
         self,
         rules: Rules,
-        opponents: Sequence[Agent],
+        opponents: Pool,
         seat: int | None = None,
         illegal: str = "forfeit",
         render_mode: str | None = None,
@@ -36,42 +48,73 @@ class OneSeatEnv(gymnasium.Env[Any, Any]):
         self.render_mode = self._renderer.mode
         self.observation_space = observation_space(rules.players)
         self.action_space = gymnasium.spaces.Discrete(CARDS)
+        self._make_buffers()
+
+    def _make_buffers(self) -> None:
+        self._out, self._order = self._games.arena.new_outputs(), np.zeros(1, np.int64)
+        self._observation, self._mask = self._out.observation[0], self._out.action_mask[0]
+        self._game: Game | None = None
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._make_buffers()
 
     @property
     def game(self) -> Game:
-        self._games.require_start()
-        return self._games.arena.games[0]
+        """The live game, hidden cards and all. Copy it before you play on it."""
+        self._games.arena.require_start()
+        self._game = self._game or Game.on(self._games.arena.store)
+        return self._game
 
     @property
     def seat(self) -> int:
-        """The caller's seat in this episode."""
-        return int(self._games.seat[0])
+        """Your seat in this episode."""
+        return self._games.arena.seatings["seat"].item()
 
     def view(self) -> View:
+        """What your seat knows."""
         return self.game.view(self.seat)
 
     def record(self) -> Record:
-        self._games.require_start()
+        """The episode so far."""
+        self._games.arena.require_start()
         return self._games.arena.record(0)
 
     def action_masks(self) -> np.ndarray:
-        return observe(self.game, self.seat)["action_mask"].view(bool)
+        """bool `[52]`: the legal cards."""
+        return self._games.action_masks()[0]
 
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[dict[str, np.ndarray], dict[str, Any]]:
-        seed = None if seed is None else checked_seed(seed)
-        self._games.reset(seed, options)
-        super().reset(seed=seed)
-        self._renderer.announce(self.game, self.seat)
-        return observe(self.game, self.seat), {"seat": self.seat, "illegal": False}
+    ) -> tuple[Observation, dict[str, Any]]:
+        """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
+        games, out = self._games, self._out
+        if self._game:  # whoever holds it keeps the old episode
+            self._game.detach()
+            self._game = None
+        if seed is None and options is None and games.arena.ready:
+            self._order[0] = RESTART
+            games.arena.carry_out(self._order, games.rows, out)
+        else:
+            seed = None if seed is None else checked_seed(seed)
+            games.reset(out, seed, options)
+            super().reset(seed=seed)
+        out.earned[0] = out.terminated[0] = out.truncated[0] = 0
+        return self._observe(), {"seat": out.player.item(), "illegal": False}
 
-    def step(self, action: Any) -> tuple[dict[str, np.ndarray], float, bool, bool, dict[str, Any]]:
-        outcome = self._games.step([card_id(action)], self._games.rows)
-        reward, terminated, truncated, illegal = (values.item() for values in outcome)
-        self._renderer.announce(self.game, self.seat)
-        info = {"seat": self.seat, "illegal": illegal}
-        return observe(self.game, self.seat), reward, terminated, truncated, info
+    def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
+        """Play a card, by id or name. The reward is all that you earn up to your next turn."""
+        out, self._order[0] = self._out, card_id(action)
+        out.illegal[0] = False
+        self._games.step(self._order, out, NEVER_STEPPED)
+        info = {"seat": out.player.item(), "illegal": out.illegal.item()}
+        return self._observe(), out.earned.item(), out.terminated.item(), out.truncated.item(), info
 
     def render(self) -> Any:
+        """Text or a picture, as `render_mode` says."""
         return self._renderer.render(self.game, self.seat)
+
+    def _observe(self) -> Observation:
+        if self.render_mode == "human":
+            self.render()
+        return {"observation": self._observation.copy(), "action_mask": self._mask.copy()}

@@ -1,6 +1,5 @@
 """Gymnasium: one seat of many games, stepped by compiled code."""
 
-from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -8,24 +7,36 @@ from gymnasium import spaces
 from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 
+from lingerstone.envs.batched.arena import NEXT_STEP, SAME_STEP
 from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.core.agents import Agent
+from lingerstone.envs.batched.outputs import Outputs
+from lingerstone.envs.batched.seating import Pool
+from lingerstone.envs.core.agents import as_cards
+from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
-from lingerstone.envs.engine.state import PLAYING
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, one_of
 
-AUTORESET_MODES = {"nextstep": AutoresetMode.NEXT_STEP, "samestep": AutoresetMode.SAME_STEP}
+AUTORESET_MODES = {
+    "nextstep": (AutoresetMode.NEXT_STEP, NEXT_STEP),
+    "samestep": (AutoresetMode.SAME_STEP, SAME_STEP),
+}
 
 
 class OneSeatVectorEnv(VectorEnv):
+    """What `gymnasium.make_vec` gives: `n` games like `OneSeatEnv`'s, with `[n, ...]` arrays.
+
+    Attributes:
+        rules: The rules, which all the games share.
+    """
+
     def __init__(
         self,
         rules: Rules,
-        opponents: Sequence[Agent],
+        opponents: Pool,
         num_envs: int,
         seat: int | None = None,
         illegal: str = "forfeit",
@@ -37,7 +48,8 @@ class OneSeatVectorEnv(VectorEnv):
         name = (
             str(getattr(autoreset_mode, "value", autoreset_mode)).replace("_", "").replace("-", "")
         )
-        self.autoreset_mode = AUTORESET_MODES[one_of("autoreset_mode", name, AUTORESET_MODES)]
+        name = one_of("autoreset_mode", name, AUTORESET_MODES)
+        self.autoreset_mode, self._autoreset = AUTORESET_MODES[name]
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self._renderer = Renderer(rules, render_mode, render_view)
         self.rules, self.render_mode = rules, self._renderer.mode
@@ -52,32 +64,28 @@ class OneSeatVectorEnv(VectorEnv):
     def reset(
         self, *, seed: Any = None, options: dict[str, Any] | None = None
     ) -> tuple[Any, dict[str, Any]]:
+        """Begin every episode. One seed gives game `i` the seed `seed + i`; a list gives each."""
         if options and "reset_mask" in options:
             raise InputError("reset_mask is not supported: finished games restart by themselves")
-        self._games.reset(seed, options)
+        out = self._games.arena.new_outputs()
+        self._games.reset(out, seed, options)
         if isinstance(seed, int | np.integer):
             super().reset(seed=int(seed))  # for wrappers that draw on np_random
-        return self._games.observe(self._games.rows), self._infos(np.zeros(self.num_envs, bool))
+        return out.seen, self._infos(out.player, out.illegal)
 
     def step(self, actions: Any) -> tuple[Any, Any, Any, Any, dict[str, Any]]:
-        games = self._games
-        over = games.arena.states["status"] != PLAYING  # only ever in next-step mode
-        rewards, terminated, truncated, illegal = games.step(actions, np.flatnonzero(~over))
-        final: dict[str, Any] = {}
-        if self.autoreset_mode == AutoresetMode.NEXT_STEP:
-            terminated[over] = truncated[over] = False
-        elif (over := terminated | truncated).any():
-            final = self._final_infos(over, illegal)
-        games.restart(np.flatnonzero(over))
-        return (
-            games.observe(games.rows),
-            rewards,
-            terminated,
-            truncated,
-            self._infos(illegal) | final,
-        )
+        """Play `[n]` card ids, and then the opponents' cards."""
+        arena = self._games.arena
+        out = arena.new_outputs()
+        seats = arena.seatings["seat"].astype(np.int64) if self._autoreset.at_once else None
+        self._games.step(as_cards(actions, self.num_envs), out, self._autoreset)
+        infos = self._infos(out.player, out.illegal)
+        if seats is not None and out.ended.any():
+            infos |= self._final_infos(out, seats)
+        return out.seen, out.earned, out.terminated, out.truncated, infos
 
     def action_masks(self) -> np.ndarray:
+        """bool `[n, 52]`: the legal cards."""
         return self._games.action_masks()
 
     def record(self, index: int) -> Record:
@@ -85,24 +93,26 @@ class OneSeatVectorEnv(VectorEnv):
         return self._games.arena.record(index, finished=True)
 
     def render(self) -> Any:
-        self._games.require_start()
-        seats = self._games.seat.tolist()
+        """Text or a picture for each game, as `render_mode` says."""
+        arena = self._games.arena
+        arena.require_start()
         return tuple(
-            self._renderer.render(game, seats[row]) for row, game in self._games.arena.games.items()
+            self._renderer.render(Game.on(arena.store.extract(row)), seat)
+            for row, seat in enumerate(arena.seatings["seat"].tolist() if self.render_mode else ())
         )
 
-    def _infos(self, illegal: np.ndarray, present: Any = True) -> dict[str, Any]:
-        infos: dict[str, Any] = {"seat": self._games.seat * present, "illegal": illegal & present}
-        return infos | {f"_{key}": np.full(self.num_envs, present) for key in infos}
+    def _infos(self, seats: np.ndarray, illegal: np.ndarray, present: Any = True) -> dict[str, Any]:
+        marks = np.full((2, self.num_envs), present)
+        return {"seat": seats, "illegal": illegal, "_seat": marks[0], "_illegal": marks[1]}
 
-    def _final_infos(self, over: np.ndarray, illegal: np.ndarray) -> dict[str, Any]:
+    def _final_infos(self, out: Outputs, seats: np.ndarray) -> dict[str, Any]:
+        over = out.ended
         rows = np.flatnonzero(over)
         final_obs = np.full(self.num_envs, None, object)
-        final_obs[rows] = self._games.observe_each(rows)
-        final_info = self._infos(illegal, over)
+        final_obs[rows] = self._games.final_observations(rows, seats[rows])
         return {
             "final_obs": final_obs,
             "_final_obs": over,
-            "final_info": final_info,
+            "final_info": self._infos(seats * over, out.illegal & over, over),
             "_final_info": over.copy(),
         }

@@ -6,7 +6,9 @@ import numpy as np
 from gymnasium import spaces
 from stable_baselines3.common.vec_env import VecEnv
 
+from lingerstone.envs.batched.arena import SAME_STEP
 from lingerstone.envs.batched.one_seat import OneSeatGames
+from lingerstone.envs.core.agents import as_cards
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.records.record import Record
@@ -21,7 +23,9 @@ class OneSeatVecEnv(VecEnv):
     def __init__(self, games: OneSeatGames, seed: int | None = None) -> None:
         self._games, self._next_seed, self.rules = games, seed, games.rules
         self._actions: Any = None
-        super().__init__(len(games.rows), *self._spaces())
+        super().__init__(
+            len(games.rows), observation_space(self.rules.players), spaces.Discrete(CARDS)
+        )
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         self._next_seed = seed
@@ -30,27 +34,29 @@ class OneSeatVecEnv(VecEnv):
     def reset(self) -> Any:
         if any(options != self._options[0] for options in self._options):
             raise InputError("every game must have the same reset options")
-        self._games.reset(self._next_seed, self._options[0] or None)
+        out = self._games.arena.new_outputs()
+        self._games.reset(out, self._next_seed, self._options[0] or None)
         self._next_seed = None
         self._reset_options()
-        return self._observe(self._games.rows)
+        return out.seen
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         games = self._games
-        rewards, terminated, truncated, illegal = games.step(self._actions, games.rows)
-        done = terminated | truncated
+        out, seats = games.arena.new_outputs(), games.arena.seatings["seat"].astype(np.int64)
+        games.step(as_cards(self._actions, self.num_envs), out, SAME_STEP)
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for row in np.flatnonzero(illegal).tolist():
+        for row in np.flatnonzero(out.illegal).tolist():
             infos[row]["illegal"] = True
-        ended = np.flatnonzero(done)
-        for row, last in zip(ended.tolist(), self._final_observations(ended), strict=True):
-            infos[row]["terminal_observation"] = last
-            infos[row]["TimeLimit.truncated"] = bool(truncated[row])
-        self._restart(ended)
-        return self._observe(games.rows), rewards.astype(np.float32), done, infos
+        ended = np.flatnonzero(done := out.ended)
+        finals = games.final_observations(ended, seats[ended])
+        for row, last, cut in zip(
+            ended.tolist(), finals, out.truncated[ended].tolist(), strict=True
+        ):
+            infos[row]["terminal_observation"], infos[row]["TimeLimit.truncated"] = last, cut
+        return out.seen, out.earned.astype(np.float32), done, infos
 
     def action_masks(self) -> np.ndarray:
         return self._games.action_masks()
@@ -82,17 +88,3 @@ class OneSeatVecEnv(VecEnv):
 
     def close(self) -> None:
         pass
-
-    # Training overrides these to learn from the network's own inputs.
-
-    def _spaces(self) -> tuple[spaces.Space, spaces.Space]:
-        return observation_space(self.rules.players), spaces.Discrete(CARDS)
-
-    def _observe(self, rows: np.ndarray) -> Any:
-        return self._games.observe(rows)
-
-    def _final_observations(self, rows: np.ndarray) -> Any:
-        return self._games.observe_each(rows)
-
-    def _restart(self, rows: np.ndarray) -> None:
-        self._games.restart(rows)

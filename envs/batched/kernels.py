@@ -1,165 +1,196 @@
-"""Entry points for an array of games. `rows` picks some of them."""
+"""The loop that steps every arena: play, let compiled agents answer, pay, deal again, observe."""
+
+from typing import Any, TypeAlias
 
 import numpy as np
 
-from lingerstone.envs.engine.bits import CARDS, count, lowest
+from lingerstone.envs.core.moves import is_legal, move
+from lingerstone.envs.engine import log
+from lingerstone.envs.engine.bits import count, lowest
 from lingerstone.envs.engine.dealing import start_episode
-from lingerstone.envs.engine.jit import inline, kernel, lean_kernel
-from lingerstone.envs.engine.news import DEAL_OVER
+from lingerstone.envs.engine.jit import hot_kernel, inline, outline
 from lingerstone.envs.engine.observation import write_mask, write_observation
-from lingerstone.envs.engine.scoring import forfeit
-from lingerstone.envs.engine.state import PLAYING, POINT, TRUNCATED, Array, State
-from lingerstone.envs.engine.streams import (
-    FOR_NEXT_EPISODE,
-    FOR_SEAT,
-    below,
-    random_member,
-    substream,
+from lingerstone.envs.engine.policies import call_policy
+from lingerstone.envs.engine.scoring import ending, forfeit
+from lingerstone.envs.engine.state import MAX_PLAYERS, PLAYING, POINT, Array, State
+from lingerstone.envs.engine.stores import copy_record
+from lingerstone.envs.engine.streams import FOR_NEXT_EPISODE, FOR_SEAT, random_bits_at, substream
+
+Seating: TypeAlias = Any  # one SEATING record
+
+# A row's order is a card to play, or one of these. BEGIN takes up an episode already dealt.
+WAIT, RESTART, BEGIN, FORFEIT = -1, -2, -3, -4
+REFUSE, UNCHECKED = -5, -6  # in place of the order that a finished game gets for its card
+
+CALLER = 0  # agents are numbered from 1
+PAUSED = -1  # in place of a turn: the row needs room for its log, or the call has run long
+PLAYS_AT_ONCE = 2**20  # Python hears signals only between calls
+ILLEGAL = -1
+
+FUNCTION, PARAMETERS, SKIPS_FORCED = range(3)  # the columns of `policies`
+LIMIT, PLACES = 0, 1  # the columns of `draws`; see seating.py
+CERTAIN, UNCHANGED, DRAWN_SEAT = 2**53, -1, -1
+
+SEATING = np.dtype(
+    [
+        ("next_seed", "u8"),
+        ("paid", "i4", MAX_PLAYERS),  # the totals that rewards have accounted for
+        ("agents", "i2", MAX_PLAYERS),
+        ("turn", "i2"),  # whom the row waits for
+        ("seat", "i1"),  # the caller's that is to move, or that moved last
+        ("order", "i1"),  # held over a pause
+        ("unreported", "i1"),  # the episode has not yet reached the caller
+        ("finished_agents", "i2", MAX_PLAYERS),
+    ],
+    align=True,
 )
-from lingerstone.envs.games.play import play_and_deal
 
 
-@kernel
-def start(states: Array, rows: Array, seeds: Array) -> None:
-    for index, row in enumerate(rows):
-        start_episode(states[row], seeds[index])
-
-
-@kernel
-def following_seeds(states: Array, rows: Array) -> Array:
-    seeds = np.empty(len(rows), np.uint64)
-    for index, row in enumerate(rows):
-        seeds[index] = substream(states[row].seed, FOR_NEXT_EPISODE)
-    return seeds
-
-
-@kernel
-def draw_seating(states: Array, rows: Array, opponents: int) -> tuple[Array, Array]:
-    """A seat and one of the opponents for each episode, fixed by its seed."""
-    seats, rivals = np.empty(len(rows), np.int64), np.empty(len(rows), np.int64)
-    stream = np.empty(1, np.uint64)
-    for index, row in enumerate(rows):
-        stream[0] = substream(states[row].seed, FOR_SEAT)
-        seats[index] = below(stream, states[row].players)
-        rivals[index] = below(stream, opponents)
-    return seats, rivals
-
-
-@inline
-def is_legal(g: State, card: int) -> bool:
-    return 0 <= card < CARDS and g.legal >> card & 1 != 0
-
-
-@kernel
-def find_illegal(states: Array, rows: Array, cards: Array) -> Array:
-    """The indices of the cards that may not be played."""
-    found, total = np.empty(len(rows), np.int64), 0
-    for index, row in enumerate(rows):
-        if not is_legal(states[row], cards[index]):
-            found[total] = index
-            total += 1
-    return found[:total]
-
-
-@kernel
-def random_legal(states: Array, rows: Array) -> Array:
-    cards = np.empty(len(rows), np.int64)
-    for index, row in enumerate(rows):
-        cards[index] = random_member(states[row].player_stream, states[row].legal)
-    return cards
-
-
-@kernel
-def only_legal(states: Array, rows: Array) -> Array:
-    cards = np.empty(len(rows), np.int64)
-    for index, row in enumerate(rows):
-        cards[index] = lowest(states[row].legal)
-    return cards
-
-
-@lean_kernel
-def play_cards(states: Array, rows: Array, cards: Array) -> None:
-    for index, row in enumerate(rows):
-        play_and_deal(states[row], cards[index])
-
-
-@kernel
-def play_forced(states: Array, rows: Array, seats: Array) -> None:
-    """Play on for as long as one of `seats[row]` is to move and has no choice."""
-    for row in rows:
-        g = states[row]
-        while count(g.legal) == 1 and seats[row] >> g.player & 1:
-            play_and_deal(g, lowest(g.legal))
-
-
-@kernel
-def forfeit_games(states: Array, rows: Array) -> None:
-    for row in rows:
-        forfeit(states[row])
-
-
-@kernel
-def waiting_on(states: Array, rows: Array, seats: Array, most_legal: int) -> Array:
-    """The rows where one of `seats[row]` is to move, with at most this many legal cards."""
-    found, total = np.empty(len(rows), np.int64), 0
-    for row in rows:
-        g = states[row]
-        found[total] = row
-        total += (seats[row] >> g.player & 1) & (0 < count(g.legal) <= most_legal)
-    return found[:total]
-
-
-@lean_kernel
-def observe(states: Array, rows: Array, seats: Array, observations: Array, masks: Array) -> None:
-    for index, row in enumerate(rows):
-        write_observation(states[row], seats[index], observations[index])
-        write_mask(states[row], seats[index], masks[index])
-
-
-@inline
-def play_and_pay(g: State, card: int, rewards: Array) -> None:
-    """`rewards` must start at zero."""
-    totals = g.totals
-    before = totals[0], totals[1], totals[2], totals[3], totals[4], totals[5], totals[6]
-    if play_and_deal(g, card) & DEAL_OVER:
-        for seat in range(g.players):
-            rewards[seat] = (totals[seat] - before[seat]) / POINT
-
-
-@lean_kernel
-def step_all(
+@hot_kernel
+def run(
     states: Array,
-    cards: Array,
+    spans: Array,
+    words: Array,
+    finals: Array,
+    seatings: Array,
+    policies: Array,
+    draws: Array,
+    fixed_seat: int,
     observations: Array,
     masks: Array,
     players: Array,
     rewards: Array,
     terminated: Array,
     truncated: Array,
+    earned: Array,
+    illegal: Array,
+    orders: Array,
+    rows: Array,
+    when_over: int,
+    autoreset: bool,
 ) -> int:
-    """Play, pay, deal again and observe in one pass, so that each state is fetched once.
+    """Carry out an order in each row, and go on until the row needs somebody in Python.
 
-    Returns -1; or the first row with an illegal card, and then nothing has been played.
+    Returns how many rows need another than the caller; or ILLEGAL, and then nothing is played.
+    It is all one pass, so that each state is fetched once.
     """
-    for row in range(len(states)):
-        if not is_legal(states[row], cards[row]):
-            return row
-    for row in range(len(states)):
-        g = states[row]
-        play_and_pay(g, cards[row], rewards[row])
-        truncated[row] = g.status == TRUNCATED
-        terminated[row] = g.status != PLAYING and g.status != TRUNCATED
-        if g.status != PLAYING:
-            start_episode(g, substream(g.seed, FOR_NEXT_EPISODE))
-        players[row] = g.player
-        write_observation(g, g.player, observations[row])
-        write_mask(g, g.player, masks[row])
-    return -1
+    if when_over != UNCHECKED and not check(states, orders, illegal, when_over):
+        return ILLEGAL
+    pending, budget = 0, PLAYS_AT_ONCE
+    for index in range(len(rows)):
+        row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
+        g, seating, span, order = states[row], seatings[row], spans[row], orders[index]
+        while True:
+            budget -= 1
+            if budget < 0 or log.lacks_room(span, words):
+                seating.turn, seating.order = PAUSED, order
+                break
+            if order >= 0:
+                move(g, span, words, order, True)
+            elif order == FORFEIT:
+                forfeit(g)
+            elif order != WAIT:
+                begin(g, span, words, seating, draws, fixed_seat, order == RESTART)
+
+            if g.status == PLAYING:
+                seating.turn = agent = seating.agents[g.player & 7]
+                policy = policies[np.uint64(agent)]
+                if policy[FUNCTION]:
+                    order = call_policy(policy[FUNCTION], g, policy[PARAMETERS])
+                    continue
+                if policy[SKIPS_FORCED] and count(g.legal) == 1:
+                    order = lowest(g.legal)
+                    continue
+                if agent != CALLER:
+                    break
+                seating.seat = g.player
+                if g.deal:
+                    earned[row] = pay(g, seating, rewards[row], earned[row])
+            else:
+                if not seating.unreported:
+                    earned[row] = pay(g, seating, rewards[row], earned[row])
+                    terminated[row], truncated[row] = ending(g)
+                    keep_ending(g, span, words, seating, finals[row])
+                if autoreset or seating.unreported:
+                    order = RESTART
+                    continue
+                seating.turn = CALLER
+
+            seating.unreported, players[row] = False, seating.seat
+            if len(observations):
+                write_observation(g, seating.seat, observations[row])
+                write_mask(g, seating.seat, masks[row])
+            break
+        pending += seating.turn != CALLER
+    return pending
 
 
-@kernel
-def legal_masks(states: Array) -> Array:
-    masks = np.empty((len(states), CARDS), np.int8)
-    for row in range(len(states)):
-        write_mask(states[row], states[row].player, masks[row])
-    return masks
+@inline
+def check(states: Array, orders: Array, illegal: Array, when_over: int) -> bool:
+    """Whether the cards for all the rows are legal. Marks those that are not."""
+    all_legal = True
+    for row in range(len(orders)):
+        if not is_legal(states[row], orders[row]):
+            if states[row].status != PLAYING and when_over != REFUSE:
+                orders[row] = when_over
+            else:
+                illegal[row], all_legal = True, False
+    return all_legal
+
+
+@inline
+def pay(g: State, seating: Seating, rewards: Array, earned: float) -> float:
+    """Every seat's rewards since the caller last moved. Returns its own seat's, unrounded."""
+    if not seating.unreported:
+        earned = (g.totals[seating.seat] - seating.paid[seating.seat]) / POINT
+        for seat in range(g.players):
+            rewards[seat] = (g.totals[seat] - seating.paid[seat]) / POINT
+    for seat in range(MAX_PLAYERS):
+        seating.paid[seat] = g.totals[seat]
+    return earned
+
+
+@inline
+def keep_ending(g: State, span: log.Span, words: Array, seating: Seating, final: State) -> None:
+    copy_record(final, g)
+    log.note_finished(span, words)
+    for seat in range(MAX_PLAYERS):
+        seating.finished_agents[seat] = seating.agents[seat]
+
+
+@inline
+def begin(
+    g: State, span: Any, words: Array, seating: Seating, draws: Array, seat: int, deal: bool
+) -> None:
+    """With `draws`, seats are filled here and an episode that never needs the caller is passed."""
+    if deal:
+        start_episode(g, seating.next_seed)
+        if len(words):
+            log.clear_episode(span, words)
+            log.note_deal(g, span, words)
+    seating.next_seed = substream(g.seed, FOR_NEXT_EPISODE)
+    seating.unreported = len(draws) != 0
+    for place in range(MAX_PLAYERS):
+        seating.paid[place] = g.totals[place]
+    if len(draws):
+        draw_seats(g, seating, draws, seat)
+
+
+@outline
+def draw_seats(g: State, seating: Seating, draws: Array, seat: int) -> None:
+    stream, drawn = substream(g.seed, FOR_SEAT), 1
+    if seat == DRAWN_SEAT:
+        seat = random_bits_at(stream, 0) * g.players >> 53
+    for place in range(MAX_PLAYERS):
+        seating.agents[place] = CALLER
+    mark = random_bits_at(stream, drawn)
+    for option in range(len(draws)):
+        if mark < draws[option, LIMIT]:
+            mark = CERTAIN
+            for place in range(g.players):
+                if draws[option, PLACES + place] != UNCHANGED:
+                    taken = seat + place - g.players * (seat + place >= g.players)
+                    seating.agents[taken] = draws[option, PLACES + place]
+        if draws[option, LIMIT] == CERTAIN:
+            drawn += 1
+            mark = random_bits_at(stream, drawn)

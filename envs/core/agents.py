@@ -1,50 +1,69 @@
-"""What the environments need from whoever plays in them."""
+"""What the environments need from whoever plays in them, and asking them safely."""
 
-from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from numbers import Real
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from lingerstone.envs.batched import kernels as many
-from lingerstone.envs.games.rules import Rules, copy_states
-from lingerstone.helpers.errors import InputError
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.seeds import checked_seed
 
+from . import kernels
 from .cards import card_id, names
-from .game import View, refusal
-
-FIRST_ROW = np.zeros(1, np.int64)
+from .events import events_in, last_deal
+from .store import FIRST_ROW, GameStore
+from .view import View, refusal
+from .views import Views
 
 
 class Agent(Protocol):
-    def act(self, view: View) -> int: ...
+    """A player that is asked for one card at a time.
+
+    It may also have a `name` for reports, and `scores(view)`, a number for each legal card id.
+    """
+
+    def act(self, view: View) -> int | str:
+        """A legal card, by id or name."""
+
+
+class BatchAgent(Protocol):
+    """A player that is asked for many cards at once. It goes wherever an `Agent` goes."""
+
+    def act_batch(self, views: Views) -> ArrayLike:
+        """A legal card id for each view: an array, tensor or list. No view has a forced play."""
+
+
+AnyAgent = Agent | BatchAgent
 
 
 class AgentError(InputError):
     """An agent raised an exception or chose a card that it may not play."""
 
 
-class BatchAgent(ABC):
-    """An agent that needs no history, and so can play many of the engine's states at once.
+class EngineAgent:
+    """One of our own agents, which plays on the engine's arrays. It has `policy` or `choose`.
 
-    In a batch its random choices come from each game's own stream, so that a game's result
+    In an arena its random choices come from each game's own stream, so that a game's result
     depends on that game's seed alone.
     """
 
     name: str
+    needs_history = False
 
     def __init__(self, seed: int) -> None:
         self._seeds = np.random.default_rng(checked_seed(seed))
 
-    @abstractmethod
-    def choose(self, states: np.ndarray, rows: np.ndarray) -> np.ndarray:
-        """A card for the seat to move in each of these rows."""
+    def policy(self, rules: Rules) -> tuple[int, int]:
+        """`Policy.addresses` for these rules; zeros if it is not compiled."""
+        return 0, 0
 
-    def take_turns(self, states: np.ndarray, rows: np.ndarray, seats: np.ndarray) -> None:
-        """Play once in each row, and optionally on while one of `seats[row]` is to move."""
-        many.play_cards(states, rows, self.choose(states, rows))
+    def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
+        """A card for the seat to move in each of these rows."""
+        return kernels.ask_policy(store.states, rows, *self.policy(store.rules))
 
     def check_fit(self, rules: Rules) -> list[str]:
         """Refuse a table that this agent cannot play, and return remarks on one that it can."""
@@ -53,9 +72,18 @@ class BatchAgent(ABC):
     def act(self, view: View) -> int:
         require_turn(view)
         self.check_fit(view.rules)
-        state = copy_states(view._state)
-        state["player_stream"] = self._seeds.bit_generator.random_raw()
-        return int(self.choose(state, FIRST_ROW)[0])
+        store = view.stored()
+        store.states["player_stream"] = self._seeds.bit_generator.random_raw()
+        return self.choose(store, FIRST_ROW).item()
+
+
+def is_agent(thing: object) -> bool:
+    methods = (getattr(thing, name, None) for name in ("act", "act_batch"))
+    return not isinstance(thing, type) and any(map(callable, methods))
+
+
+def takes_batches(agent: AnyAgent) -> bool:
+    return callable(getattr(agent, "act_batch", None))
 
 
 def require_turn(view: View) -> None:
@@ -63,23 +91,38 @@ def require_turn(view: View) -> None:
         raise InputError(
             f"an agent acts on a View, as from env.view(), not a {type(view).__name__}"
         )
-    if not view._read("legal"):
+    if view.is_over or view.player != view.seat:
         why = "the game is over" if view.is_over else f"player_{view.player} is to move"
         raise InputError(f"player_{view.seat} cannot act: {why}")
 
 
-def name_of(agent: Agent) -> str:
+def name_of(agent: AnyAgent) -> str:
     return str(getattr(agent, "name", type(agent).__name__))
 
 
-def check_fit(agent: Agent, rules: Rules) -> list[str]:
-    if isinstance(agent, str) or not callable(getattr(agent, "act", None)):
-        raise InputError(f"{agent!r} is not an agent: it has no act(view) method")
-    return agent.check_fit(rules) if isinstance(agent, BatchAgent) else []
+def check_fit(agent: AnyAgent, rules: Rules) -> list[str]:
+    if not is_agent(agent):
+        raise InputError(f"{brief(agent)} is not an agent: it has no act or act_batch method")
+    return agent.check_fit(rules) if isinstance(agent, EngineAgent) else []
 
 
-def ask(agent: Agent, view: View) -> int:
+def cards_from(agent: Any, store: GameStore, rows: np.ndarray) -> np.ndarray:
+    """Any agent's legal card for each of these rows."""
+    if isinstance(agent, EngineAgent):
+        return agent.choose(store, rows)
+    views = Views.in_rows(store, rows)
+    if takes_batches(agent):
+        return _ask_batch(agent, views, store.states["legal"][rows])
+    return np.array([ask(agent, view) for view in views], np.int64)
+
+
+def ask(agent: Any, view: View) -> int:
     """The agent's card, checked. A failure names the agent and the position."""
+    legal = view.legal
+    if not callable(getattr(agent, "act", None)):
+        if len(legal) == 1:
+            return legal[0]
+        return _ask_batch(agent, Views.of(view), view.stored().states["legal"]).item()
     try:
         answer = agent.act(view)
     except (Exception, SystemExit) as error:
@@ -88,12 +131,45 @@ def ask(agent: Agent, view: View) -> int:
         card = card_id(answer)
     except InputError as error:
         raise _blame(agent, view, f"gave no card: {error}") from None
-    if not view._read("legal") >> card & 1:
+    if card not in legal:
         raise _blame(agent, view, f"broke the rules: {refusal(view, card)}")
     return card
 
 
-def opinion(agent: Agent, view: View) -> dict[int, float]:
+def _ask_batch(agent: BatchAgent, views: Views, legal: np.ndarray) -> np.ndarray:
+    """`legal` is the engine's own, since the agent could have written into its masks."""
+    who = f"agent {name_of(agent)}"
+    try:
+        answer = agent.act_batch(views)
+    except (Exception, SystemExit) as error:
+        raise AgentError(f"{who} raised {type(error).__name__} in act_batch: {error}") from error
+    try:
+        cards = as_cards(answer, len(views))
+    except InputError as error:
+        raise AgentError(f"{who} gave no cards from act_batch: {error}") from None
+    no_card = (cards < 0) | (cards >= CARDS)
+    if (wrong := no_card | (legal >> (cards & 63) & 1 == 0)).any():
+        index = int(wrong.argmax())
+        view, card = views[index], cards.item(index)
+        why = f"{card} is not a card" if no_card[index] else refusal(view, card)
+        raise _blame(agent, view, f"broke the rules in view {index} of {len(views)}: {why}")
+    return cards
+
+
+def as_cards(actions: Any, count: int) -> np.ndarray:
+    """A new array of one whole number for each game, legal or not."""
+    try:
+        cards = np.asarray(actions.detach().cpu() if hasattr(actions, "detach") else actions)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"expected {count} actions, one a game, not {brief(actions)}") from None
+    if cards.shape != (count,):
+        raise InputError(f"expected {count} actions, one a game, not shape {cards.shape}")
+    if cards.dtype.kind not in "iu":
+        raise InputError(f"actions must be integer card ids from 0 to 51, not {cards.dtype} values")
+    return cards.astype(np.int64)
+
+
+def opinion(agent: AnyAgent, view: View) -> dict[int, float]:
     """The agent's `scores(view)`; without that method, 1 for the legal card that it picks."""
     if not hasattr(agent, "scores"):
         choice = ask(agent, view)
@@ -109,8 +185,8 @@ def opinion(agent: Agent, view: View) -> dict[int, float]:
     return {card: float(scores[card]) for card in view.legal}
 
 
-def _blame(agent: Agent, view: View, what: str) -> AgentError:
-    played = [event.cards[0] for event in view._events(view.deal) if event.kind == "play"]
+def _blame(agent: AnyAgent, view: View, what: str) -> AgentError:
+    played = [cards[0] for kind, _, cards in events_in(last_deal(view.log())) if kind == "play"]
     return AgentError(
         f"agent {name_of(agent)} {what}\n"
         f"  position: {view.rules}; deal {view.deal + 1}, dealt by player_{view.dealer}\n"

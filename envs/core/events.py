@@ -1,15 +1,29 @@
-"""What happened in a deal, as one seat saw it."""
+"""Reading a log in Python: as events, as the deals that a seat saw, and as whole deals."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lingerstone.envs.engine import news
+import numpy as np
+
+from lingerstone.envs.engine import log, news
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.engine.state import MAX_PLAYERS
+from lingerstone.envs.games.rules import Rules
 
 from .cards import members
 
+NO_WORDS = np.zeros(0, np.int64)
+
 
 class Event(NamedTuple):
-    """One thing that a seat saw. docs/environments.md lists the kinds."""
+    """One thing that a seat saw.
+
+    Attributes:
+        kind: `deal`, `trump`, `play`, `trick`, `pick_up`, `reshuffle`, `draw`, `out`, `limit`,
+            `win` or `forfeit`.
+        seat: Who dealt, played, took, drew, dropped out, won or forfeited.
+        cards: The viewer's hand, the card shown or played, the trick, or the viewer's own draw.
+    """
 
     kind: str
     seat: int | None = None
@@ -41,40 +55,134 @@ def unpack(happened: int) -> Play:
 
 
 _SMALL_SETS = [members(bits) for bits in range(news.SEAT_SET_BITS + 1)]
-
-
-def hide_draw(happened: int, seat: int) -> int:
-    """The news as `seat` hears it."""
-    if happened & news.DREW and happened >> news.TAKER & news.SEAT_BITS != seat:
-        return happened | news.UNSEEN << news.DRAWN
-    return happened
+_PLAYS = [Event("play", bits >> news.SEAT, (bits & news.CARD_BITS,)) for bits in range(1 << 9)]
 
 
 class SeenDeal(NamedTuple):
+    """One deal of a seat's log. Search seeds itself from these four values, so they stay."""
+
     dealer: int
     hand: tuple[int, ...]  # as dealt
     shown: int  # the card that named trumps, or -1
     news: tuple[int, ...]
 
-    def events(self) -> Iterator[Event]:
-        yield Event("deal", self.dealer, self.hand)
-        if self.shown >= 0:
-            yield Event("trump", None, (self.shown,))
-        trick: list[int] = []
-        for happened in self.news:
-            play = unpack(happened)
-            trick.append(play.card)
-            yield Event("play", play.seat, (play.card,))
-            if happened & (news.TRICK_WON | news.PICKED_UP):
-                yield Event(
-                    "trick" if happened & news.TRICK_WON else "pick_up", play.taker, tuple(trick)
-                )
-                trick = []
-            if happened & news.RESHUFFLED:
-                yield Event("reshuffle")
-            if happened & news.DREW:
-                yield Event("draw", play.taker, () if play.drawn == news.UNSEEN else (play.drawn,))
-            yield from (Event("out", seat) for seat in play.dropped)
-            if happened & news.AT_LIMIT:
-                yield Event("limit")
-            yield from (Event("win", seat) for seat in play.winners)
+
+def seen_deals(seen: np.ndarray) -> Iterator[SeenDeal]:
+    for part in np.split(seen, np.flatnonzero(seen & log.SEEN_DEAL))[1:]:
+        happened = part[1:] & (1 << log.PLACE) - 1
+        yield SeenDeal(*_dealt(int(part[0])), tuple(happened.tolist()))
+
+
+def last_deal(seen: np.ndarray) -> np.ndarray:
+    return seen[np.flatnonzero(seen & log.SEEN_DEAL)[-1] :]
+
+
+def _dealt(word: int) -> tuple[int, tuple[int, ...], int]:
+    hand = members(word & (1 << CARDS) - 1)
+    return word >> log.SEEN_DEALER & news.SEAT_BITS, hand, (word >> log.SEEN_SHOWN & 63) - 1
+
+
+def events_in(seen: np.ndarray, first: int = 0) -> Iterator[Event]:
+    """The events of a seat's log from word `first` on, which may be in mid-trick."""
+    lead_in = min(first, MAX_PLAYERS)
+    words = seen[first - lead_in :].tolist()
+    for index in range(lead_in, len(words)):
+        word = words[index]
+        if word & log.SEEN_DEAL:
+            dealer, hand, shown = _dealt(word)
+            yield Event("deal", dealer, hand)
+            if shown >= 0:
+                yield Event("trump", None, (shown,))
+            continue
+        yield _PLAYS[word & 511]
+        if word & (news.TRICK_WON | news.PICKED_UP | news.DEAL_OVER):
+            yield from _consequences(words[index - (word >> log.PLACE) : index + 1])
+
+
+def _consequences(trick: list[int]) -> Iterator[Event]:
+    happened, play = trick[-1], unpack(trick[-1])
+    if happened & (news.TRICK_WON | news.PICKED_UP):
+        cards = tuple(word & news.CARD_BITS for word in trick)
+        yield Event("trick" if happened & news.TRICK_WON else "pick_up", play.taker, cards)
+    if happened & news.RESHUFFLED:
+        yield Event("reshuffle")
+    if happened & news.DREW:
+        yield Event("draw", play.taker, () if play.drawn == news.UNSEEN else (play.drawn,))
+    yield from (Event("out", seat) for seat in play.dropped)
+    if happened & news.AT_LIMIT:
+        yield Event("limit")
+    yield from (Event("win", seat) for seat in play.winners)
+
+
+class Past:
+    """The older part of a seat's log. Its views share it, so a long episode costs them no more."""
+
+    def __init__(self, seen: np.ndarray, read: int = 0, events: tuple[Event, ...] = ()) -> None:
+        self.seen, self._known = seen, (read, events)
+        seen.flags.writeable = False
+
+    def extended(self, seen: np.ndarray) -> "Past":
+        return Past(np.concatenate([self.seen, seen]), *self._known)
+
+    def events_through(self, recent: np.ndarray) -> tuple[Event, ...]:
+        read, events = self._known
+        if read < len(self.seen):
+            events += tuple(events_in(self.seen, read))
+            self._known = len(self.seen), events
+        lead_in = self.seen[-MAX_PLAYERS:]
+        return events + tuple(events_in(np.concatenate([lead_in, recent]), len(lead_in)))
+
+
+NO_PAST = Past(NO_WORDS[:])
+
+
+class RecordedDeal(NamedTuple):
+    """One deal with nothing hidden.
+
+    Attributes:
+        dealer: The seat that dealt.
+        deck: Top card first.
+        plays: The cards played, in order.
+        reshuffles: Each new stock, top card first.
+    """
+
+    dealer: int
+    deck: tuple[int, ...]
+    plays: tuple[int, ...]
+    reshuffles: tuple[tuple[int, ...], ...]
+
+    def hand(self, rules: Rules, seat: int) -> list[int]:
+        """The cards dealt to a seat, ascending."""
+        first = (seat - self.dealer - 1) % rules.players
+        return sorted(self.deck[first : rules.players * rules.hand_size : rules.players])
+
+
+def recorded_deals(words: np.ndarray) -> tuple[RecordedDeal, ...]:
+    """From a game's own log."""
+    octets = words.view(np.uint8).reshape(-1, 8)
+    deals: list[tuple[int, tuple[int, ...], list[int], list[tuple[int, ...]]]] = []
+    for index, word in enumerate(words.tolist()):
+        kind = word >> log.KIND
+        if kind == log.PLAY:
+            deals[-1][2].append(word & news.CARD_BITS)
+        elif kind in (log.DEAL, log.STOCK):
+            order = tuple(octets[index + 1 : index + log.ENTRY_WORDS, :7].tobytes()[: word & 255])
+            if kind == log.DEAL:
+                deals.append((word >> log.DEALER & 255, order, [], []))
+            else:
+                deals[-1][3].append(order)
+    return tuple(
+        RecordedDeal(who, deck, (*plays,), (*stocks,)) for who, deck, plays, stocks in deals
+    )
+
+
+def plan_words(deal: int, reshuffle: int, orders: np.ndarray) -> np.ndarray:
+    """For each row of `orders`, the entry that chooses it as a deck (0) or a reshuffled stock."""
+    games, size = orders.shape
+    cards = np.zeros((games, log.ORDER_WORDS * 7), np.uint8)
+    cards[:, :size] = orders
+    octets = np.full((games, log.ENTRY_WORDS, 8), log.ORDER, np.uint8)
+    octets[:, 1:, :7] = cards.reshape(games, -1, 7)
+    words = octets.view(np.int64)[:, :, 0]
+    words[:, 0] = log.PLAN << log.KIND | (deal * 256 + reshuffle) << log.PLANNED_FOR | size
+    return words

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from lingerstone.envs.engine import news
-from lingerstone.envs.engine.bits import RANKS
+from lingerstone.envs.engine.bits import ONE_SUIT, RANKS
 from lingerstone.envs.engine.sampling import ARRIVE, HOLD, LACK, SET_ASIDE, SHOW, sample_orders
 from lingerstone.envs.games.rules import Rules
 
@@ -54,8 +54,8 @@ def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
         lacking = play.taker if happened & news.PICKED_UP else play.seat
         for suit in play.lacked:
             for pack in packs:
-                # Nothing unseen arrives in Rolling Stone, so showing out again says nothing new.
-                if rules.game == "linger_longer" or (LACK, lacking, suit) not in pack.steps:
+                # Where nothing unseen arrives, showing out again says nothing new.
+                if not rules.facts.picks_up or (LACK, lacking, suit) not in pack.steps:
                     pack.steps.append((LACK, lacking, suit))
         if happened & news.RESHUFFLED:
             packs.append(_Pack(played))
@@ -67,7 +67,7 @@ def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
             if play.taker == me:
                 stock.steps.append((SHOW, me, play.drawn))
                 seen |= 1 << play.drawn
-    if rules.game == "rolling_stone":
+    if rules.facts.picks_up:
         packs[0].steps += _able_to_follow(me, deal)
     return packs
 
@@ -79,11 +79,16 @@ def _able_to_follow(me: int, deal: SeenDeal) -> list[tuple[int, int, int]]:
     follower, led = last >> news.NEXT_PLAYER & news.SEAT_BITS, unpack(last).card // RANKS
     if went_out or last & (news.TRICK_WON | news.PICKED_UP) or follower == me:
         return []
-    picked_up: set[int] = set()
-    for kind, seat, cards in deal.events():
-        if seat == follower and kind in ("play", "pick_up"):
-            picked_up = picked_up | set(cards) if kind == "pick_up" else picked_up - set(cards)
-    return [] if any(card // RANKS == led for card in picked_up) else [(HOLD, follower, led)]
+    picked_up = trick = 0
+    for happened in deal.news:
+        play = unpack(happened)
+        picked_up &= ~(1 << play.card)
+        trick |= 1 << play.card
+        if happened & news.PICKED_UP and play.taker == follower:
+            picked_up |= trick
+        if happened & (news.TRICK_WON | news.PICKED_UP):
+            trick = 0
+    return [] if picked_up >> led * RANKS & ONE_SUIT else [(HOLD, follower, led)]
 
 
 def _dealt_pack(rules: Rules, me: int, deal: SeenDeal) -> _Pack:

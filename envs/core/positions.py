@@ -29,8 +29,10 @@ def make_position(
     """
     held = _listed(hands, "hands")
     sizes = {"players": len(held), "hand_size": len(split_cards(held[0])) if held else None}
-    table = make_rules(game, sizes | plain_keys(rules))
-    return start_game(table, checked_seed(seed), {"hands": held, "stock": stock, "dealer": dealer})
+    resolved = make_rules(game, sizes | plain_keys(rules))
+    return start_game(
+        resolved, checked_seed(seed), {"hands": held, "stock": stock, "dealer": dealer}
+    )
 
 
 def start_game(rules: Rules, seed: int, options: Mapping[str, Any] | None) -> Game:
@@ -96,4 +98,4 @@ def _deck_dealing(shuffled: Game, hands: Any, stock: Any) -> list[int]:
     leader = shuffled.dealer + 1
     dealt = [card for lap in zip(*held[leader:], *held[:leader], strict=True) for card in lap]
     named = _cards_of(rules, dealt + split_cards(() if stock is None else stock), "the position")
-    return named + [card for card in shuffled._deals[0].deck if card not in named]
+    return named + [card for card in shuffled.deals[0].deck if card not in named]

@@ -7,7 +7,6 @@ from .jit import inline, outline
 from .state import (
     FIRST_JACK,
     HIGH_CARD,
-    LINGER_LONGER,
     MAX_PLAYERS,
     NO_SUIT,
     PLAYING,
@@ -57,7 +56,7 @@ def shuffle_into_deck(g: State, cards: int) -> None:
         cards &= cards - 1
 
 
-@inline
+@outline
 def deal_deck(g: State) -> None:
     """Begin a deal from the deck as it lies."""
     players = g.players
@@ -68,13 +67,13 @@ def deal_deck(g: State) -> None:
         hand = 0
         for lap in range(g.hand_size):
             hand |= 1 << g.deck[lap * players + turn]
-        g.hands[seat], g.known[seat], g.hand_sizes[seat], g.table[seat] = hand, 0, g.hand_size, 0
+        g.hands[seat], g.known[seat], g.hand_sizes[seat], g.played[seat] = hand, 0, g.hand_size, 0
     for entry in range(MAX_PLAYERS * SUITS):
         g.shown_out[entry] = g.draws_since[entry] = 0
     g.stock_top, g.stock_end = players * g.hand_size, count(g.pack)
     g.status, g.plays, g.gone, g.winners = PLAYING, 0, 0, 0
     g.trump, g.shown = NO_SUIT, -1
-    if g.game == LINGER_LONGER:
+    if g.has_trumps:
         turn_up_trump(g)
     start_trick(g, next_seat(g.active, g.dealer))
     if g.trump_lead and g.legal & suit_cards(g.trump):

@@ -1,12 +1,13 @@
 """The decorators that all compiled code uses."""
 
+import functools
 from collections.abc import Callable
 from typing import Any
 
 import numba
 import numba.extending
 
-from .cache import DiskCache
+from .cache import DiskCache, config
 
 _HELPER_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -18,7 +19,7 @@ _HELPER_OPTIONS: dict[str, Any] = {
 
 def intrinsic(definition: Callable[..., Any]) -> Callable[..., Any]:
     """numba's own, typed as its callers see it: without the typing context."""
-    return numba.extending.intrinsic(definition)
+    return numba.extending.intrinsic(prefer_literal=True)(definition)
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -38,7 +39,34 @@ def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code on disk."""
+    if config.DISABLE_JIT:
+        return lambda *_: require_compiler()
     defaults = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**defaults | options)(function)
     compiled._cache = DiskCache(function)  # noqa: SLF001
     return compiled
+
+
+def hot_kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
+    """A lean kernel that skips numba's look at the arguments, which can cost more than it does.
+
+    Call it as `module.name(...)`, and always with the same types of contiguous, writable arrays:
+    after the first call that name is the bare machine code, which checks nothing.
+    """
+    compiled: Any = kernel(function, _nrt=False, **options)
+
+    def first_call(*arguments: Any) -> Any:
+        require_compiler()
+        entry_point = compiled.compile(tuple(map(numba.typeof, arguments)))
+        function.__globals__[function.__name__] = entry_point
+        return entry_point(*arguments)
+
+    return first_call
+
+
+brief_kernel = functools.partial(hot_kernel, nogil=False)  # too quick to be worth freeing the GIL
+
+
+def require_compiler() -> None:
+    if config.DISABLE_JIT:
+        raise RuntimeError("Lingerstone's engine exists only compiled; unset NUMBA_DISABLE_JIT")

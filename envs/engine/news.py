@@ -1,4 +1,4 @@
-"""What one play brought about, packed into an integer: a game's history is a list of these."""
+"""What one play brought about, packed into an integer: a game's log is mostly these."""
 
 # Where each field starts. A card takes 6 bits, a seat 3, a set of seats 7 and of suits 4.
 CARD, SEAT, TAKER, DRAWN, DROPPED, NEXT_PLAYER, WINNERS = 0, 6, 9, 12, 18, 25, 28

@@ -1,4 +1,4 @@
-"""What a seat is given. `envs.layout` names the slices, in the order written here."""
+"""What a seat is given. `core.layout` names the slices, in the order written here."""
 
 from .bits import CARDS, SUITS
 from .jit import inline
@@ -19,12 +19,12 @@ def write_observation(g: State, me: int, row: Array) -> None:
 @inline
 def write_parts(g: State, players: int, me: int, row: Array) -> None:
     """Short parts go in as whole words. What spills over is overwritten by the parts after it."""
-    played, at = g.active & ~g.waiting, CARDS
+    in_trick, at = g.active & ~g.waiting, CARDS
     write_plane(row, 0, g.hands[me])
     for place in range(players):
         seat = around(players, me + place)
         write_plane(row, at, 0)
-        row[at + (g.table[seat] & 63)] = played >> seat & 1
+        row[at + (g.played[seat] & 63)] = in_trick >> seat & 1
         at += CARDS
     for place in range(players):
         write_plane(row, at, g.known[around(players, me + place)])
@@ -78,6 +78,17 @@ def write_by_suit(values: Array, players: int, me: int, row: Array, at: int) -> 
 @inline
 def write_mask(g: State, me: int, row: Array) -> None:
     write_plane(row, 0, g.legal if me == g.player else 0)
+
+
+@inline
+def write_hidden(g: State, row: Array, at: int) -> None:
+    """Every hand, and each card's place in the stock."""
+    for seat in range(g.players):
+        write_plane(row, at + seat * CARDS, g.hands[seat])
+    at += g.players * CARDS
+    write_plane(row, at, 0)
+    for place in range(g.stock_top, g.stock_end):
+        row[at + g.deck[place]] = place - g.stock_top + 1
 
 
 @inline

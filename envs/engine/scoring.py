@@ -11,6 +11,7 @@ from .state import (
     MAX_DEALS,
     PAY_PER_CARD,
     PENALTY,
+    PLAYING,
     POINT,
     POT,
     TRUNCATED,
@@ -32,6 +33,12 @@ def finish_deal(g: State, winners: int) -> int:
     else:
         g.status = BETWEEN_DEALS
     return news.DEAL_OVER | winners << news.WINNERS
+
+
+@inline
+def ending(g: State) -> tuple[bool, bool]:
+    """Whether the episode is terminated, and whether it is truncated."""
+    return g.status != PLAYING and g.status != TRUNCATED, g.status == TRUNCATED
 
 
 @inline

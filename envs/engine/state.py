@@ -14,12 +14,11 @@ MAX_DEALS = 1000
 NO_SUIT = SUITS
 POINT = 60  # totals count sixtieths, so a win shared by up to six seats stays exact
 
-LINGER_LONGER, ROLLING_STONE = range(2)
 POT, WIN, CARDS_HELD, PENALTY, PAY_PER_CARD = range(5)
 LAST_SEAT, RANDOM_SEAT, HIGH_CARD, FIRST_JACK = range(4)
 PLAYING, BETWEEN_DEALS, FINISHED, TRUNCATED, FORFEITED = range(5)
 
-# Widest fields first, so that there is no padding and equal states have equal bytes.
+# Widest fields first, so that there are no gaps. Checkpoints store the fields by name.
 STATE = np.dtype(
     [
         ("hands", "i8", MAX_PLAYERS),
@@ -43,7 +42,7 @@ STATE = np.dtype(
         ("shown_out", "i1", MAX_PLAYERS * SUITS),  # 1 where a seat has been seen to lack a suit
         ("draws_since", "i1", MAX_PLAYERS * SUITS),
         ("hand_sizes", "i1", MAX_PLAYERS),
-        ("table", "i1", MAX_PLAYERS),  # each seat's card, if it has played to this trick
+        ("played", "i1", MAX_PLAYERS),  # the last card that each seat played in this deal
         ("status", "i1"),
         ("player", "i1"),
         ("dealer", "i1"),
@@ -63,6 +62,7 @@ STATE = np.dtype(
         ("hand_size", "i1"),
         ("scoring", "i1"),
         ("dealer_rule", "i1"),
+        ("has_trumps", "i1"),
         ("trump_from_stock", "i1"),
         ("must_trump", "i1"),
         ("trump_lead", "i1"),

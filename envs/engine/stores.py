@@ -1,9 +1,11 @@
-"""Reading and writing int8 arrays many entries at a time, on a little-endian machine."""
+"""Memory as numba does not offer it: many entries at a time, on a little-endian machine."""
 
 from typing import Any
 
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
+from numba.np.arrayobj import populate_array
 
 from .bits import CARDS
 from .jit import intrinsic
@@ -56,3 +58,27 @@ def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
             builder.store(builder.zext(flags, vector), target, align=1)
 
     return types.void(row, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy_record(_context: Any, target: Any, source: Any) -> Any:
+    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
+        cgutils.raw_memcpy(builder, args[0], args[1], WORD(source.size), 1)
+
+    return types.void(target, source), generate
+
+
+@intrinsic
+def stack_floats(_context: Any, rows: Any, columns: Any) -> Any:
+    """A float32 array of constant shape, which lasts until the caller returns."""
+    if not isinstance(rows, types.IntegerLiteral) or not isinstance(columns, types.IntegerLiteral):
+        return None
+    kind, shape = types.float32[:, ::1], (rows.literal_value, columns.literal_value)
+
+    def generate(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+        data = cgutils.alloca_once(builder, ir.FloatType(), shape[0] * shape[1])
+        array = context.make_array(kind)(context, builder)
+        populate_array(array, data, [*map(WORD, shape)], [WORD(4 * shape[1]), WORD(4)], 4, None)
+        return array._getvalue()  # noqa: SLF001
+
+    return kind(rows, columns), generate

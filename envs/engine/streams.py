@@ -34,6 +34,12 @@ def random_bits(stream: Any) -> Any:
 
 
 @inline
+def random_bits_at(start: Any, draws: int) -> Any:
+    """What a stream that began at `start` gives after so many draws."""
+    return np.int64(scramble(start + np.uint64(draws + 1) * GOLDEN_GAMMA) >> np.uint64(11))
+
+
+@inline
 def skip(stream: Any, draws: int) -> None:
     stream[0] += np.uint64(draws) * GOLDEN_GAMMA
 

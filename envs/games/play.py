@@ -2,12 +2,16 @@
 
 from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import above, either, suit_cards, suit_of
-from lingerstone.envs.engine.dealing import next_deal
 from lingerstone.envs.engine.jit import inline
-from lingerstone.envs.engine.state import BETWEEN_DEALS, LINGER_LONGER, State
+from lingerstone.envs.engine.state import State
 
+from .dispatch import for_each_game
 from .linger_longer import kernel as linger_longer
 from .rolling_stone import kernel as rolling_stone
+
+after_play = for_each_game(
+    linger_longer=linger_longer.after_play, rolling_stone=rolling_stone.after_play
+)
 
 
 @inline
@@ -29,20 +33,8 @@ def play(g: State, card: int) -> int:
     g.known[seat] &= ~(1 << card)
     g.hand_sizes[seat] -= 1
     g.trick |= 1 << card
-    g.table[seat] = card
+    g.played[seat] = card
     g.waiting ^= 1 << seat
     g.plays += 1
-    if g.game == LINGER_LONGER:
-        happened = linger_longer.after_play(g, seat, card)
-    else:
-        happened = rolling_stone.after_play(g, seat)
+    happened = after_play(g, seat, card)
     return happened | card << news.CARD | seat << news.SEAT | g.player << news.NEXT_PLAYER
-
-
-@inline
-def play_and_deal(g: State, card: int) -> int:
-    """Play a legal card, and carry a match on into its next deal."""
-    happened = play(g, card)
-    if g.status == BETWEEN_DEALS:
-        next_deal(g)
-    return happened

@@ -4,68 +4,54 @@ import functools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Annotated, Any
+from typing import Any, Literal, TypedDict
 
 import numpy as np
 
 from lingerstone.envs.engine.state import MAX_DEALS, POINT, STATE
 from lingerstone.helpers.errors import InputError, brief, one_of, plain_name
-from lingerstone.helpers.validation import Flag, Settings, choice, plain_keys, real, validate, whole
+from lingerstone.helpers.validation import plain_keys, validate
 
-# The engine numbers these in the same order.
-GAMES = ("linger_longer", "rolling_stone")
-SCORINGS = ("pot", "win", "cards", "penalty", "pay_per_card")
-DEALERS = ("last", "random", "high_card", "first_jack")
+from .facts import DEALERS, SCORINGS, GameFacts
+from .linger_longer.facts import LINGER_LONGER
+from .rolling_stone.facts import ROLLING_STONE
 
-TABLE_HAND_SIZES = {3: 8, 4: 6, 5: 5, 6: 4}
-_FAMILY = {"hand_size": "table", "must_trump": True, "reshuffle": True}
-PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    "linger_longer": {
-        "classic": {},
-        "sift_smoke": {"trump": "stock_card"},
-        "family": _FAMILY,
-        "lift_smoke": {**_FAMILY, "trump": "stock_card", "scoring": "cards"},
-    },
-    "rolling_stone": {"classic": {}, "fixed_deck": {}},
-}
+FACTS = {"linger_longer": LINGER_LONGER, "rolling_stone": ROLLING_STONE}
+GAMES = tuple(FACTS)
+PRESETS = {game: facts.presets for game, facts in FACTS.items()}
+OPTION_NAMES = {name for facts in FACTS.values() for name in facts.options.model_fields}
 
 
-class _SharedOptions(Settings):
-    preset: str = "classic"
-    dealer: Annotated[Any, choice(*DEALERS)] = "last"
-    deals: Annotated[Any, whole(1, MAX_DEALS, "players")] = None
-    target: Annotated[Any, real(0, 100_000)] = None
+class OptionsBesideDeals(TypedDict, total=False):
+    """The rule options, for functions that have an argument `deals` of their own."""
+
+    preset: Literal["classic", "sift_smoke", "family", "lift_smoke", "fixed_deck"] | None
+    players: int | None
+    hand_size: int | Literal["players", "table"] | None
+    scoring: Literal["pot", "win", "cards", "penalty", "pay_per_card"] | None
+    dealer: Literal["last", "random", "high_card", "first_jack"] | None
+    target: float | None
+    trump: Literal["dealer_card", "stock_card"] | None
+    must_trump: bool | None
+    trump_lead: bool | None
+    reshuffle: bool | None
+    ranks: int | None
+    max_plays: int | None
+    at_limit: Literal["truncate", "fewest_cards"] | None
 
 
-class _LingerLongerOptions(_SharedOptions):
-    players: Annotated[Any, whole(2, 7)] = 4
-    hand_size: Annotated[Any, whole(1, 26, "players", "table")] = "players"
-    trump: Annotated[Any, choice("dealer_card", "stock_card")] = "dealer_card"
-    must_trump: Flag = False
-    trump_lead: Flag = False
-    reshuffle: Flag = False
-    scoring: Annotated[Any, choice("pot", "win", "cards")] = "pot"
-    ranks: Annotated[Any, whole(2, 13)] = 13
+class RuleOptions(OptionsBesideDeals, total=False):
+    """The rule options of both games, as keyword arguments. `None` means the default."""
 
-
-class _RollingStoneOptions(_SharedOptions):
-    players: Annotated[Any, whole(2, 6)] = 4
-    hand_size: Annotated[Any, whole(1, 26)] = 8
-    scoring: Annotated[Any, choice("pot", "win", "penalty", "pay_per_card")] = "pot"
-    max_plays: Annotated[Any, whole(1, 100_000)] = None
-    at_limit: Annotated[Any, choice("truncate", "fewest_cards")] = "truncate"
-
-
-_OPTIONS: dict[str, type[_SharedOptions]] = {
-    "linger_longer": _LingerLongerOptions,
-    "rolling_stone": _RollingStoneOptions,
-}
-OPTION_NAMES = {name for options in _OPTIONS.values() for name in options.model_fields}
+    deals: int | Literal["players"] | None
 
 
 @dataclass(frozen=True)
 class Rules:
-    """A table's rules, with every preset and default worked out."""
+    """A table's rules, with every preset and default worked out.
+
+    Each option is an attribute, and is `None` or false where the game has no such option.
+    """
 
     game: str
     players: int
@@ -83,9 +69,14 @@ class Rules:
     at_limit: str | None = None
 
     @property
+    def facts(self) -> GameFacts:
+        """Internal: what holds for this game under any options."""
+        return FACTS[self.game]
+
+    @property
     def options(self) -> dict[str, Any]:
         """The options that make these rules again."""
-        values = {name: getattr(self, name, None) for name in _OPTIONS[self.game].model_fields}
+        values = {name: getattr(self, name, None) for name in self.facts.options.model_fields}
         return {name: value for name, value in values.items() if value is not None}
 
     @functools.cached_property
@@ -95,6 +86,7 @@ class Rules:
 
     @property
     def is_match(self) -> bool:
+        """Whether an episode can have more than one deal."""
         return self.deals != 1
 
     @property
@@ -120,13 +112,13 @@ def read_options(game: str, options: Mapping[str, Any] | None) -> dict[str, Any]
     """Every option of a game, from its preset and those given. None means not given."""
     if not isinstance(options, Mapping | None):
         raise InputError(f"rules must be keys and values, not {brief(options)}")
-    given, fields = plain_keys(options or {}), _OPTIONS[game].model_fields
+    given, fields = plain_keys(options or {}), FACTS[game].options.model_fields
     given = {
         name: value for name, value in given.items() if value is not None or name not in fields
     }
     preset = one_of(f"{game} preset", given.get("preset", "classic"), PRESETS[game])
     chosen = {**PRESETS[game][preset], **given, "preset": preset}
-    return dict(validate(_OPTIONS[game], chosen, f"{game} rules"))
+    return dict(validate(FACTS[game].options, chosen, f"{game} rules"))
 
 
 def before_new_preset(game: object, options: Mapping[str, Any]) -> dict[str, Any]:
@@ -140,41 +132,9 @@ def make_rules(game: str, options: Mapping[str, Any] | None = None) -> Rules:
     game = one_of("game", game, GAMES)
     values = read_options(game, options)
     preset = values.pop("preset")
-    if game == "linger_longer":
-        _size_linger_longer(values)
-    else:
-        _size_rolling_stone(values, preset)
+    FACTS[game].size(values, preset)
     _size_match(values)
     return Rules(game, **values)
-
-
-def _size_linger_longer(values: dict[str, Any]) -> None:
-    players = values["players"]
-    if values["hand_size"] == "table" and players not in TABLE_HAND_SIZES:
-        raise InputError(f"hand_size=table is for 3 to 6 players, not {players}; give a number")
-    named_sizes = {"players": players, "table": TABLE_HAND_SIZES.get(players)}
-    values["hand_size"] = hand_size = named_sizes.get(values["hand_size"], values["hand_size"])
-    turned_up = values["trump"] == "stock_card"
-    if players * hand_size + turned_up > 4 * values["ranks"]:
-        raise InputError(
-            f"{players} players with {hand_size} cards each{' and one turned up' * turned_up} need "
-            f"{players * hand_size + turned_up} cards, but the deck of {values['ranks']} ranks has "
-            f"{4 * values['ranks']}; lower players or hand_size"
-        )
-
-
-def _size_rolling_stone(values: dict[str, Any], preset: str) -> None:
-    players, cards = values["players"], values["players"] * values["hand_size"]
-    if preset == "fixed_deck" and (players, cards) != (4, 32):
-        raise InputError(f"fixed_deck is for 4 players and 32 cards, not {players} and {cards}")
-    if cards % 4 or cards > 52:
-        sizes = [str(size) for size in range(1, 52 // players + 1) if players * size % 4 == 0]
-        raise InputError(
-            f"players * hand_size must be a multiple of 4 and at most 52, not {cards}; "
-            f"with {players} players, hand_size can be {', '.join(sizes)}"
-        )
-    values["ranks"] = cards // 4
-    values["max_plays"] = values["max_plays"] or 100 * players
 
 
 def _size_match(values: dict[str, Any]) -> None:
@@ -189,18 +149,9 @@ def _size_match(values: dict[str, Any]) -> None:
         values["deals"] = 1
 
 
-def blank_states(rules: Rules, count: int) -> np.ndarray:
-    """Engine states that hold the rules and no deal yet."""
-    return np.frombuffer(bytearray(_blank_state(rules)) * count, STATE)
-
-
-def copy_states(states: np.ndarray, times: int = 1) -> np.ndarray:
-    # numpy's own copy goes field by field, which is thirty times slower.
-    return np.frombuffer(bytearray(states.tobytes()) * times, STATE)
-
-
 @functools.lru_cache(maxsize=256)
-def _blank_state(rules: Rules) -> bytes:
+def blank_state(rules: Rules) -> bytes:
+    """An engine state that holds the rules and no deal yet."""
     goal = 0
     if rules.target is not None:
         points = round(rules.target * POINT, 6)
@@ -216,6 +167,7 @@ def _blank_state(rules: Rules) -> bytes:
         "goal": goal,
         "total_step": POINT * max(1, math.ceil((rules.target or 0) / 100)),
         "forfeit": -POINT * rules.forfeit_reward,
+        "has_trumps": rules.trump is not None,
         "trump_from_stock": rules.trump == "stock_card",
         "must_trump": rules.must_trump,
         "trump_lead": rules.trump_lead,

@@ -8,13 +8,13 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from lingerstone.envs.core import kernels as single
 from lingerstone.envs.core.cards import card_id, distinct_cards, names, split_cards
-from lingerstone.envs.core.events import unpack
-from lingerstone.envs.core.game import Game, Stacking, observe, refusal
+from lingerstone.envs.core.events import RecordedDeal, unpack
+from lingerstone.envs.core.game import Game, Stacking
 from lingerstone.envs.core.positions import checked_deck
+from lingerstone.envs.core.public_state import ENDINGS
+from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine import news
-from lingerstone.envs.engine.state import FINISHED, FORFEITED, PLAYING, TRUNCATED
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.validation import (
@@ -28,40 +28,46 @@ from lingerstone.helpers.validation import (
 )
 
 VERSION = 1
-ENDINGS = {
-    PLAYING: "unfinished",
-    FINISHED: "finished",
-    TRUNCATED: "truncated",
-    FORFEITED: "forfeited",
-}
-
-
-class RecordedDeal(NamedTuple):
-    dealer: int
-    deck: tuple[int, ...]
-    plays: tuple[int, ...]
-    reshuffles: tuple[tuple[int, ...], ...]
 
 
 class Position(NamedTuple):
-    """A game just before a card was played, and that card."""
+    """A `game` just before a card was played, and that `card`."""
 
     game: Game
     card: int
 
 
 class Decisions(NamedTuple):
-    """One row for each card played."""
+    """One row for each of the `n` cards played.
+
+    Attributes:
+        observation: int8 `[n, size]`, for the seat that played.
+        action_mask: int8 `[n, 52]`.
+        action: int64 `[n]`: the card.
+        seat: int64 `[n]`.
+        returns: float32 `[n]`: what that seat earned from this play to the end of the record.
+    """
 
     observation: np.ndarray
     action_mask: np.ndarray
     action: np.ndarray
     seat: np.ndarray
-    returns: np.ndarray  # what that seat earned from this play to the end of the record
+    returns: np.ndarray
 
 
 @dataclass(frozen=True)
 class Record:
+    """One episode, finished or not, with every card. It replays without the random generator.
+
+    Attributes:
+        rules: The table's rules.
+        seats: A name for each seat.
+        deals: Each deal's dealer, deck, plays and reshuffles.
+        ending: `finished`, `truncated`, `forfeited` or `unfinished`.
+        winners: The seats that won the episode.
+        totals: Each seat's payoffs.
+    """
+
     rules: Rules
     seats: tuple[str, ...]
     deals: tuple[RecordedDeal, ...]
@@ -72,20 +78,13 @@ class Record:
     @classmethod
     def of(cls, game: Game, seats: Sequence[str] | None = None) -> "Record":
         """The record of a game so far, with a name for whoever sat in each seat."""
+        if not isinstance(game, Game):
+            raise InputError(f"a record is made of a Game, such as env.game, not {brief(game)}")
         players = game.rules.players
         seats = [f"player_{seat}" for seat in range(players)] if seats is None else seats
         if len(seats) != players:
             raise InputError(f"{players} players need {players} seat names, not {len(seats)}")
-        deals = tuple(
-            RecordedDeal(
-                deal.dealer,
-                tuple(deal.deck),
-                tuple(unpack(happened).card for happened in deal.news),
-                tuple(map(tuple, deal.stocks)),
-            )
-            for deal in game._deals
-        )
-        return cls(game.rules, tuple(map(str, seats)), deals, *_result(game))
+        return cls(game.rules, tuple(map(str, seats)), game.deals, *_result(game))
 
     def replay(self) -> Game:
         """The game at the end of the record. Raises ValueError where it breaks the rules."""
@@ -95,16 +94,23 @@ class Record:
         return game
 
     def positions(self) -> Iterator[Position]:
+        """Each position in turn, as a game of its own, with the card played from it."""
         game = self._start()
         return (Position(game.copy(), card) for card in self._moves(game))
 
     def arrays(self) -> Decisions:
+        """Every play as arrays, to learn from."""
         game = self._start()
         rows = [
-            (*observe(game, game.player).values(), card, game.player, game.totals[game.player])
+            (*game.store.observe(game.player).values(), card, game.player, game.totals[game.player])
             for card in self._moves(game)
         ]
-        blanks = (*observe(game, 0).values(), 0, 0, 0.0)  # these give an empty record its shapes
+        blanks = (
+            *game.store.observe(0).values(),
+            0,
+            0,
+            0.0,
+        )  # these give an empty record its shapes
         *columns, seat, earned = (
             np.array(column)[1:] for column in zip(blanks, *rows, strict=True)
         )
@@ -159,30 +165,34 @@ class Record:
     def _moves(self, game: Game) -> Iterator[int]:
         """Yield each card and then play it, checking all that the record says on the way."""
         for number, deal in enumerate(self.deals, 1):
-            if len(game._deals) != number:
+            if game.deal + 1 != number:
                 why = "the episode is over" if game.is_over else "the deal before it is unfinished"
                 raise InputError(f"deal {number} cannot begin: {why}")
             if deal.dealer != game.dealer:
                 raise InputError(f"deal {number} is dealt by seat {game.dealer}, not {deal.dealer}")
-            played, happened = game._deals[-1], 0
+            reshuffles = happened = 0
             for move, card in enumerate(deal.plays, 1):
                 try:
                     if happened & news.DEAL_OVER:
                         raise InputError("the deal is already over")
-                    if not game._read("legal") >> card & 1:
-                        raise InputError(refusal(game, card))
+                    if card not in game.legal:
+                        raise InputError(refusal(game.view(), card))
                     yield card
-                    happened = game._try(card)
+                    happened = game.store.try_play(card, deal_on=False)
                     if happened & news.RESHUFFLED:
-                        _check_reshuffle(played.stocks, deal.reshuffles)
+                        stock = unpack(happened).drawn, *game.stock
+                        _check_reshuffle(stock, deal.reshuffles[reshuffles:])
+                        reshuffles += 1
                 except InputError as error:
                     raise InputError(f"deal {number}, move {move}: {error}") from None
-            if len(played.stocks) < len(deal.reshuffles):
+            if game.between_deals:
+                game.store.deal_on()
+            if reshuffles < len(deal.reshuffles):
                 raise InputError(f"deal {number} lists a reshuffle that never happens")
-        if len(game._deals) > len(self.deals):
-            raise InputError(f"the match goes on, but deal {len(game._deals)} is missing")
+        if game.deal >= len(self.deals):
+            raise InputError(f"the match goes on, but deal {game.deal + 1} is missing")
         if self.ending == "forfeited" and not game.is_over:
-            single.forfeit(game._state)
+            game.store.forfeit()
         self._check_result(game)
 
     def _check_result(self, game: Game) -> None:
@@ -198,15 +208,15 @@ class Record:
             )
 
 
-def _check_reshuffle(made: Sequence[Sequence[int]], given: Sequence[Sequence[int]]) -> None:
-    if len(made) > len(given):
+def _check_reshuffle(made: Sequence[int], given: Sequence[Sequence[int]]) -> None:
+    if not given:
         raise InputError("the stock is reshuffled here, but its order is not given")
-    if list(made[-1]) != list(given[len(made) - 1]):
-        raise InputError(f"the reshuffled stock must hold just {names(sorted(made[-1]))}")
+    if tuple(made) != tuple(given[0]):
+        raise InputError(f"the reshuffled stock must hold just {names(sorted(made))}")
 
 
 def _result(game: Game) -> tuple[str, tuple[int, ...], tuple[float, ...]]:
-    return ENDINGS[game._read("status")], game.winners, game.totals
+    return game.ending, game.winners, game.totals
 
 
 class _StoredDeal(Settings):

@@ -33,8 +33,8 @@ SEATING = {
 }
 
 
-def draw_table(scene: Scene) -> Image.Image:
-    image = _empty_table().copy()
+def draw_picture(scene: Scene) -> Image.Image:
+    image = _background().copy()
     pen = ImageDraw.Draw(image)
     _write(pen, (24, 24), scene.title, 22, PAPER, "lm")
     _write(pen, (SIZE[0] - 24, 24), scene.progress, 17, FADED, "rm", 700)
@@ -71,7 +71,7 @@ def draw_table(scene: Scene) -> Image.Image:
 
 
 @functools.cache
-def _empty_table() -> Image.Image:
+def _background() -> Image.Image:
     width, height = 2 * SIZE[0], 2 * SIZE[1]
     image = Image.new("RGB", (width, height), ROOM)
     pen = ImageDraw.Draw(image)

@@ -40,16 +40,11 @@ class Renderer:
         )
         scene = make_scene(game, viewer)
         if self.mode == "rgb_array":
-            from .picture import draw_table  # Pillow loads only when it is needed
+            from .picture import draw_picture  # Pillow loads only when it is needed
 
-            return np.array(draw_table(scene))
+            return np.array(draw_picture(scene))
         text = f"{as_text(scene)}\n{scene.caption}\n"
         if self.mode == "ansi":
             return text
         print(text)
         return None
-
-    def announce(self, game: Game, player: int) -> None:
-        """In `human` mode, every reset and step renders by itself."""
-        if self.mode == "human":
-            self.render(game, player)

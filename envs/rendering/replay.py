@@ -8,14 +8,13 @@ from typing import Any
 
 from PIL import Image
 
-from lingerstone.envs.core.agents import Agent, name_of, opinion
+from lingerstone.envs.core.agents import AnyAgent, name_of, opinion
 from lingerstone.envs.core.game import Game
-from lingerstone.envs.engine.state import BETWEEN_DEALS
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.pages import render_page
 
-from .picture import draw_table
+from .picture import draw_picture
 from .scene import make_scene
 
 MAX_PAGE_PLAYS, MAX_GIF_PLAYS = 5000, 1000
@@ -31,8 +30,8 @@ def _frames(record: Record, deal: int | None, limit: int) -> Iterator[tuple[Game
     for game, card in record.positions():
         if deal in (None, game.deal):
             yield game.copy(), card
-            game._try(card, deal_on=False)
-            if game._read("status") == BETWEEN_DEALS:
+            game.store.try_play(card, deal_on=False)
+            if game.between_deals:
                 yield game, None
     if deal in (None, len(record.deals) - 1):
         yield record.replay(), None
@@ -42,7 +41,7 @@ def animation(record: Record, viewer: int | None, deal: int | None) -> bytes:
     frames, durations = [], []
     for game, card in _frames(record, deal, MAX_GIF_PLAYS):
         scene = make_scene(game, viewer, record.seats)
-        frames.append(draw_table(scene).quantize(128, Image.Quantize.FASTOCTREE))
+        frames.append(draw_picture(scene).quantize(128, Image.Quantize.FASTOCTREE))
         durations.append(3000 if card is None else 1400 if scene.trick_is_over else 800)
     output = io.BytesIO()
     frames[0].save(
@@ -51,7 +50,9 @@ def animation(record: Record, viewer: int | None, deal: int | None) -> bytes:
     return output.getvalue()
 
 
-def replay_page(record: Record, viewer: int | None, deal: int | None, agent: Agent | None) -> str:
+def replay_page(
+    record: Record, viewer: int | None, deal: int | None, agent: AnyAgent | None
+) -> str:
     frames: list[dict[str, Any]] = []
     for game, card in _frames(record, deal, MAX_PAGE_PLAYS):
         frame = asdict(make_scene(game, None, record.seats))

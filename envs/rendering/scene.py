@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from lingerstone.envs.core.cards import NAMES, SUIT_WORDS, names
 from lingerstone.envs.core.events import Event
 from lingerstone.envs.core.game import Game
-from lingerstone.envs.engine.state import BETWEEN_DEALS, PLAYING
 
 
 @dataclass(frozen=True)
@@ -45,14 +44,13 @@ def make_scene(
     seat_names = distinct_names(seat_names or [f"player_{seat}" for seat in range(rules.players)])
     face_up = list(game.hands if viewer is None else view.known)
     face_up[view.seat] = view.hand
-    events = open_events(game, game.deal) if viewer is None else list(view._events(view.deal))
+    events = game.events(viewer, this_deal=True)
     last_play = max((i for i, event in enumerate(events) if event.kind == "play"), default=0)
     recent = events[last_play:]
     ended = next((event for event in recent if event.kind in ("trick", "pick_up")), None)
     plays = [(event.seat, event.cards[0]) for event in events if event.kind == "play"]
     trick = dict(plays[-len(ended.cards) :] if ended else view.trick)
-    playing = view._read("status") == PLAYING
-    between_deals = view._read("status") == BETWEEN_DEALS
+    playing, between_deals = not view.is_over, view.between_deals
     winners = (
         [event.seat for event in recent if event.kind == "win"] if between_deals else view.winners
     )
@@ -64,7 +62,7 @@ def make_scene(
             played=trick.get(seat),
             total=view.totals[seat],
             is_dealer=seat == view.dealer,
-            is_out=not view._read("active") >> seat & 1,
+            is_out=seat not in view.still_in,
             to_move=playing and seat == view.player,
             has_won=seat in winners,
         )
@@ -79,7 +77,7 @@ def make_scene(
         seats=seats,
         viewer=viewer,
         legal=game.legal if viewer is None else view.legal,
-        shown=None if view.trump is None else view._read("shown"),
+        shown=view.shown,
         stock=view.stock_size,
         shows_totals=rules.is_match or not playing,
         trick_order=tuple(seat for seat in trick if seat is not None),
@@ -97,14 +95,6 @@ def distinct_names(seat_names: Sequence[str]) -> list[str]:
     ]
 
 
-def open_events(game: Game, first_deal: int = 0) -> list[Event]:
-    """The history with every draw shown."""
-    view = game.view(0)
-    deals = zip(view._deals, game._deals, strict=True)
-    view._deals = tuple(seen._replace(news=tuple(deal.news)) for seen, deal in deals)
-    return list(view._events(first_deal))
-
-
 def _progress(game: Game) -> str:
     rules, parts = game.rules, []
     if rules.is_match:
@@ -112,7 +102,7 @@ def _progress(game: Game) -> str:
     if rules.target is not None:
         parts.append(f"target {rules.target:g}")
     if rules.max_plays:
-        parts.append(f"{game._read('plays')} of {rules.max_plays} plays")
+        parts.append(f"{game.plays} of {rules.max_plays} plays")
     return ", ".join(parts)
 
 

@@ -15,8 +15,8 @@ from lingerstone.agents.evaluation.results import (
     seat_agents,
     write_document,
 )
-from lingerstone.agents.reporting import grids as tables
-from lingerstone.agents.scripted.basic import STYLES
+from lingerstone.agents.reporting import grids
+from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.envs.records.files import record_writer
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError
@@ -26,7 +26,7 @@ from .options import PATH, agents_option, measuring_options, show, table_rules, 
 
 @click.command()
 @click.argument("agent")
-@agents_option("--against", STYLES, "An opponent; repeatable.")
+@agents_option("--against", tuple(SCRIPTED), "An opponent; repeatable.")
 @click.option("--compare", "other", metavar="AGENT", help="A second agent, to play the same deals.")
 @click.option("--record", type=PATH, metavar="FILE", help="Write every game to this new file.")
 @measuring_options
@@ -59,14 +59,14 @@ def evaluate(
         show(
             document("comparison", rules, seed, comparisons=pairs),
             as_json,
-            tables.comparison_tables,
+            grids.comparison_grids,
         )
         return
     with record_writer(record) if record else contextlib.nullcontext() as write:
         results = [
             measure(agent, one, rules, deals, seed, on_record=write)[0].to_dict() for one in against
         ]
-    show(document("evaluation", rules, seed, results=results), as_json, tables.result_tables)
+    show(document("evaluation", rules, seed, results=results), as_json, grids.result_grids)
 
 
 @click.command()
@@ -102,7 +102,7 @@ def tournament(
             agents, names, rules, deals, seed, workers, scheduler, lambda: bar.advance(task)
         )
     write_document(folder / "tournament.json", results)
-    show(results, as_json, tables.tournament_tables)
+    show(results, as_json, grids.tournament_grids)
     if importlib.util.find_spec("matplotlib"):
         from lingerstone.agents.reporting.plots import heat_map
 

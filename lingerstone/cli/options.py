@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.reporting.grids import Stored, TextTable
+from lingerstone.agents.reporting.grids import Grid, Stored
 from lingerstone.agents.specs import make_agent, split_specs
 from lingerstone.envs.games.rules import GAMES, Rules, before_new_preset, make_rules
 from lingerstone.helpers.errors import InputError, printable, whole_number
@@ -105,26 +105,26 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
     raise InputError(f"say which game with --game: {' or '.join(GAMES)}")
 
 
-def show(document: Stored, as_json: bool, layout: Callable[[Stored], list[TextTable]]) -> None:
+def show(document: Stored, as_json: bool, layout: Callable[[Stored], list[Grid]]) -> None:
     if as_json:
         click.echo(json.dumps(document, indent=2), click.get_current_context().meta["stdout"])
         return
     console = Console(highlight=False)
     if not console.is_terminal:
         console.width = 1000  # a file has no edge to fold at
-    for table in layout(document):
-        grid = Table(
+    for grid in layout(document):
+        drawn = Table(
             box=box.SIMPLE_HEAD,
             show_edge=False,
             pad_edge=False,
             collapse_padding=console.width < 90,
         )
-        for number, heading in enumerate(table.header):
-            grid.add_column(_text(heading), justify="right" if number else "left", overflow="fold")
-        for row in table.rows:
-            grid.add_row(*map(_text, row))
-        console.print(_text(table.title), style="bold")
-        console.print(grid, *map(_text, table.notes), sep="\n")
+        for number, heading in enumerate(grid.header):
+            drawn.add_column(_text(heading), justify="right" if number else "left", overflow="fold")
+        for row in grid.rows:
+            drawn.add_row(*map(_text, row))
+        console.print(_text(grid.title), style="bold")
+        console.print(drawn, *map(_text, grid.notes), sep="\n")
         console.print()
 
 

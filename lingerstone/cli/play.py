@@ -7,9 +7,10 @@ from pathlib import Path
 import click
 
 from lingerstone.agents.specs import make_agent, make_agents
-from lingerstone.envs.core.agents import Agent, AgentError, ask, check_fit, name_of, opinion
+from lingerstone.envs.core.agents import AgentError, AnyAgent, ask, check_fit, name_of, opinion
 from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, card_id, names
-from lingerstone.envs.core.game import Game, View, why_not
+from lingerstone.envs.core.game import Game
+from lingerstone.envs.core.view import View, why_not
 from lingerstone.envs.engine.state import MAX_PLAYERS
 from lingerstone.envs.records.files import record_writer
 from lingerstone.envs.records.record import Record
@@ -63,17 +64,17 @@ def play(
     seat_names.insert(seat, name)
     agents.insert(seat, adviser)
 
-    table = Game(rules, seed)
+    played = Game(rules, seed)
     with record_writer(record) if record else contextlib.nullcontext() as write:
         try:
             _Sitting(
-                table, seat, agents, distinct_names([printable(one) for one in seat_names])
+                played, seat, agents, distinct_names([printable(one) for one in seat_names])
             ).run()
         except (KeyboardInterrupt, EOFError):
             click.echo("\nYou leave the table.")
         finally:
             if write:
-                write(Record.of(table, seat_names))
+                write(Record.of(played, seat_names))
                 click.echo(f"The record is in {record}")
 
 
@@ -81,7 +82,7 @@ class _Sitting:
     """All that is printed comes from the person's own view. Their seat's agent gives the hints."""
 
     def __init__(
-        self, game: Game, seat: int, agents: Sequence[Agent], seat_names: Sequence[str]
+        self, game: Game, seat: int, agents: Sequence[AnyAgent], seat_names: Sequence[str]
     ) -> None:
         self.game, self.seat, self.agents, self.names = game, seat, agents, seat_names
         self._events_told = 0

@@ -12,7 +12,7 @@ from lingerstone.envs.core.cards import NAMES, names
 from lingerstone.envs.engine.state import MAX_DEALS, MAX_PLAYERS
 from lingerstone.envs.records.files import read_records
 from lingerstone.envs.records.record import Record
-from lingerstone.envs.rendering.scene import conclusion, distinct_names, narrate, open_events
+from lingerstone.envs.rendering.scene import conclusion, distinct_names, narrate
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, printable, whole_number
 
@@ -87,7 +87,7 @@ def _draw(
 
 def _lines(number: int, record: Record, viewer: int | None, only_deal: int | None) -> Iterator[str]:
     game, seats = record.replay(), distinct_names(record.seats)
-    events = open_events(game) if viewer is None else game.view(viewer).history
+    events = game.events(viewer)
     starts = [index for index, event in enumerate(events) if event.kind == "deal"]
     yield f"Record {number}: {record.rules}"
     for deal, (start, end) in enumerate(itertools.pairwise([*starts, len(events)])):
@@ -95,7 +95,7 @@ def _lines(number: int, record: Record, viewer: int | None, only_deal: int | Non
             continue
         yield f"Deal {deal + 1}: {narrate(events[start], seats)}"
         for seat in range(len(seats)) if viewer is None else [viewer]:
-            yield f"  {seats[seat]} holds {names(game._seen(game._deals[deal], seat).hand)}"
+            yield f"  {seats[seat]} holds {names(record.deals[deal].hand(record.rules, seat))}"
         tricks, plays = (
             itertools.count(1),
             itertools.groupby(events[start + 1 : end], lambda e: e.kind == "play"),

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from lingerstone.agents.reporting import grids as tables
+from lingerstone.agents.reporting import grids
 from lingerstone.agents.specs import make_agents
 from lingerstone.agents.training.config import load_config
 from lingerstone.helpers.errors import InputError, require_extra, whole_number
@@ -101,9 +101,13 @@ def train(
     run.check_runnable(config)
     folder = resume or run_folder.create_run(out, config, Path(source).stem)
     finished = run_folder.is_finished(folder)
-    tell("This run has finished." if finished else f"Training on {config.table}, in {folder}")
+    tell(
+        "This run has finished."
+        if finished
+        else f"Training on {config.resolved_rules}, in {folder}"
+    )
     with _resumable("lingerstone train --resume"):
-        show(run.train(folder), as_json, tables.result_tables)
+        show(run.train(folder), as_json, grids.result_grids)
     tell(f"The agent, results.json and report.html are in {folder}")
 
 
@@ -129,7 +133,7 @@ def exploit(
 
     with _resumable("the same command and --out"):
         found, folder = exploit(agent, rules, steps, deals, seed, out)
-    show(found, as_json, tables.exploit_tables)
+    show(found, as_json, grids.exploit_grids)
     tell(f"The response and its results are in {folder}")
 
 
@@ -183,7 +187,7 @@ def sweep(
         ]
     folder = out or Path("sweeps", Path(name).stem)
     summary = run_sweep(plan_sweep(name, fixed, values, chosen), folder, workers, scheduler, tell)
-    show(summary, as_json, tables.sweep_tables)
+    show(summary, as_json, grids.sweep_grids)
     tell(f"The runs, sweep.json and sweep.png are in {folder}")
     if summary["failed"]:
         sys.exit(1)

@@ -7,16 +7,16 @@ import signal
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Generator, Iterable, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
-
-from lingerstone.agents.specs import CARRIED_FILES, agent_file
 
 from .errors import InputError, require_extra, whole_number
 
 MAX_WORKERS = 256
+CARRIED_FILES: ContextVar[dict[str, Path]] = ContextVar("files that came with a cluster job")
 # Yields a job's index, with its result or the exception that ended it.
 Outcomes = Generator[tuple[int, Any], None, None]
 _ONE_JOB_A_PROCESS = threading.Lock()  # torch's seed and thread count belong to the whole process
@@ -88,15 +88,13 @@ def run_on_cluster(
     function: Callable[..., Any],
     jobs: Sequence[tuple[Any, ...]],
     scheduler: str,
-    specs: Iterable[str],
+    files: Mapping[str, Path],
 ) -> Outcomes:
-    """The agent files among `specs` travel with the jobs. Dask reruns a lost worker's jobs."""
+    """`files` travel with the jobs, as CARRIED_FILES. Dask reruns a lost worker's jobs."""
     require_extra("cluster", "--scheduler", "distributed")
     import distributed
 
-    carried = {
-        spec: path.read_bytes() for spec in specs if (path := agent_file(spec)) and path.is_file()
-    }
+    carried = {name: path.read_bytes() for name, path in files.items()}
     try:
         client = distributed.Client(scheduler, set_as_default=False)
     except (OSError, ValueError) as error:

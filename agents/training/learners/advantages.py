@@ -29,9 +29,9 @@ def seat_advantages(
         earned += rewards[step]
 
         mover = games, seats[step]
-        surprise = earned[mover] + gamma * next_value[mover] - values[step]
+        delta = earned[mover] + gamma * next_value[mover] - values[step]
         usable[step] = has_outcome[mover]
-        advantages[step] = usable[step] * (surprise + gamma * gae_lambda * next_advantage[mover])
+        advantages[step] = usable[step] * (delta + gamma * gae_lambda * next_advantage[mover])
         earned[mover], has_outcome[mover] = 0, True
         next_value[mover], next_advantage[mover] = values[step], advantages[step]
     return advantages, usable

@@ -12,6 +12,8 @@ from lingerstone.agents.neural.trained import load_weights, weights_of
 from lingerstone.agents.specs import make_agents
 from lingerstone.agents.training.config import Config
 from lingerstone.envs.batched.arena import Arena
+from lingerstone.envs.batched.outcomes import outcomes_of
+from lingerstone.envs.batched.saving import restore_arena, save_arena
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import derive_seed
 
@@ -22,7 +24,7 @@ class Learner(ABC):
     arena: Arena
 
     def __init__(self, config: Config) -> None:
-        self.config, self.rules = config, config.table
+        self.config, self.rules = config, config.resolved_rules
         if self.rules.scoring == "pot" and not self.rules.is_match:
             # The same contest, but a seat that is losing gains nothing by dragging the deal out.
             self.rules = dataclasses.replace(self.rules, scoring="win")
@@ -60,8 +62,9 @@ class Learner(ABC):
     def _iterate(self, iteration: int, learning_rate: float) -> dict[str, float]: ...
 
     def count_endings(self, rows: np.ndarray) -> None:
-        self._deals += int(self.arena.states["deal"][rows].sum()) + len(rows)
-        self._deals_at_limit += int(self.arena.states["deals_at_limit"][rows].sum())
+        outcomes = outcomes_of(self.arena, rows)
+        self._deals += int(outcomes.deals_played.sum())
+        self._deals_at_limit += int(outcomes.deals_at_limit.sum())
 
     def save(self) -> dict[str, np.ndarray]:
         moments = {
@@ -69,7 +72,11 @@ class Learner(ABC):
             for index, state in self.optimizer.state_dict()["state"].items()
             for name, tensor in state.items()
         }
-        parts = {"networks": weights_of(self.networks), "adam": moments, "games": self.arena.save()}
+        parts = {
+            "networks": weights_of(self.networks),
+            "adam": moments,
+            "games": save_arena(self.arena),
+        }
         return {
             f"{part}/{name}": array
             for part, arrays in parts.items()
@@ -83,7 +90,7 @@ class Learner(ABC):
             index, name = key.split(".")
             optimizer["state"].setdefault(int(index), {})[name] = torch.tensor(array)
         self.optimizer.load_state_dict(optimizer)
-        self.arena.restore(part_of(saved, "games"))
+        restore_arena(self.arena, part_of(saved, "games"))
 
 
 def part_of(saved: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:

@@ -1,6 +1,5 @@
 """sb3-contrib's MaskablePPO, learning one seat against fixed opponents."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -11,12 +10,13 @@ from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistrib
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
 
-from lingerstone.agents.neural.features import NO_CARD, encode, row_size, slot_count
+from lingerstone.agents.neural.features import NO_CARD, as_if_to_lead, encode, row_size, slot_count
 from lingerstone.agents.training.config import Config
 from lingerstone.envs.adapters.sb3 import OneSeatVecEnv
+from lingerstone.envs.batched.arena import SAME_STEP
 from lingerstone.envs.batched.one_seat import OneSeatGames
+from lingerstone.envs.batched.seating import Lineup
 from lingerstone.envs.engine.bits import SUITS
-from lingerstone.envs.games.rules import copy_states
 from lingerstone.helpers.seeds import derive_seed
 
 from .learner import Learner
@@ -26,9 +26,8 @@ class MaskablePpoLearner(Learner):
     def __init__(self, config: Config) -> None:
         super().__init__(config)
         ppo = config.ppo
-        self._games = OneSeatGames(
-            self.rules, ppo.games, self.opponents, illegal="raise", skip_forced=True
-        )
+        pool = [Lineup(dict.fromkeys(range(1, self.rules.players), one)) for one in self.opponents]
+        self._games = OneSeatGames(self.rules, ppo.games, pool, illegal="raise", skip_forced=True)
         self.arena = self._games.arena
         self._env = _SlotVecEnv(self._games, self)
         self._model = MaskablePPO(
@@ -47,7 +46,7 @@ class MaskablePpoLearner(Learner):
             device=self.device,
         )
         self._model.set_logger(Logger(None, []))
-        self._games.reset(self.first_seed)
+        self._games.reset(self.arena.new_outputs(observe=False), self.first_seed)
 
     def _iterate(self, iteration: int, learning_rate: float) -> dict[str, float]:
         model, decisions = self._model, self.config.ppo.games * self.config.ppo.rollout
@@ -55,52 +54,46 @@ class MaskablePpoLearner(Learner):
         torch.manual_seed(seed)  # SB3 samples and shuffles from the global generators
         np.random.seed(seed % 2**32)  # noqa: NPY002
         model.lr_schedule = lambda _: learning_rate
-        model._last_obs = self._env._observe(self._games.rows)
-        model._last_episode_starts = np.zeros(self.config.ppo.games, bool)
+        model._last_obs = self._env.observe()  # noqa: SLF001
+        model._last_episode_starts = np.zeros(self.config.ppo.games, bool)  # noqa: SLF001
         model.learn(decisions, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
         logged = model.logger.name_to_value
         shared = ("approx_kl", "clip_fraction", "explained_variance", "value_loss")
         metrics = {name: float(logged[f"train/{name}"]) for name in shared}
         return metrics | {"entropy": -float(logged["train/entropy_loss"]), "decisions": decisions}
 
-    def restore(self, saved: Mapping[str, np.ndarray]) -> None:
-        super().restore(saved)
-        self._games.seat[:] = self.arena.states["player"]
-
 
 class _SlotVecEnv(OneSeatVecEnv):
     """The compiled VecEnv in the network's own terms: features in, slots out."""
 
     def __init__(self, games: OneSeatGames, learner: Learner) -> None:
-        self._learner = learner
         super().__init__(games)
+        self._learner, self._arena = learner, games.arena
+        shape = SUITS, row_size(self.rules)
+        self.observation_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
+        self.action_space = spaces.Discrete(SUITS * slot_count(self.rules))
+
+    def observe(self) -> np.ndarray:
+        features, self._cards = encode(self.rules, self._arena.states, self._arena.rows)
+        return features
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        self._actions = self._cards[self._games.rows, self._actions]
-        observations, rewards, done, infos = super().step_wait()
-        return observations, rewards * np.float32(self._learner.reward_scale), done, infos
+        arena, out = self._arena, self._arena.new_outputs(observe=False)
+        seats = arena.seatings["seat"].copy()
+        self._games.step(self._cards[arena.rows, self._actions].astype(np.int64), out, SAME_STEP)
+        self._learner.count_endings(np.flatnonzero(out.ended))
+        infos: list[dict[str, Any]] = [{}] * self.num_envs
+        if len(rows := np.flatnonzero(out.truncated)):
+            ends = as_if_to_lead(arena.finals[rows], seats[rows])
+            for row, last in zip(
+                rows, encode(self.rules, ends, arena.rows[: len(rows)])[0], strict=True
+            ):
+                infos[row] = {"terminal_observation": last, "TimeLimit.truncated": True}
+        rewards = out.earned.astype(np.float32) * np.float32(self._learner.reward_scale)
+        return self.observe(), rewards, out.ended, infos
 
     def action_masks(self) -> np.ndarray:
         return self._cards != NO_CARD
-
-    def _spaces(self) -> tuple[spaces.Space, spaces.Space]:
-        features = spaces.Box(-np.inf, np.inf, (SUITS, row_size(self.rules)), np.float32)
-        return features, spaces.Discrete(SUITS * slot_count(self.rules))
-
-    def _observe(self, rows: np.ndarray) -> np.ndarray:
-        features, self._cards = encode(self.rules, self._games.arena.states, rows)
-        return features
-
-    def _final_observations(self, rows: np.ndarray) -> Any:
-        # SB3 values these only after a truncation, as if the learner were to lead there.
-        ends = copy_states(self._games.arena.states[rows])
-        ends["player"] = self._games.seat[rows]
-        ends["legal"] = ends["hands"][np.arange(len(rows)), ends["player"]]
-        return encode(self.rules, ends, np.arange(len(rows)))[0]
-
-    def _restart(self, rows: np.ndarray) -> None:
-        self._learner.count_endings(rows)
-        super()._restart(rows)
 
 
 class _SharedSuitsPolicy(MaskableActorCriticPolicy):

@@ -9,7 +9,7 @@ from lingerstone.envs.engine.state import State
 
 
 @inline
-def after_play(g: State, seat: int) -> int:
+def after_play(g: State, seat: int, _card: int) -> int:
     if not g.hands[seat]:
         return finish_deal(g, 1 << seat)
     happened = 0

@@ -1,0 +1,38 @@
+"""How finished episodes came out."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lingerstone.envs.engine.state import MAX_PLAYERS, POINT
+
+from .arena import Arena
+
+_SHARES = np.array([1 / max(1, winners.bit_count()) for winners in range(1 << MAX_PLAYERS)])
+
+
+class Outcomes(NamedTuple):
+    """An entry for each episode, from the side of one seat."""
+
+    wins: np.ndarray  # a win shared by k counts 1/k
+    payoffs: np.ndarray
+    decided: np.ndarray  # whether anybody won
+    deals_played: np.ndarray  # more than 1 in a match
+    deals_at_limit: np.ndarray
+
+    @classmethod
+    def blank(cls, size: int) -> "Outcomes":
+        return cls(*(np.zeros(size, kind) for kind in ("f8", "f8", "?", "i2", "i2")))
+
+
+def outcomes_of(arena: Arena, rows: np.ndarray, seats: np.ndarray | int = 0) -> Outcomes:
+    """Of the last episode that each of these rows finished."""
+    finals = arena.finals
+    winners = finals["winners"][rows]
+    return Outcomes(
+        (winners >> seats & 1) * _SHARES[winners],
+        finals["totals"][rows, seats] / POINT,
+        winners != 0,
+        finals["deal"][rows] + 1,
+        finals["deals_at_limit"][rows],
+    )

@@ -1,0 +1,158 @@
+"""History as the kernels write it: each game has a span of one array of 64-bit words.
+
+A word's top byte is its kind. A play is one word, its news. A deck or a stock is a heading, then
+ORDER_WORDS of seven cards each. An empty array means that no history is kept.
+"""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from . import news
+from .bits import count
+from .dealing import deal_deck
+from .jit import inline, outline
+from .state import MAX_PLAYERS, PLAYING, Array, State
+from .stores import read_word
+
+Span: TypeAlias = Any  # one SPAN record
+
+PLAY, DEAL, STOCK, PLAN, ORDER = range(5)  # a PLAN is a deck or a stock chosen ahead
+KIND = 56
+SIZE, DEALER, SHOWN = 0, 8, 16  # the bytes of a heading; SHOWN is the card plus one
+PLANNED_FOR = 8  # in a PLAN: the deal * 256, plus 0 for its deck or k for its kth reshuffle
+PLACE = 45  # above a play's news: how many cards the trick held before it
+ORDER_WORDS = 8
+ENTRY_WORDS = 1 + ORDER_WORDS
+MOST_AT_ONCE = 1 + 2 * ENTRY_WORDS  # a play, with a reshuffle and the next deal
+
+# In a seat's own log a deal is one word: this flag, the hand as dealt, the dealer and card shown.
+SEEN_DEAL, SEEN_DEALER, SEEN_SHOWN = 1 << 62, 52, 55
+EVERYBODY = -1  # in place of a seat, to see every draw
+
+SPAN = np.dtype(
+    [
+        ("base", "i8"),  # where it lies in the array; the other places count from here
+        ("capacity", "i4"),
+        ("begin", "i4"),  # of the episode in progress
+        ("end", "i4"),
+        ("finished_begin", "i4"),  # of the last episode that came to its end
+        ("finished_end", "i4"),
+        ("sealed", "i4", MAX_PLAYERS),  # words of this episode that each seat's views share
+        ("plans", "i4"),  # entries that the episode begins with
+        ("reshuffles", "i2"),  # in this deal
+        ("whole", "i2"),  # whether history was on when the episode began
+    ],
+    align=True,
+)
+
+
+@inline
+def lacks_room(span: Span, words: Array) -> bool:
+    return len(words) != 0 and span.end + MOST_AT_ONCE > span.capacity
+
+
+@inline
+def append(span: Span, words: Array, word: int) -> None:
+    words[span.base + span.end] = word
+    span.end += 1
+
+
+@inline
+def append_deck(g: State, span: Span, words: Array, heading: int) -> None:
+    append(span, words, heading)
+    for index in range(ORDER_WORDS - 1):
+        append(span, words, read_word(g.deck, 7 * index) & (1 << KIND) - 1 | ORDER << KIND)
+    append(span, words, read_word(g.deck, 44) >> 40 | ORDER << KIND)  # not past the deck's end
+
+
+@inline
+def card_at(words: Array, heading: int, place: int) -> int:
+    return words[heading + 1 + place // 7] >> 8 * (place % 7) & 255
+
+
+@outline
+def clear_episode(span: Span, words: Array) -> None:
+    """Drop all but the last finished episode, which moves to the front."""
+    length = span.finished_end - span.finished_begin
+    for index in range(length if span.finished_begin else 0):
+        words[span.base + index] = words[span.base + span.finished_begin + index]
+    span.finished_begin = span.plans = 0
+    span.finished_end = span.begin = span.end = length
+    for seat in range(MAX_PLAYERS):
+        span.sealed[seat] = 0
+
+
+@inline
+def note_finished(span: Span, words: Array) -> None:
+    if len(words) and span.whole:
+        span.finished_begin, span.finished_end = span.begin, span.end
+
+
+@outline
+def note_deal(g: State, span: Span, words: Array) -> None:
+    """Log the deal just made, having made it again if its deck was chosen ahead."""
+    span.reshuffles = 0
+    span.whole |= g.deal == 0
+    if follow_plan(g, span, words):
+        deal_deck(g)
+    facts = count(g.pack) << SIZE | g.dealer << DEALER | g.shown + 1 << SHOWN
+    append_deck(g, span, words, DEAL << KIND | facts)
+
+
+@outline
+def note_reshuffle(g: State, span: Span, words: Array, happened: int) -> int:
+    """Log the new stock, whose top card has been drawn. Returns the news, which a plan changes."""
+    span.reshuffles += 1
+    if follow_plan(g, span, words):
+        happened = redraw(g, happened)
+    append_deck(g, span, words, STOCK << KIND | g.stock_end << SIZE)
+    return happened
+
+
+@inline
+def redraw(g: State, happened: int) -> int:
+    """After the deck has been put in another order: take back the last draw, and draw again."""
+    seat, drawn = happened >> news.TAKER & news.SEAT_BITS, np.int64(g.deck[g.stock_top - 1])
+    g.hands[seat] ^= 1 << (happened >> news.DRAWN & news.CARD_BITS) ^ 1 << drawn
+    if g.status == PLAYING:
+        g.legal = g.hands[seat]
+    return happened & ~(news.CARD_BITS << news.DRAWN) | drawn << news.DRAWN
+
+
+@outline
+def follow_plan(g: State, span: Span, words: Array) -> bool:
+    """Put the cards just shuffled in the order chosen for them, if there is one."""
+    wanted = PLAN << KIND | (g.deal * 256 + span.reshuffles) << PLANNED_FOR | g.stock_end
+    for plan in range(span.plans):
+        heading = span.base + span.begin + plan * ENTRY_WORDS
+        if words[heading] == wanted:
+            differing = 0
+            for place in range(g.stock_end):
+                differing ^= 1 << g.deck[place] ^ 1 << card_at(words, heading, place)
+            if differing:  # play that has left the recorded line may reshuffle other cards
+                return False
+            for place in range(g.stock_end):
+                g.deck[place] = card_at(words, heading, place)
+            return True
+    return False
+
+
+@inline
+def censor(g: State, words: Array, start: int, stop: int, seat: int, seen: Array, at: int) -> int:
+    """Write what `seat` saw of these words into `seen` from `at`, and return where that ends."""
+    for index in range(start, stop):
+        word = words[index]
+        if word >> KIND == PLAY:
+            drawer = word >> news.TAKER & news.SEAT_BITS
+            hidden = (word & news.DREW != 0) & (drawer != seat) & (seat != EVERYBODY)
+            seen[at] = word | hidden * (news.UNSEEN << news.DRAWN)
+            at += 1
+        elif word >> KIND == DEAL:
+            dealer, hand = word >> DEALER & 255, 0
+            first = (seat + g.players - dealer - 1) % g.players
+            for lap in range(g.hand_size if seat != EVERYBODY else 0):
+                hand |= 1 << card_at(words, index, first + lap * g.players)
+            seen[at] = SEEN_DEAL | hand | dealer << SEEN_DEALER | (word >> SHOWN & 63) << SEEN_SHOWN
+            at += 1
+    return at

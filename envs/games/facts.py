@@ -1,0 +1,30 @@
+"""What each game states about itself, and the options that all games have."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Annotated, Any
+
+from lingerstone.envs.engine.state import MAX_DEALS
+from lingerstone.helpers.validation import Settings, choice, real, whole
+
+# The engine numbers these in the same order.
+SCORINGS = ("pot", "win", "cards", "penalty", "pay_per_card")
+DEALERS = ("last", "random", "high_card", "first_jack")
+
+
+class SharedOptions(Settings):
+    preset: str = "classic"
+    dealer: Annotated[Any, choice(*DEALERS)] = "last"
+    deals: Annotated[Any, whole(1, MAX_DEALS, "players")] = None
+    target: Annotated[Any, real(0, 100_000)] = None
+
+
+@dataclass(frozen=True)
+class GameFacts:
+    options: type[SharedOptions]
+    presets: Mapping[str, Mapping[str, Any]]
+    size: Callable[[dict[str, Any], str], None]  # checks options and fills in sizes, given a preset
+    short_name: str  # in the names of configs and shipped agents
+    most_players: int
+    traditional_players: range
+    picks_up: bool  # whether hands grow by tricks that all can see, rather than by unseen draws
