@@ -53,18 +53,15 @@ def batch_steps(game: str, games: int, keep_records: bool = False) -> Work:
     return work
 
 
-def vector_steps(game: str, games: int) -> Work:
-    """A step that only resets a finished game does not count."""
+def vector_steps(game: str, games: int, count_resets: bool = True) -> Work:
+    """In Gymnasium's default mode, the step after an ending only resets that game."""
     envs, stream = gymnasium.make_vec(GYM_IDS[game], games), np.zeros(1, np.uint64)
-    latest = [envs.reset(seed=0)[0]["action_mask"], 0]
+    latest = [envs.reset(seed=0)[0]]
 
     def work() -> float:
-        seen, _, terminated, truncated, _ = envs.step(random_legal(latest[0], stream))
-        resets, latest[:] = (
-            latest[1],
-            (seen["action_mask"], np.count_nonzero(terminated | truncated)),
-        )
-        return games - resets
+        actions = random_legal(latest[0]["action_mask"], stream)
+        latest[0], _, terminated, truncated, _ = envs.step(actions)
+        return games if count_resets else games - np.count_nonzero(terminated | truncated)
 
     return work
 
@@ -264,6 +261,7 @@ def faces() -> None:
             "make_batch": batch_steps(game, 1024),
             "make_batch, keep_records": batch_steps(game, 1024, keep_records=True),
             "make_vec against basic": vector_steps(game, 1024),
+            "the same, less its resets": vector_steps(game, 1024, count_resets=False),
             "make_sb3_env against basic": sb3_steps(game, 1024),
         }
         show_beside_peer(f"Steps of 1,024 games of {game}", works)

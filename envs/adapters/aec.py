@@ -23,6 +23,8 @@ from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, one_of, unknown
 from lingerstone.helpers.seeds import checked_seed
 
+INT8 = np.dtype(np.int8)  # a little quicker to allocate by than the type
+
 
 class CardEnv(AECEnv):
     """What `make_env` gives: a PettingZoo AEC environment, with agents `player_0` and so on.
@@ -60,6 +62,7 @@ class CardEnv(AECEnv):
         }
         self.action_spaces = {agent: spaces.Discrete(CARDS) for agent in self._seats}
         self.state_space = layout.state_space(rules.players)
+        self._size = layout.observation_size(rules.players)
         self.agents: list[str] = []
         self._game: Game | None = None
 
@@ -68,6 +71,7 @@ class CardEnv(AECEnv):
         """The live game, hidden cards and all. Copy it before you play on it."""
         if self._game is None:
             raise InputError("call reset() first")
+        self._handed_out = True  # whoever holds it keeps this episode after a reset
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Space:
@@ -78,16 +82,20 @@ class CardEnv(AECEnv):
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
-        if seed is None and self._game:
-            seed = kernels.following_seed(self._game.store.states)
-        self._game = start_game(self.rules, checked_seed(seed), options)
+        store = self._game.store if self._game and seed is None else None
+        if store and options is None and not self._handed_out:
+            leader = kernels.start_following(store.states, store.spans, store.words)
+        else:
+            seed = kernels.following_seed(store.states) if store else checked_seed(seed)
+            self._game, self._handed_out = start_game(self.rules, seed, options), False
+            leader = self._game.player
         self.agents = self.possible_agents.copy()
         self.rewards, self._cumulative_rewards = self._zeros.copy(), self._zeros.copy()
-        self._paid, self._rewards_pending = self._zeros, False
+        self._paid, self._rewards_pending, self._over = self._zeros, False, False
         self.terminations, self.truncations = self._falses.copy(), self._falses.copy()
         self.infos: dict[str, dict[str, Any]] = {agent: {} for agent in self.agents}
         self._skip_agent_selection = None
-        self.agent_selection = self.agents[self._game.player]
+        self.agent_selection = self.agents[leader]
         if self.render_mode == "human":
             self.render()
 
@@ -98,18 +106,18 @@ class CardEnv(AECEnv):
             raise InputError("the episode is over; call reset()")
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
-            self._was_dead_step(action)
+            self._remove(agent, action)
             return
-        card = card_id(action)
-        happened = game.store.try_play(card)
+        store, card = game.store, action if type(action) is np.int64 else card_id(action)
+        happened = kernels.play_if_legal(store.states, store.spans, store.words, card, True)
         if happened < 0:
-            happened = self._handle_illegal(card)
+            happened = self._play_slowly(game, card_id(card))
         self._cumulative_rewards[agent] = 0.0
         if self._rewards_pending:
             self.rewards = dict.fromkeys(self.agents, 0.0)
             self._rewards_pending = False
         if happened & self._noteworthy:
-            self._settle(happened)
+            self._settle(game, happened)
         else:
             self.agent_selection = self.possible_agents[happened >> NEXT_PLAYER & SEAT_BITS]
         if self.render_mode == "human":
@@ -136,11 +144,20 @@ class CardEnv(AECEnv):
 
     def observe(self, agent: str) -> dict[str, np.ndarray]:
         """`{"observation": int8[size], "action_mask": int8[52]}`."""
-        return (self._game or self.game).store.observe(self._seat(agent))
+        try:
+            seat = self._seats[agent]
+        except (KeyError, TypeError):
+            raise InputError(unknown("agent", agent, self._seats)) from None
+        observation, mask = np.empty(self._size, INT8), np.empty(CARDS, INT8)
+        kernels.observe_one((self._game or self.game).store.states, seat, observation, mask)
+        return {"observation": observation, "action_mask": mask}
 
     def view(self, agent: str | None = None) -> View:
         """What a seat knows, and no more; by default the seat to move."""
-        return self.game.view(self._seat(self.agent_selection if agent is None else agent))
+        game, agent = self.game, self.agent_selection if agent is None else agent
+        if agent not in self.possible_agents:
+            raise InputError(unknown("agent", agent, self._seats))
+        return game.view(self._seats[agent])
 
     def state(self) -> np.ndarray:
         """int8: seat 0's observation, 52 for each hand, and each card's place in the stock."""
@@ -157,36 +174,46 @@ class CardEnv(AECEnv):
     def close(self) -> None:
         pass
 
-    def _seat(self, agent: str) -> int:
-        try:
-            return self._seats[agent]
-        except (KeyError, TypeError):
-            raise InputError(unknown("agent", agent, self._seats)) from None
+    def _remove(self, agent: str, action: Any) -> None:
+        """Once all have finished, PettingZoo's search for who is next can be spared."""
+        if action is not None or not self._over:
+            self._was_dead_step(action)
+            return
+        del self.terminations[agent], self.truncations[agent]
+        del self._cumulative_rewards[agent], self.infos[agent]
+        self.agents.remove(agent)
+        self.rewards = dict.fromkeys(self.agents, 0)
+        if self.agents:
+            self.agent_selection = self.agents[0]
 
-    def _handle_illegal(self, card: int) -> int:
-        store = self.game.store
+    def _play_slowly(self, game: Game, card: int) -> int:
+        """The log needs more room, or the card is illegal."""
+        store = game.store
+        if (happened := store.try_play(card)) != kernels.REFUSED:
+            return happened
         if self._illegal == "raise":
-            raise InputError(refusal(self.game.view(), card))
+            raise InputError(refusal(game.view(), card))
         if self._illegal == "random":
             return store.try_play(kernels.random_legal(store.states, FIRST_ROW).item())
         store.forfeit()
         return DEAL_OVER
 
-    def _settle(self, happened: int) -> None:
+    def _settle(self, game: Game, happened: int) -> None:
         """Hand on what the engine has paid, and flag whoever has finished."""
-        game = self.game
-        totals, over = dict(zip(self.possible_agents, game.totals, strict=True)), game.is_over
-        if over:
+        totals, self._over = dict(zip(self._seats, game.totals, strict=True)), game.is_over
+        if self._over:
             flags = self.truncations if game.truncated else self.terminations
             flags.update(dict.fromkeys(self.agents, True))
         elif not happened & DEAL_OVER:
             for seat in unpack(happened).dropped:  # they leave now, so their loss cannot wait
                 self.terminations[self.possible_agents[seat]] = True
                 totals[self.possible_agents[seat]] = -1.0 if self.rules.scoring == "pot" else 0.0
-        self.rewards = {agent: totals[agent] - self._paid[agent] for agent in self.agents}
+        self.rewards = {}
+        for agent in self.agents:
+            self.rewards[agent] = reward = totals[agent] - self._paid[agent]
+            self._cumulative_rewards[agent] += reward
         self._paid, self._rewards_pending = totals, True
-        self._accumulate_rewards()
-        if over:
+        if self._over:
             self.agent_selection, self._skip_agent_selection = self.agents[0], None
         else:
             self.agent_selection = self.possible_agents[game.player]

@@ -155,6 +155,7 @@ class Arena:
         self, orders: np.ndarray, rows: np.ndarray, out: Outputs, answer: bool = True
     ) -> None:
         """Orders that are known to be possible. No finished game is dealt again."""
+        orders, rows = np.ascontiguousarray(orders, np.int64), np.ascontiguousarray(rows, np.int64)
         if self._run(orders, rows, out, UNCHECKED, False) and answer:
             self._answer(out, False)
         self.ready = True
@@ -190,7 +191,7 @@ class Arena:
         for number in self._in_python:
             rows = (self.seatings["turn"] == number).nonzero()[0]
             if len(rows):
-                cards = cards_from(self.agents[number], self.store, rows)
+                cards = cards_from(self.agents[number], self.store, rows).astype(np.int64)
                 self._run(cards, rows, out, UNCHECKED, autoreset)
                 asked = True
         return asked
@@ -204,8 +205,7 @@ class Arena:
             pending = kernels.run(
                 self.states, store.spans, store.words, self.finals, self.seatings,
                 self._policies, self._draws, self._fixed_seat, *out,
-                np.ascontiguousarray(orders, np.int64), np.ascontiguousarray(rows, np.int64),
-                when_over, autoreset,
+                orders, rows, when_over, autoreset,
             )  # fmt: skip
             if pending <= 0:
                 return pending + waiting
@@ -214,7 +214,7 @@ class Arena:
             waiting += pending - len(rows)
             if not len(rows):
                 return waiting
-            orders, when_over = self.seatings["order"][rows], UNCHECKED
+            orders, when_over = self.seatings["order"][rows].astype(np.int64), UNCHECKED
             if store.keeps_history:
                 store.make_room(rows)
 

@@ -8,7 +8,7 @@ from lingerstone.envs.core.moves import is_legal, move
 from lingerstone.envs.engine import log
 from lingerstone.envs.engine.bits import count, lowest
 from lingerstone.envs.engine.dealing import start_episode
-from lingerstone.envs.engine.jit import hot_kernel, inline, outline
+from lingerstone.envs.engine.jit import hot_kernel, keep_apart, outline
 from lingerstone.envs.engine.observation import write_mask, write_observation
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.scoring import ending, forfeit
@@ -77,13 +77,14 @@ def run(
     if when_over != UNCHECKED and not check(states, orders, illegal, when_over):
         return ILLEGAL
     pending, budget = 0, PLAYS_AT_ONCE
+    alone = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED]
     for index in range(len(rows)):
         row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
         g, seating, span, order = states[row], seatings[row], spans[row], orders[index]
         while True:
             budget -= 1
             if budget < 0 or log.lacks_room(span, words):
-                seating.turn, seating.order = PAUSED, order
+                seating.turn, seating.order, pending = PAUSED, order, pending + 1
                 break
             if order >= 0:
                 move(g, span, words, order, True)
@@ -93,16 +94,18 @@ def run(
                 begin(g, span, words, seating, draws, fixed_seat, order == RESTART)
 
             if g.status == PLAYING:
-                seating.turn = agent = seating.agents[g.player & 7]
-                policy = policies[np.uint64(agent)]
-                if policy[FUNCTION]:
-                    order = call_policy(policy[FUNCTION], g, policy[PARAMETERS])
-                    continue
-                if policy[SKIPS_FORCED] and count(g.legal) == 1:
-                    order = lowest(g.legal)
-                    continue
-                if agent != CALLER:
-                    break
+                if not alone:
+                    agent = seating.agents[g.player & 7]
+                    policy = policies[np.uint64(agent)]
+                    if policy[FUNCTION]:
+                        order = call_policy(policy[FUNCTION], g, policy[PARAMETERS])
+                        continue
+                    if policy[SKIPS_FORCED] and count(g.legal) == 1:
+                        order = lowest(g.legal)
+                        continue
+                    if agent != CALLER:
+                        seating.turn, pending = agent, pending + 1
+                        break
                 seating.seat = g.player
                 if g.deal:
                     earned[row] = pay(g, seating, rewards[row], earned[row])
@@ -114,20 +117,19 @@ def run(
                 if autoreset or seating.unreported:
                     order = RESTART
                     continue
-                seating.turn = CALLER
 
-            seating.unreported, players[row] = False, seating.seat
+            seating.turn, seating.unreported, players[row] = CALLER, False, seating.seat
             if len(observations):
                 write_observation(g, seating.seat, observations[row])
                 write_mask(g, seating.seat, masks[row])
             break
-        pending += seating.turn != CALLER
     return pending
 
 
-@inline
+@outline
 def check(states: Array, orders: Array, illegal: Array, when_over: int) -> bool:
     """Whether the cards for all the rows are legal. Marks those that are not."""
+    keep_apart()
     all_legal = True
     for row in range(len(orders)):
         if not is_legal(states[row], orders[row]):
@@ -138,9 +140,10 @@ def check(states: Array, orders: Array, illegal: Array, when_over: int) -> bool:
     return all_legal
 
 
-@inline
+@outline
 def pay(g: State, seating: Seating, rewards: Array, earned: float) -> float:
     """Every seat's rewards since the caller last moved. Returns its own seat's, unrounded."""
+    keep_apart()
     if not seating.unreported:
         earned = (g.totals[seating.seat] - seating.paid[seating.seat]) / POINT
         for seat in range(g.players):
@@ -150,19 +153,21 @@ def pay(g: State, seating: Seating, rewards: Array, earned: float) -> float:
     return earned
 
 
-@inline
+@outline
 def keep_ending(g: State, span: log.Span, words: Array, seating: Seating, final: State) -> None:
+    keep_apart()
     copy_record(final, g)
     log.note_finished(span, words)
     for seat in range(MAX_PLAYERS):
         seating.finished_agents[seat] = seating.agents[seat]
 
 
-@inline
+@outline
 def begin(
     g: State, span: Any, words: Array, seating: Seating, draws: Array, seat: int, deal: bool
 ) -> None:
     """With `draws`, seats are filled here and an episode that never needs the caller is passed."""
+    keep_apart()
     if deal:
         start_episode(g, seating.next_seed)
         if len(words):

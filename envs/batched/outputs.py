@@ -52,7 +52,7 @@ class OutputMaker:
         return Outputs(
             self._observations() if observe else _UNWANTED,
             np.empty((size, CARDS), np.int8) if observe else _UNWANTED,
-            np.zeros(size, np.int64),
+            np.empty(size, np.int64),
             np.zeros((size, self._rules.players), np.float32),
             np.zeros(size, bool),
             np.zeros(size, bool),

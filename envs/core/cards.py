@@ -45,8 +45,8 @@ def card_id(card: Any) -> int:
             return found
     elif not isinstance(card, bool):
         try:
-            if 0 <= operator.index(card) < len(NAMES):
-                return operator.index(card)
+            if 0 <= (number := operator.index(card)) < 52:
+                return number
         except TypeError:
             pass
     raise InputError(

@@ -46,6 +46,15 @@ def following_seed(states: Array) -> int:
 
 
 @brief_kernel
+def start_following(states: Array, spans: Array, words: Array) -> int:
+    """Deal the next episode over this one, and return the seat to move."""
+    log.clear_episode(spans[0], words)
+    start_episode(states[0], substream(states[0].seed, FOR_NEXT_EPISODE))
+    log.note_deal(states[0], spans[0], words)
+    return states[0].player
+
+
+@brief_kernel
 def play_if_legal(states: Array, spans: Array, words: Array, card: int, deal_on: bool) -> int:
     if not is_legal(states[0], card):
         return REFUSED

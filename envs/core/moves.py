@@ -3,7 +3,7 @@
 from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import CARDS, count
 from lingerstone.envs.engine.dealing import next_deal
-from lingerstone.envs.engine.jit import inline, outline
+from lingerstone.envs.engine.jit import inline, keep_apart, outline
 from lingerstone.envs.engine.log import PLACE, Span, append, note_deal, note_reshuffle
 from lingerstone.envs.engine.state import BETWEEN_DEALS, Array, State
 from lingerstone.envs.games.play import play
@@ -30,6 +30,7 @@ def move(g: State, span: Span, words: Array, card: int, deal_on: bool) -> int:
 
 @outline
 def deal_next(g: State, span: Span, words: Array) -> None:
+    keep_apart()
     next_deal(g)
     if len(words):
         note_deal(g, span, words)

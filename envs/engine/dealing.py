@@ -3,14 +3,16 @@
 from typing import Any
 
 from .bits import CARDS, RANKS, SUITS, count, lowest, next_seat, suit_cards, suit_of
-from .jit import inline, outline
+from .jit import inline, keep_apart, outline
 from .state import (
     FIRST_JACK,
     HIGH_CARD,
     MAX_PLAYERS,
     NO_SUIT,
+    NO_TRUMPS,
     PLAYING,
     RANDOM_SEAT,
+    STOCK_CARD,
     State,
 )
 from .streams import FOR_DEALER, FOR_PLAYERS, below, random_member, substream
@@ -40,6 +42,7 @@ def next_deal(g: State) -> None:
 
 @outline
 def shuffle_and_deal(g: State) -> None:
+    keep_apart()
     g.shuffle_stream[0] = substream(g.seed, g.deal)
     shuffle_into_deck(g, g.pack)
     deal_deck(g)
@@ -59,6 +62,7 @@ def shuffle_into_deck(g: State, cards: int) -> None:
 @outline
 def deal_deck(g: State) -> None:
     """Begin a deal from the deck as it lies."""
+    keep_apart()
     players = g.players
     g.active = (1 << players) - 1
     seat = g.dealer
@@ -73,7 +77,7 @@ def deal_deck(g: State) -> None:
     g.stock_top, g.stock_end = players * g.hand_size, count(g.pack)
     g.status, g.plays, g.gone, g.winners = PLAYING, 0, 0, 0
     g.trump, g.shown = NO_SUIT, -1
-    if g.has_trumps:
+    if g.trump_rule != NO_TRUMPS:
         turn_up_trump(g)
     start_trick(g, next_seat(g.active, g.dealer))
     if g.trump_lead and g.legal & suit_cards(g.trump):
@@ -82,7 +86,7 @@ def deal_deck(g: State) -> None:
 
 @inline
 def turn_up_trump(g: State) -> None:
-    if g.trump_from_stock:
+    if g.trump_rule == STOCK_CARD:
         g.shown = g.deck[g.stock_top]
         g.gone = 1 << g.shown
         g.stock_top += 1

@@ -29,7 +29,7 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def outline(function: Callable[..., Any]) -> Callable[..., Any]:
     """Like `inline`, for a helper too long or too rarely run to be worth a copy per caller."""
-    return numba.njit(**_HELPER_OPTIONS)(function)
+    return numba.njit(forceinline=False, **_HELPER_OPTIONS)(function)  # else it is inherited
 
 
 def lean_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -70,3 +70,14 @@ brief_kernel = functools.partial(hot_kernel, nogil=False)  # too quick to be wor
 def require_compiler() -> None:
     if config.DISABLE_JIT:
         raise RuntimeError("Lingerstone's engine exists only compiled; unset NUMBA_DISABLE_JIT")
+
+
+@intrinsic
+def keep_apart(_context: Any) -> Any:
+    """Stops LLVM from merging the calling helper into a hot loop, or unrolling it at length."""
+
+    def generate(_context: Any, builder: Any, _signature: Any, _args: Any) -> None:
+        builder.function.attributes.add("noinline")
+        builder.function.attributes.add("optsize")
+
+    return numba.types.void(), generate

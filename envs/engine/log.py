@@ -11,7 +11,7 @@ import numpy as np
 from . import news
 from .bits import count
 from .dealing import deal_deck
-from .jit import inline, outline
+from .jit import inline, keep_apart, outline
 from .state import MAX_PLAYERS, PLAYING, Array, State
 from .stores import read_word
 
@@ -74,6 +74,7 @@ def card_at(words: Array, heading: int, place: int) -> int:
 @outline
 def clear_episode(span: Span, words: Array) -> None:
     """Drop all but the last finished episode, which moves to the front."""
+    keep_apart()
     length = span.finished_end - span.finished_begin
     for index in range(length if span.finished_begin else 0):
         words[span.base + index] = words[span.base + span.finished_begin + index]
@@ -92,6 +93,7 @@ def note_finished(span: Span, words: Array) -> None:
 @outline
 def note_deal(g: State, span: Span, words: Array) -> None:
     """Log the deal just made, having made it again if its deck was chosen ahead."""
+    keep_apart()
     span.reshuffles = 0
     span.whole |= g.deal == 0
     if follow_plan(g, span, words):
@@ -103,6 +105,7 @@ def note_deal(g: State, span: Span, words: Array) -> None:
 @outline
 def note_reshuffle(g: State, span: Span, words: Array, happened: int) -> int:
     """Log the new stock, whose top card has been drawn. Returns the news, which a plan changes."""
+    keep_apart()
     span.reshuffles += 1
     if follow_plan(g, span, words):
         happened = redraw(g, happened)
@@ -123,6 +126,7 @@ def redraw(g: State, happened: int) -> int:
 @outline
 def follow_plan(g: State, span: Span, words: Array) -> bool:
     """Put the cards just shuffled in the order chosen for them, if there is one."""
+    keep_apart()
     wanted = PLAN << KIND | (g.deal * 256 + span.reshuffles) << PLANNED_FOR | g.stock_end
     for plan in range(span.plans):
         heading = span.base + span.begin + plan * ENTRY_WORDS

@@ -2,7 +2,7 @@
 
 from . import news
 from .bits import count
-from .jit import inline, outline
+from .jit import inline, keep_apart, outline
 from .state import (
     BETWEEN_DEALS,
     CARDS_HELD,
@@ -22,6 +22,7 @@ from .state import (
 
 @outline
 def finish_deal(g: State, winners: int) -> int:
+    keep_apart()
     pay(g, winners)
     g.winners, g.legal = winners, 0
     if g.deal + 1 == g.deals or goal_reached(g):

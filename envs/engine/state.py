@@ -16,6 +16,7 @@ POINT = 60  # totals count sixtieths, so a win shared by up to six seats stays e
 
 POT, WIN, CARDS_HELD, PENALTY, PAY_PER_CARD = range(5)
 LAST_SEAT, RANDOM_SEAT, HIGH_CARD, FIRST_JACK = range(4)
+NO_TRUMPS, DEALER_CARD, STOCK_CARD = range(3)
 PLAYING, BETWEEN_DEALS, FINISHED, TRUNCATED, FORFEITED = range(5)
 
 # Widest fields first, so that there are no gaps. Checkpoints store the fields by name.
@@ -62,8 +63,7 @@ STATE = np.dtype(
         ("hand_size", "i1"),
         ("scoring", "i1"),
         ("dealer_rule", "i1"),
-        ("has_trumps", "i1"),
-        ("trump_from_stock", "i1"),
+        ("trump_rule", "i1"),
         ("must_trump", "i1"),
         ("trump_lead", "i1"),
         ("reshuffle", "i1"),

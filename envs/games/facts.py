@@ -10,6 +10,7 @@ from lingerstone.helpers.validation import Settings, choice, real, whole
 # The engine numbers these in the same order.
 SCORINGS = ("pot", "win", "cards", "penalty", "pay_per_card")
 DEALERS = ("last", "random", "high_card", "first_jack")
+TRUMPS = (None, "dealer_card", "stock_card")
 
 
 class SharedOptions(Settings):

@@ -12,7 +12,7 @@ from lingerstone.envs.engine.state import MAX_DEALS, POINT, STATE
 from lingerstone.helpers.errors import InputError, brief, one_of, plain_name
 from lingerstone.helpers.validation import plain_keys, validate
 
-from .facts import DEALERS, SCORINGS, GameFacts
+from .facts import DEALERS, SCORINGS, TRUMPS, GameFacts
 from .linger_longer.facts import LINGER_LONGER
 from .rolling_stone.facts import ROLLING_STONE
 
@@ -167,8 +167,7 @@ def blank_state(rules: Rules) -> bytes:
         "goal": goal,
         "total_step": POINT * max(1, math.ceil((rules.target or 0) / 100)),
         "forfeit": -POINT * rules.forfeit_reward,
-        "has_trumps": rules.trump is not None,
-        "trump_from_stock": rules.trump == "stock_card",
+        "trump_rule": TRUMPS.index(rules.trump),
         "must_trump": rules.must_trump,
         "trump_lead": rules.trump_lead,
         "reshuffle": rules.reshuffle,

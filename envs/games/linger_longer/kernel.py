@@ -3,9 +3,9 @@
 from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import SUITS, count, either, next_seat, suit_cards, suit_of
 from lingerstone.envs.engine.dealing import shuffle_into_deck, start_trick
-from lingerstone.envs.engine.jit import inline
+from lingerstone.envs.engine.jit import inline, keep_apart, outline
 from lingerstone.envs.engine.scoring import finish_deal
-from lingerstone.envs.engine.state import State
+from lingerstone.envs.engine.state import STOCK_CARD, State
 
 
 @inline
@@ -46,9 +46,7 @@ def finish_trick(g: State) -> int:
     happened = news.TRICK_WON | winner << news.TAKER
     g.gone |= g.trick
     if g.stock_top == g.stock_end and g.reshuffle:
-        set_aside = 1 << g.shown if g.trump_from_stock else 0
-        shuffle_into_deck(g, g.gone ^ set_aside)
-        g.gone = set_aside
+        reshuffle(g)
         happened |= news.RESHUFFLED
     if g.stock_top < g.stock_end:
         happened |= news.DREW | draw(g, winner) << news.DRAWN
@@ -63,6 +61,14 @@ def finish_trick(g: State) -> int:
     if count(still_in) == 1:
         happened |= finish_deal(g, still_in)
     return happened
+
+
+@outline
+def reshuffle(g: State) -> None:
+    keep_apart()
+    set_aside = 1 << g.shown if g.trump_rule == STOCK_CARD else 0
+    shuffle_into_deck(g, g.gone ^ set_aside)
+    g.gone = set_aside
 
 
 @inline
