@@ -3,21 +3,50 @@
 The names in `__all__` are the public ones. Importing this package registers the environment ids.
 """
 
+from . import _moved  # noqa: F401  # isort: skip  (first, so that it sees the other imports)
 from . import _api
-from ._api import compare, evaluate, make_batch, make_env, make_sb3_env
+from ._api import make_batch, make_env, make_sb3_env
+from ._experiments import compare, evaluate
 from ._version import __version__
+from .agents.evaluation.intervals import Estimate
+from .agents.evaluation.results import Comparison, Result
 from .agents.specs import make_agent
+from .envs.adapters.aec import CardEnv
+from .envs.adapters.gym_env import OneSeatEnv
+from .envs.adapters.gym_vector import OneSeatVectorEnv
+from .envs.batched.batch import Batch, Step
+from .envs.core.agents import Agent, AgentError
 from .envs.core.cards import card_id, card_name
+from .envs.core.events import Event, RecordedDeal
 from .envs.core.game import Game
 from .envs.core.layout import observation_slices
 from .envs.core.positions import make_position
 from .envs.core.view import View
+from .envs.games.rules import RuleOptions, Rules
 from .envs.records.files import read_records, write_records
-from .envs.records.record import Record
+from .envs.records.record import Decisions, Position, Record
+from .helpers.errors import InputError
 
 __all__ = [
+    "Agent",
+    "AgentError",
+    "Batch",
+    "CardEnv",
+    "Comparison",
+    "Decisions",
+    "Estimate",
+    "Event",
     "Game",
+    "InputError",
+    "OneSeatEnv",
+    "OneSeatVectorEnv",
+    "Position",
     "Record",
+    "RecordedDeal",
+    "Result",
+    "RuleOptions",
+    "Rules",
+    "Step",
     "View",
     "__version__",
     "card_id",

@@ -1,12 +1,11 @@
 """The front door: functions that take names and options, and the registered environment ids."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 import gymnasium
 import pettingzoo
 
-from .agents.evaluation.results import Comparison, Result, measure, measure_pair
 from .agents.specs import Spec, make_pool
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
@@ -14,9 +13,8 @@ from .envs.adapters.gym_vector import OneSeatVectorEnv
 from .envs.batched.arena import Arena
 from .envs.batched.batch import Batch
 from .envs.batched.one_seat import OneSeatGames
-from .envs.games.rules import GAMES, Rules, make_rules
+from .envs.games.rules import GAMES, make_rules
 from .helpers.errors import InputError, require_extra
-from .helpers.validation import plain_keys
 
 if TYPE_CHECKING:
     from .envs.adapters.sb3 import OneSeatVecEnv
@@ -66,44 +64,6 @@ def make_sb3_env(
         resolved, num_envs, make_pool(opponents, resolved.players), seat, illegal, keep_records
     )
     return OneSeatVecEnv(games, seed)
-
-
-def evaluate(
-    agent: Spec,
-    game: str,
-    against: Spec = "basic",
-    deals: int = 5000,
-    seed: int = 0,
-    *,
-    rules: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> Result:
-    """Play `agent` against a table of `against`, on each deal from every seat.
-
-    `deals` is how many to play. For the rule of that name, give `rules={"deals": 3}`.
-    """
-    return measure(agent, against, _table(game, rules, options), deals, seed)[0]
-
-
-def compare(
-    first: Spec,
-    second: Spec,
-    game: str,
-    against: Spec = "basic",
-    deals: int = 5000,
-    seed: int = 0,
-    *,
-    rules: Mapping[str, Any] | None = None,
-    **options: Any,
-) -> Comparison:
-    """Evaluate two agents on the same deals, with an interval on the difference."""
-    return measure_pair(first, second, against, _table(game, rules, options), deals, seed)
-
-
-def _table(game: str, rules: Mapping[str, Any] | None, options: dict[str, Any]) -> Rules:
-    if not isinstance(rules, Mapping | None):
-        raise InputError("rules must be a dict of options, such as env.rules.options")
-    return make_rules(game, plain_keys([*(rules or {}).items(), *options.items()]))
 
 
 def _one_seat_arguments(

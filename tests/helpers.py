@@ -1,5 +1,6 @@
 import os
 import random
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -10,6 +11,7 @@ import lingerstone
 
 ROOT = Path(__file__).parent.parent
 DATA = Path(__file__).parent / "data"
+FOLDERS = ("lingerstone", "envs", "agents", "configs")
 GAMES = ["linger_longer", "rolling_stone"]
 GYM_IDS = {
     "linger_longer": "lingerstone/LingerLonger-v0",
@@ -84,6 +86,15 @@ def set_flags(settings):
 
 def child_environment(**more):
     return os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"} | more
+
+
+def copy_sources(copy):
+    for folder in FOLDERS:
+        ignore = shutil.ignore_patterns("__pycache__")
+        shutil.copytree(ROOT / folder, copy / folder, symlinks=True, ignore=ignore)
+    for name in ("pyproject.toml", "README.md", "LICENSE"):
+        shutil.copy(ROOT / name, copy)
+    return copy
 
 
 def python(*arguments, **options):

@@ -1,15 +1,10 @@
-import ast
 import os
-import shutil
 import subprocess
 import sys
 import zipfile
 
 import pytest
-from helpers import ROOT, TINY_RUN, child_environment, python, set_flags
-
-LAYERS = ["envs/engine", "envs", "agents", "agents/evaluation", "agents/training", "lingerstone"]
-FOLDERS = ("lingerstone", "envs", "agents", "configs")
+from helpers import FOLDERS, ROOT, TINY_RUN, child_environment, copy_sources, python, set_flags
 
 
 def sources():
@@ -25,16 +20,7 @@ def sources():
 
 
 def test_the_wheel_is_whole_and_trains_beside_a_users_own_envs_and_agents(tmp_path):
-    copy = tmp_path / "source"
-    for folder in FOLDERS:
-        shutil.copytree(
-            ROOT / folder,
-            copy / folder,
-            symlinks=True,
-            ignore=shutil.ignore_patterns("__pycache__"),
-        )
-    for name in ("pyproject.toml", "README.md", "LICENSE"):
-        shutil.copy(ROOT / name, copy)
+    copy = copy_sources(tmp_path / "source")
     python("-m", "build", "--wheel", "--no-isolation", "--outdir", tmp_path, copy)
     [wheel] = tmp_path.glob("*.whl")
     packed = {name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info" not in name}
@@ -63,27 +49,6 @@ def test_a_bare_import_is_refused(name):
         [sys.executable, "-c", f"import {name}"], cwd=ROOT, capture_output=True, text=True
     )
     assert f"import this package as lingerstone.{name}" in done.stderr
-
-
-def test_imports_run_one_way():
-    def layer(path):
-        return max(
-            (index for index, name in enumerate(LAYERS) if f"{path}/".startswith(f"{name}/")),
-            key=lambda index: len(LAYERS[index]),
-            default=-1,
-        )
-
-    checked = 0
-    for path in (
-        path for path in sources() if path.suffix == ".py" and path.parts[0] != "lingerstone"
-    ):
-        for node in ast.walk(ast.parse((ROOT / path).read_text())):
-            if isinstance(node, ast.ImportFrom) and node.level:
-                target = "/".join([*path.parts[: -node.level], *(node.module or "").split(".")])
-                assert layer(target) <= layer(path.as_posix()), f"{path} imports {target}"
-                assert target not in ("cli", "_api")
-                checked += 1
-    assert checked > 100
 
 
 def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_path):

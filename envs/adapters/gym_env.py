@@ -22,7 +22,7 @@ from lingerstone.helpers.seeds import checked_seed
 Observation = dict[str, np.ndarray]
 
 
-class OneSeatEnv(gymnasium.Env[Observation, Any]):
+class OneSeatEnv(gymnasium.Env[Any, Any]):
     """What `gymnasium.make` gives. A step plays your card, and the opponents' up to your next turn.
 
     An observation is `{"observation": int8[size], "action_mask": int8[52]}`.

@@ -109,11 +109,11 @@ class Arena:
         self._policies[CALLER, kernels.SKIPS_FORCED] = self.skip_forced
         self._in_python = []
         for number, agent in self.agents.items():
-            ours = isinstance(agent, EngineAgent)
-            if not ours or agent.needs_history:
+            ours = agent if isinstance(agent, EngineAgent) else None
+            if not ours or ours.needs_history:
                 self.store.keep_history()
             function, parameters = (
-                agent.policy(self.rules) if ours and not self.in_rounds else (0, 0)
+                ours.policy(self.rules) if ours and not self.in_rounds else (0, 0)
             )
             skips = not self.in_rounds or (takes_batches(agent) and not ours)
             self._policies[number] = function, parameters, skips

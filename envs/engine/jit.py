@@ -41,7 +41,7 @@ def kernel(function: Callable[..., Any], **options: Any) -> Callable[..., Any]:
     """Compile a function that Python calls, and keep the machine code on disk."""
     if config.DISABLE_JIT:
         return lambda *_: require_compiler()
-    defaults = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
+    defaults: dict[str, Any] = {"error_model": "numpy", "nogil": True, "no_cfunc_wrapper": True}
     compiled: Any = numba.njit(**defaults | options)(function)
     compiled._cache = DiskCache(function)  # noqa: SLF001
     return compiled

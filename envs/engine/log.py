@@ -116,7 +116,7 @@ def note_reshuffle(g: State, span: Span, words: Array, happened: int) -> int:
 @inline
 def redraw(g: State, happened: int) -> int:
     """After the deck has been put in another order: take back the last draw, and draw again."""
-    seat, drawn = happened >> news.TAKER & news.SEAT_BITS, np.int64(g.deck[g.stock_top - 1])
+    seat, drawn = happened >> news.TAKER & news.SEAT_BITS, g.deck[g.stock_top - 1]
     g.hands[seat] ^= 1 << (happened >> news.DRAWN & news.CARD_BITS) ^ 1 << drawn
     if g.status == PLAYING:
         g.legal = g.hands[seat]

@@ -31,7 +31,8 @@ class Policy:
     def _compiled(self) -> Any:
         require_compiler()
         signature = (numba.from_dtype(STATE), numba.int64), numba.int64
-        compiled = CFunc(self._function, signature, {}, {"error_model": "numpy", "_nrt": False})
+        options: Any = {"error_model": "numpy", "_nrt": False}
+        compiled: Any = CFunc(self._function, signature, {}, options)
         compiled._cache = self._cache  # noqa: SLF001
         compiled.compile()
         return compiled
