@@ -112,7 +112,10 @@ def test_a_new_preset_leaves_alone_what_its_games_presets_never_set(tmp_path, cl
     (tmp_path / "saved.yaml").write_text(
         cli("train", "--config", "rolling4-match", "--dry-run").out
     )
-    assert load_config("saved.yaml", {"rules.preset": "fixed_deck"}).table.scoring == "penalty"
+    assert (
+        load_config("saved.yaml", {"rules.preset": "fixed_deck"}).resolved_rules.scoring
+        == "penalty"
+    )
 
 
 def test_a_target_turns_an_agents_single_deals_into_a_match(trained_run, cli):

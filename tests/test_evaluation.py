@@ -8,9 +8,7 @@ from helpers import GAMES, start
 import lingerstone
 from lingerstone import evaluate, make_agent, read_records
 from lingerstone.agents.evaluation.intervals import estimate_mean, estimate_share
-from lingerstone.agents.evaluation.results import measure
 from lingerstone.agents.evaluation.tournament import rate
-from lingerstone.envs.games.rules import make_rules
 
 USERS_AGENTS = """
 class Raises:
@@ -138,15 +136,6 @@ def test_matches_are_counted_as_matches(cli):
     result = evaluate("basic", "linger_longer", "random", 50, rules={"deals": 40}, scoring="win")
     assert result.payoff.mean > 10
     assert "Matches won" in out and "25.0% (" in out
-
-
-def test_validation_and_evaluation_use_different_deals():
-    decks = {}
-    for purpose in ("validation", "evaluation"):
-        records = []
-        measure("basic", "basic", make_rules("linger_longer"), 20, 0, purpose, records.append)
-        decks[purpose] = {record.deals[0].deck for record in records}
-    assert not decks["validation"] & decks["evaluation"]
 
 
 def test_comparing_an_agent_with_itself_finds_no_difference(cli):

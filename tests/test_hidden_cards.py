@@ -3,6 +3,7 @@
 import gc
 import itertools
 import pickle
+import re
 from collections import Counter
 
 import numpy as np
@@ -16,24 +17,25 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone import Game, Record, make_agent
 from lingerstone.agents.neural.features import encode
-from lingerstone.agents.search.agent import sample_worlds
-from lingerstone.envs.core.agents import FIRST_ROW
+from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.envs.core.cards import members
+from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
+from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.rendering.scene import make_scene
 
 
 def everything_given(game, seat):
     view = game.view(seat)
-    given = [view._state.tobytes(), view._deals, view.history, make_scene(game, seat)]
-    given += [array.tobytes() for array in lingerstone.envs.core.game.observe(game, seat).values()]
+    given = [view._state, view.log().tobytes(), view.history, make_scene(game, seat)]
+    given += [array.tobytes() for array in game.store.observe(seat).values()]
     if seat == game.player and not game.is_over:
         # The compiled agents get the whole state, so check what they make of it.
-        given += [array.tobytes() for array in encode(game.rules, game._state, FIRST_ROW)]
+        given += [array.tobytes() for array in encode(game.rules, game.store.states, FIRST_ROW)]
         for name in ("random", "greedy", "basic", "counter"):
-            state = game.copy()._state
-            state["player_stream"] = 1
-            given.append(make_agent(name).choose(state, FIRST_ROW).item())
+            store = game.copy().store
+            store.states["player_stream"] = 1
+            given.append(make_agent(name).choose(store, FIRST_ROW).item())
         given += [make_agent(f"{name}:samples=5").scores(view) for name in ("search", "ismcts")]
     return given
 
@@ -69,8 +71,8 @@ def test_swapping_two_unseen_cards_changes_nothing_for_the_others(game):
 def test_a_view_keeps_no_way_back_to_the_game():
     view = play_randomly(start("linger_longer").game, plays=9).view(1)
     assert not any(isinstance(part, Game) for part in gc.get_referents(vars(view)))
-    assert b"Deal\x94" not in pickle.dumps(view).replace(b"SeenDeal", b"")
-    assert len(view._state.base) == view._state.nbytes
+    assert view._recent.base is None
+    assert not re.search(b"GameStore|spans", pickle.dumps(view))
 
 
 def test_a_samples_future_comes_from_its_seed():
@@ -164,7 +166,7 @@ def test_samples_match_brute_force_in_support_and_frequency(name, options, plays
     for sample_seed in range(samples):
         world = view.sample(sample_seed)
         found[
-            tuple(world._deals[0].deck[place] for place in free), world.hands, world.stock[:1]
+            tuple(world.deals[0].deck[place] for place in free), world.hands, world.stock[:1]
         ] += 1
     assert set(found) == set(expected)
     if len(expected) > 1:
@@ -178,14 +180,14 @@ def test_a_card_played_after_showing_out_must_have_been_drawn():
         game.play(card)
     for seed in range(200):
         world = game.view(0).sample(seed)
-        assert lingerstone.card_name(world._deals[0].deck[6]) == "5C"
+        assert lingerstone.card_name(world.deals[0].deck[6]) == "5C"
         assert min(world.hands[1]) >= 13  # so no arrival is left for another club
 
 
 @given(tables(matches=False), SEEDS, st.integers(0, 40))
 def test_search_worlds_hold_each_card_once_and_the_right_number_each(table, seed, plays):
     game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
-    for world in sample_worlds(game.view(), 3, seed):
+    for world in sample_worlds(game.view(), *seen_deals(game.view().log()), 3, seed):
         hands = [members(hand) for hand in world["hands"][: game.rules.players]]
         stock = world["deck"][world["stock_top"] : world["stock_end"]].tolist()
         assert tuple(map(len, hands)) == game.hand_sizes
@@ -197,5 +199,5 @@ def test_search_worlds_hold_each_card_once_and_the_right_number_each(table, seed
 @given(tables(matches=False), SEEDS, st.integers(0, 40))
 def test_leaving_out_the_past_changes_no_sampled_hand(table, seed, plays):
     view = play_randomly(start(table[0], seed, **table[1]).game, seed, plays).view()
-    evidence = view.rules, view.seat, view._deals[-1], seed, 3
+    evidence = view.rules, view.seat, *seen_deals(view.log()), seed, 3
     assert (sample_packs(*evidence)[1] == sample_packs(*evidence, with_past=False)[1]).all()

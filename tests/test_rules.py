@@ -25,10 +25,10 @@ def shadow(env):
 
     def reshuffle(_cards):
         stocks[match.deals_done] += 1
-        return game._deals[match.deals_done].stocks[stocks[match.deals_done] - 1]
+        return game.deals[match.deals_done].reshuffles[stocks[match.deals_done] - 1]
 
     match = reference.Match(
-        game.rules, game.dealer, lambda: game._deals[next(decks)].deck, reshuffle
+        game.rules, game.dealer, lambda: game.deals[next(decks)].deck, reshuffle
     )
     return match
 

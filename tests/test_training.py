@@ -19,7 +19,7 @@ from lingerstone.agents.training.learners.advantages import seat_advantages
 from lingerstone.agents.training.run import make_learner
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 
-GUESTS = {
+MIXED = {
     "opponents": "basic",
     "selfplay.opponent_share": 0.2,
     "selfplay.snapshot_share": 0.2,
@@ -80,11 +80,11 @@ def test_a_learner_learns(algorithm, cli):
 
 
 def test_forced_plays_never_reach_the_network():
-    learner = make_learner(load_config("linger4-selfplay", TINY_RUN | GUESTS))
+    learner = make_learner(load_config("linger4-selfplay", TINY_RUN | MIXED))
     learner.iterate(0)
     assert ((learner._rollout.cards >= 0).sum(axis=2) >= 2).all()
     assert (
-        0.2 < np.bitwise_count(learner.arena.seats).sum() / (4 * 32) < 0.45
+        0.2 < np.count_nonzero(learner.arena.seatings["agents"]) / (4 * 32) < 0.45
     )  # 40% of three seats in four
 
 
@@ -142,7 +142,7 @@ def test_resuming_refuses_an_edited_config(trained_run, cli, tmp_path, missing):
 @pytest.mark.parametrize(
     ("config", "more", "stop"),
     [
-        ("rolling4-selfplay", GUESTS, signal.SIGKILL),
+        ("rolling4-selfplay", MIXED, signal.SIGKILL),
         ("linger4", {}, signal.SIGINT),
         (
             "linger4-selfplay",
@@ -172,12 +172,12 @@ def test_a_stopped_run_resumes_to_the_same_weights(config, more, stop, cli, tmp_
             and "--resume stopped" in said
             and "Traceback" not in said
         )
-    _, about = read_tensors(tmp_path / "stopped" / "checkpoint.safetensors", "checkpoint", 1, 2**30)
+    _, about = read_tensors(tmp_path / "stopped" / "checkpoint.safetensors", "checkpoint", 2, 2**30)
     assert 0 < about["progress"]["iteration"] < 40
     assert cli("train", "--resume", "stopped").out == cli("train", *flags, "--out", "whole").out
     for name in ("agent", "checkpoint"):
         stopped, whole = (
-            read_tensors(tmp_path / run / f"{name}.safetensors", name, 1, 2**30)[0]
+            read_tensors(tmp_path / run / f"{name}.safetensors", name, 2, 2**30)[0]
             for run in ("stopped", "whole")
         )
         np.testing.assert_equal(stopped, whole)
