@@ -1,130 +1,173 @@
 """Turning an agent's spec, such as `basic` or `search:samples=400`, into the agent."""
 
-import importlib
-import inspect
 import os
 import re
-import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any, TypeAlias
 
-from lingerstone.envs.batched.seating import Lineup
-from lingerstone.envs.core.agents import Agent
-from lingerstone.envs.core.view import View
-from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
-from lingerstone.helpers.seeds import checked_seed, derive_seed
-from lingerstone.helpers.validation import plain_keys
-from lingerstone.helpers.workers import CARRIED_FILES
+from lingerstone.envs.core.agents import AnyAgent, is_agent
+from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
+from lingerstone.helpers.seeds import checked_seed
+from lingerstone.helpers.stand_ins import stand_ins
+from lingerstone.helpers.validation import Settings, plain_keys, real, validate
+from lingerstone.helpers.yaml_files import read_yaml
 
+from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE
+from .neural.pretrained import PretrainedAgent
+from .neural.trained import load_agent
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
 from .search.agent import SEARCHES
+from .users import UsersAgent
 
 BUILT_IN = (*SCRIPTED, *SEARCHES, "pretrained")
-AGENT_FILE = "agent.safetensors"
-Spec = str | os.PathLike[str] | Agent
+MAX_SPEC_LENGTH = 10_000
+Spec: TypeAlias = str | os.PathLike[str] | AnyAgent
+"""A name, a run folder, an agent file, `package.module:name`, or an agent itself."""
+_SETTING = r"\s*[\w.-]+\s*="
 
 
-def make_agent(spec: Spec, seed: int = 0) -> Agent:
-    """The agent that `spec` names. An object with `act(view)` comes back as it is.
+class _NetworkSettings(Settings):
+    temperature: Annotated[Any, real(0, 10)] = None
 
-    A spec is a built-in name, a run folder, an agent file, or `package.module:name`.
+
+def make_agent(spec: Spec, seed: int = 0) -> Any:
+    """The agent that `spec` names. An object with `act` or `act_batch` comes back as it is.
+
+    Args:
+        spec: A built-in name, a run folder, an agent file, or `package.module:name`. Arguments
+            follow a colon: `search:samples=400`, `mynet:Mine:path=a.pt,temperature=0.5`.
+        seed: Fixes the agent's own random choices.
     """
     seed = checked_seed(seed)
     if not isinstance(spec, str | os.PathLike):
-        if inspect.isclass(spec) or not callable(getattr(spec, "act", None)):
-            raise InputError(
-                f"{brief(spec)} is not an agent: give a name, or an object with act(view)"
-            )
+        if not is_agent(spec):
+            raise InputError(f"{brief(spec)} is not an agent: {_how_to_wrap(spec)}")
         return spec
-    text = os.fspath(spec).strip()
-    head, _, tail = text.partition(":")
-    name = plain_name(head) if isinstance(spec, str) else None
-    if name in BUILT_IN and not tail.isidentifier():
-        return _built_in(name, tail, seed)
-    if path := agent_file(text):
-        require_extra("train", "a trained agent", "torch", "safetensors")
-        from .neural.trained import load_agent
-
-        return load_agent(path, text, seed)
-    if re.fullmatch(r"\w+(\.\w+)*:\w+", text):
-        return _UsersAgent(text, seed)
+    text = os.fsdecode(spec).strip()
+    if is_agent(given := stand_ins().get(text)):
+        return given
+    head, settings = split_settings(text)
+    name, _, tail = head.partition(":")
+    if isinstance(spec, str) and plain_name(name) in BUILT_IN and not tail.isidentifier():
+        return _built_in(plain_name(name), tail, plain_keys(settings), seed)
+    if place := _place(head):
+        return _trained(place, text, plain_keys(settings), seed)
+    if re.fullmatch(CLASS_NAME, head):
+        return UsersAgent(text, head, settings, seed)
+    if re.fullmatch("<.*>", text):
+        raise InputError(f"the agent {text} was an object in memory; give it again, from Python")
     others = "a run folder, an agent file, or package.module:name"
+    if len(split_table(text)) > 1:
+        raise InputError(f"{brief(text)} is a table of agents, and just one is wanted here")
     raise InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
 
 
-def agent_file(spec: str) -> Path | None:
-    """The file that a spec points to, if it points to one."""
-    if spec in CARRIED_FILES.get({}):
-        return CARRIED_FILES.get()[spec]
-    if not spec or not os.path.exists(path := os.path.expanduser(spec)):
+def _how_to_wrap(thing: object) -> str:
+    if hasattr(thing, "predict") and hasattr(thing, "policy"):
+        return "wrap an SB3 model as lingerstone.SB3Agent(model)"
+    if hasattr(thing, "forward") and not isinstance(thing, type):
+        return "wrap a torch module as lingerstone.TorchAgent(module)"
+    return "give a name, or an object with act(view) or act_batch(views)"
+
+
+def _built_in(name: str, stray: str, settings: dict[str, str], seed: int) -> AnyAgent:
+    if name in SCRIPTED:
+        if stray or settings:
+            raise InputError(f"the agent {name} takes no settings")
+        return ScriptedAgent(name, seed)
+    if stray:
+        example = "samples=400" if name in SEARCHES else "temperature=0.5"
+        raise InputError(f"name the setting, as in {name}:{example}")
+    if name in SEARCHES:
+        return SEARCHES[name](settings, seed)
+    return PretrainedAgent(
+        seed, validate(_NetworkSettings, settings, f"the agent {name}").temperature
+    )
+
+
+def _trained(place: Path, name: str, settings: dict[str, str], seed: int) -> AnyAgent:
+    allowed = settings.pop("class", None) or class_named_in(place)
+    temperature = validate(_NetworkSettings, settings, f"the agent {name}").temperature
+    return load_agent(_file_in(place), name, seed, temperature, allowed)
+
+
+def class_named_in(place: Path) -> str | None:
+    """A run folder's config names its network's class. A bare file is not trusted to."""
+    if not (place / CONFIG_FILE).is_file():
         return None
-    return Path(path, AGENT_FILE) if os.path.isdir(path) else Path(path)
+    network = read_yaml(place / CONFIG_FILE).get("network")
+    return network.get("class") if isinstance(network, dict) else None
 
 
-def agent_files(specs: Iterable[str]) -> dict[str, Path]:
-    return {spec: path for spec in specs if (path := agent_file(spec)) and path.is_file()}
+def _place(text: str) -> Path | None:
+    """The file or folder that a text names, if any."""
+    if isinstance(carried := stand_ins().get(text), Path):
+        return carried
+    try:
+        return Path(path) if text and os.path.exists(path := os.path.expanduser(text)) else None
+    except ValueError:  # a null character
+        return None
+
+
+def _file_in(place: Path) -> Path:
+    return place / AGENT_FILE if place.is_dir() else place
+
+
+def place_of(spec: str) -> Path | None:
+    """The run folder or file that a spec points to, if it points to one."""
+    return _place(split_settings(spec)[0])
+
+
+def agent_file(spec: str) -> Path | None:
+    return _file_in(place) if (place := place_of(spec)) else None
+
+
+def files_to_carry(specs: Iterable[str]) -> dict[str, bytes | dict[str, bytes]]:
+    """What a cluster's workers need in order to make these agents."""
+    carried: dict[str, bytes | dict[str, bytes]] = {}
+    for head in {split_settings(spec)[0] for spec in specs}:
+        if (place := _place(head)) and _file_in(place).is_file():
+            inside = [place / name for name in (AGENT_FILE, CONFIG_FILE) if (place / name).exists()]
+            carried[head] = {path.name: path.read_bytes() for path in inside} or place.read_bytes()
+    return carried
+
+
+def split_settings(text: str) -> tuple[str, list[tuple[str, str]]]:
+    """`name:a=1,b=2` as its name and pairs. A path may look like that, and stays whole."""
+    if len(text) > MAX_SPEC_LENGTH:
+        raise InputError(f"an agent's spec is over the limit of {MAX_SPEC_LENGTH:,} characters")
+    found = None if _place(text) else re.search(f":(?={_SETTING})", text)
+    if not found:
+        return text, []
+    pairs = [one.partition("=") for one in re.split(f",(?={_SETTING})", text[found.end() :])]
+    return text[: found.start()], [(key.strip(), value.strip(" ,")) for key, _, value in pairs]
+
+
+def split_table(text: str) -> list[str]:
+    """`basic+random` is a table of two, unless it is a path. `1e+6` is a number."""
+    if text in stand_ins() or place_of(text):
+        return [text]
+    return [part.strip() for part in re.split(r"(?<!\d[eE])\+|\+(?!\d)", text)]
 
 
 def split_specs(text: str) -> list[str]:
-    """`basic, random` names two agents, unless it is the path of one."""
-    return [text] if agent_file(text) else [spec.strip() for spec in text.split(",")]
+    """`basic, random` names two opponents, unless it is the path of one."""
+    return [text] if _place(text) else rejoin_settings([part.strip() for part in text.split(",")])
 
 
-def make_agents(specs: Spec | Sequence[Spec], seed: int = 0) -> list[Agent]:
-    """One agent for each spec, each with a seed of its own."""
-    listed = specs if isinstance(specs, Sequence) and not isinstance(specs, str) else [specs]
-    return [
-        make_agent(spec, derive_seed(seed, "agent", index)) for index, spec in enumerate(listed)
-    ]
-
-
-def make_pool(specs: Spec | Sequence[Spec], players: int) -> list[Lineup]:
-    """Each agent is as likely to be drawn, and takes all the other seats."""
-    if not (agents := make_agents(specs)):
-        raise InputError("opponents must name at least one agent")
-    return [Lineup(dict.fromkeys(range(1, players), agent)) for agent in agents]
-
-
-def _built_in(name: str, settings: str, seed: int) -> Agent:
-    if name in SEARCHES:
-        if settings and "=" not in settings:
-            raise InputError(f"name the setting, as in {name}:samples=400")
-        pairs = [pair.partition("=")[::2] for pair in settings.split(",") if pair.strip()]
-        return SEARCHES[name](plain_keys(pairs), seed)
-    if settings:
-        raise InputError(f"the agent {name} takes no settings; {' and '.join(SEARCHES)} do")
-    if name in SCRIPTED:
-        return ScriptedAgent(name, seed)
-    require_extra("train", "the pretrained agent", "torch", "safetensors")
-    from .neural.pretrained import PretrainedAgent
-
-    return PretrainedAgent(seed)
-
-
-class _UsersAgent:
-    """`package.module:name` is an agent, or a class or function that makes one."""
-
-    def __init__(self, spec: str, seed: int) -> None:
-        self.name = spec
-        module, _, attribute = spec.partition(":")
-        if os.getcwd() not in sys.path:  # as `python -m` has it; an installed command does not
-            sys.path.append(os.getcwd())
-        try:
-            found = getattr(importlib.import_module(module), attribute)
-            if inspect.isclass(found) or (callable(found) and not hasattr(found, "act")):
-                takes_seed = "seed" in inspect.signature(found).parameters
-                found = found(seed=seed % 2**32) if takes_seed else found()  # as numpy requires
-        except (Exception, SystemExit) as error:
-            raise InputError(
-                f"cannot load the agent {spec}: {type(error).__name__}: {error}"
-            ) from error
-        if not callable(getattr(found, "act", None)):
-            raise InputError(f"{spec} is not an agent: it has no act(view) method")
-        self._agent: Any = found
-        if hasattr(found, "scores"):
-            self.scores = found.scores
-
-    def act(self, view: View) -> int:
-        return self._agent.act(view)
+def rejoin_settings(parts: Iterable[str]) -> list[str]:
+    """A comma also parts a spec's arguments, so `b=2` belongs to the `name:a=1` before it."""
+    specs: list[str] = []
+    for part in parts:
+        if (
+            specs
+            and "=" in specs[-1]
+            and re.match(rf"{_SETTING}|\d{{3}}$", part)
+            and not _place(part)
+        ):
+            specs[-1] += f",{part}"
+        else:
+            specs.append(part)
+    return specs

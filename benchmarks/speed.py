@@ -158,7 +158,7 @@ def aec_steps(env: Any) -> Work:
 
 def playouts(game: str) -> Work:
     arena = Arena.blank(make_rules(game), 1024)
-    agents = np.full((1024, 4), arena.enrol(lingerstone.make_agent("random")))
+    agents = np.full((1024, 4), arena.roster.enrol(lingerstone.make_agent("random")))
     arena.deal(arena.rows, np.arange(1024, dtype=np.uint64), agents)
 
     def work() -> float:

@@ -91,14 +91,12 @@ class SpielGame(pyspiel.Game):
     def max_chance_nodes_in_history(self) -> int:
         return 2 + self.rules.players * self.rules.hand_size + _most_draws(self.rules)
 
-    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer":
+    def make_py_observer(self, iig_obs_type: Any = None, params: Any = None) -> "_Observer | None":
         kind = iig_obs_type or pyspiel.IIGObservationType(perfect_recall=False)
-        if (
-            params
-            or not kind.public_info
-            or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER
-        ):
-            raise InputError("only one player's observation or information state is offered")
+        if params:
+            raise InputError(f"these observers take no parameters, not {params}")
+        if not kind.public_info or kind.private_info != pyspiel.PrivateInfoType.SINGLE_PLAYER:
+            return None  # as OpenSpiel says of a kind that a game does not offer
         return _Observer(self.rules, kind.perfect_recall)
 
 

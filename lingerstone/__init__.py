@@ -3,25 +3,28 @@
 The names in `__all__` are the public ones. Importing this package registers the environment ids.
 """
 
-from . import _moved  # noqa: F401  # isort: skip  (first, so that it sees the other imports)
+from . import _clone, _moved  # noqa: F401  # isort: skip  (first: they govern the other imports)
 from . import _api
 from ._api import make_batch, make_env, make_sb3_env
-from ._experiments import compare, evaluate
+from ._experiments import Run, compare, evaluate, exploit, sweep, tournament, train
 from ._version import __version__
 from .agents.evaluation.intervals import Estimate
 from .agents.evaluation.results import Comparison, Result
+from .agents.neural.wrappers import SB3Agent, TorchAgent
 from .agents.specs import make_agent
+from .agents.training.learners.advantages import seat_advantages
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
 from .envs.batched.batch import Batch, Step
-from .envs.core.agents import Agent, AgentError
+from .envs.core.agents import Agent, AgentError, BatchAgent
 from .envs.core.cards import card_id, card_name
 from .envs.core.events import Event, RecordedDeal
 from .envs.core.game import Game
 from .envs.core.layout import observation_slices
 from .envs.core.positions import make_position
 from .envs.core.view import View
+from .envs.core.views import Views
 from .envs.games.rules import RuleOptions, Rules
 from .envs.records.files import read_records, write_records
 from .envs.records.record import Decisions, Position, Record
@@ -31,6 +34,7 @@ __all__ = [
     "Agent",
     "AgentError",
     "Batch",
+    "BatchAgent",
     "CardEnv",
     "Comparison",
     "Decisions",
@@ -46,13 +50,18 @@ __all__ = [
     "Result",
     "RuleOptions",
     "Rules",
+    "Run",
+    "SB3Agent",
     "Step",
+    "TorchAgent",
     "View",
+    "Views",
     "__version__",
     "card_id",
     "card_name",
     "compare",
     "evaluate",
+    "exploit",
     "make_agent",
     "make_batch",
     "make_env",
@@ -60,6 +69,10 @@ __all__ = [
     "make_sb3_env",
     "observation_slices",
     "read_records",
+    "seat_advantages",
+    "sweep",
+    "tournament",
+    "train",
     "write_records",
 ]
 

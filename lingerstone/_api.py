@@ -1,47 +1,90 @@
-"""The front door: functions that take names and options, and the registered environment ids."""
+"""The public functions that make environments, and the registered ids.
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+Stored Gymnasium specs name `_make_gym_env` and `_make_vector_env` in this module, so they stay.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import gymnasium
 import pettingzoo
 
-from .agents.specs import Spec, make_pool
+from .agents.opponents import Opponents, make_pool, seat_opponents
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
 from .envs.batched.arena import Arena
 from .envs.batched.batch import Batch
 from .envs.batched.one_seat import OneSeatGames
-from .envs.games.rules import GAMES, make_rules
-from .helpers.errors import InputError, require_extra
+from .envs.games.rules import GAMES, RuleOptions, keyword_rules
+from .envs.rendering.renderer import Renderer
+from .helpers.errors import InputError, flag, require_extra
 
 if TYPE_CHECKING:
     from .envs.adapters.sb3 import OneSeatVecEnv
 
-Opponents = Spec | Sequence[Spec]
+RenderMode = Literal["human", "ansi", "rgb_array"]
+Illegal = Literal["raise", "forfeit", "random"]
 
 
 def make_env(
     game: str,
-    render_mode: str | None = None,
-    illegal: str = "raise",
+    render_mode: RenderMode | None = None,
+    illegal: Illegal = "raise",
     *,
-    eliminate: str = "at_end",
-    render_view: str | int = "all",
-    **rules: Any,
+    eliminate: Literal["at_end", "immediately"] = "at_end",
+    render_view: Literal["all", "player"] | int = "all",
+    **rules: Unpack[RuleOptions],
 ) -> CardEnv:
-    """A PettingZoo AEC environment."""
-    if rules.pop("max_cycles", None) is not None:
+    """A PettingZoo AEC environment, in which you play every seat in turn.
+
+    Args:
+        game: `linger_longer` or `rolling_stone`.
+        render_mode: What `render()` gives.
+        illegal: What an illegal card does.
+        eliminate: When a player who is out leaves `env.agents`.
+        render_view: Whose cards are drawn face up: everybody's, the mover's, or one seat's.
+        **rules: Rule options, such as `players=5`.
+    """
+    options: dict[str, Any] = dict(rules)
+    if options.pop("max_cycles", None) is not None:
         raise InputError("max_cycles does not apply to these games; Rolling Stone has max_plays")
-    return CardEnv(make_rules(game, rules), render_mode, illegal, eliminate, render_view)
+    return CardEnv(keyword_rules(game, options), render_mode, illegal, eliminate, render_view)
 
 
 def make_batch(
-    game: str, num_games: int, seed: int | None = 0, *, keep_records: bool = False, **rules: Any
+    game: str,
+    num_games: int,
+    seed: int | None = 0,
+    *,
+    opponents: Opponents | Mapping[int, Opponents] | Sequence[Opponents | None] | None = None,
+    skip_forced: bool = False,
+    autoreset: bool = True,
+    keep_records: bool = False,
+    threads: int = 1,
+    **rules: Unpack[RuleOptions],
 ) -> Batch:
-    """Many games with every seat played by the caller, for self-play."""
-    return Batch(Arena.blank(make_rules(game, rules), num_games, keep_records), seed)
+    """Many games, in which you choose the card for whichever of your seats is to move.
+
+    Args:
+        game: `linger_longer` or `rolling_stone`.
+        num_games: How many, up to 1,000,000.
+        seed: Fixes the first `reset`, and so all that follows.
+        opponents: By default every seat is yours. `{1: "basic", 3: "counter"}` or
+            `[None, "basic", None, "counter"]` gives those seats to agents or pools. Anything else
+            is read as for Gymnasium, and leaves you one seat, drawn for each episode.
+        skip_forced: Play a seat's only legal card without asking, so every step is a decision.
+        autoreset: Deal a finished game again in the step that ends it.
+        keep_records: Keep each game's history, for `record` and `views`.
+        threads: Split large batches over this many. Results do not depend on it.
+        **rules: Rule options, such as `players=5`.
+    """
+    skips, resolved = flag("skip_forced", skip_forced), keyword_rules(game, rules)
+    arena = Arena.blank(resolved, num_games, keep_records or skips, skips, threads)
+    batch = Batch(arena, seed, flag("autoreset", autoreset), seat_opponents)
+    if opponents is not None or skips:
+        batch.set_opponents(opponents)
+    return batch
 
 
 def make_sb3_env(
@@ -50,43 +93,74 @@ def make_sb3_env(
     *,
     opponents: Opponents = "basic",
     seat: int | None = None,
-    illegal: str = "forfeit",
+    illegal: Illegal = "forfeit",
     seed: int | None = None,
     keep_records: bool = False,
-    **rules: Any,
+    threads: int = 1,
+    max_episode_steps: int | None = None,
+    render_mode: RenderMode | None = None,
+    render_view: Literal["all", "player"] | int = "all",
+    **rules: Unpack[RuleOptions],
 ) -> "OneSeatVecEnv":
-    """A compiled Stable-Baselines3 `VecEnv`: one seat of each game against the opponents."""
+    """A compiled Stable-Baselines3 `VecEnv`: one seat of each game against the opponents.
+
+    Args:
+        game: `linger_longer` or `rolling_stone`.
+        num_envs: How many games, up to 1,000,000.
+        opponents: An agent, a table such as `"basic+counter+random"`, or a pool of those: a list,
+            or a dict of weights.
+        seat: Yours; by default one is drawn for each episode.
+        illegal: What an illegal card does.
+        seed: Game `i` gets `seed + i` at the first reset.
+        keep_records: Keep each game's history, for `record`.
+        threads: Split large vectors over this many. Results do not depend on it.
+        max_episode_steps: Truncate an episode after so many of your steps.
+        render_mode: What `render()` gives.
+        render_view: Whose cards are drawn face up: everybody's, yours, or one seat's.
+        **rules: Rule options, such as `players=5`.
+    """
     require_extra("train", "make_sb3_env", "stable_baselines3")
     from .envs.adapters.sb3 import OneSeatVecEnv
 
-    resolved = make_rules(game, rules)
-    games = OneSeatGames(
-        resolved, num_envs, make_pool(opponents, resolved.players), seat, illegal, keep_records
-    )
-    return OneSeatVecEnv(games, seed)
+    arena = Arena.blank(keyword_rules(game, rules), num_envs, keep_records, threads=threads)
+    games = OneSeatGames(arena, make_pool, opponents, seat, illegal, max_episode_steps)
+    return OneSeatVecEnv(games, Renderer(arena.rules, render_mode, render_view), seed)
 
 
-def _one_seat_arguments(
-    game: str, opponents: Opponents, given: dict[str, Any], *own: str
-) -> dict[str, Any]:
-    kept = {
-        name: given.pop(name)
-        for name in ("seat", "illegal", "render_mode", "render_view", *own)
-        if name in given
-    }
-    rules = make_rules(game, given)
-    return {"rules": rules, "opponents": make_pool(opponents, rules.players), **kept}
-
-
-def _make_gym_env(game: str, opponents: Opponents = "basic", **given: Any) -> OneSeatEnv:
-    return OneSeatEnv(**_one_seat_arguments(game, opponents, given))
+def _make_gym_env(
+    game: str,
+    opponents: Opponents = "basic",
+    *,
+    seat: int | None = None,
+    illegal: Illegal = "forfeit",
+    render_mode: RenderMode | None = None,
+    render_view: str | int = "all",
+    **rules: Unpack[RuleOptions],
+) -> OneSeatEnv:
+    arena = Arena.blank(keyword_rules(game, rules), 1, keep_history=True)
+    games = OneSeatGames(arena, make_pool, opponents, seat, illegal)
+    return OneSeatEnv(games, Renderer(arena.rules, render_mode, render_view))
 
 
 def _make_vector_env(
-    game: str, num_envs: int = 1, opponents: Opponents = "basic", **given: Any
+    game: str,
+    num_envs: int = 1,
+    opponents: Opponents = "basic",
+    *,
+    seat: int | None = None,
+    illegal: Illegal = "forfeit",
+    autoreset_mode: gymnasium.vector.AutoresetMode | str = "NextStep",
+    keep_records: bool = False,
+    threads: int = 1,
+    max_episode_steps: int | None = None,
+    render_mode: RenderMode | None = None,
+    render_view: str | int = "all",
+    disable_env_checker: bool | None = None,  # Gymnasium passes it on; a vector has no checker
+    **rules: Unpack[RuleOptions],
 ) -> OneSeatVectorEnv:
-    arguments = _one_seat_arguments(game, opponents, given, "autoreset_mode", "keep_records")
-    return OneSeatVectorEnv(num_envs=num_envs, **arguments)
+    arena = Arena.blank(keyword_rules(game, rules), num_envs, keep_records, threads=threads)
+    games = OneSeatGames(arena, make_pool, opponents, seat, illegal, max_episode_steps)
+    return OneSeatVectorEnv(games, Renderer(arena.rules, render_mode, render_view), autoreset_mode)
 
 
 def register_environments() -> None:

@@ -1,48 +1,319 @@
-"""The public functions that measure agents."""
+"""The public functions that measure and train agents. The command line is a shell over these."""
 
-from collections.abc import Mapping
+import importlib.util
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
 from typing import Any, Unpack
 
-from .agents.evaluation.results import Comparison, Result, measure, measure_pair
+from .agents.evaluation.results import Comparison, Result, measure, measure_pair, write_document
+from .agents.opponents import Table
+from .agents.reporting.grids import as_text, grids_of
+from .agents.reporting.progress import progress_meter, tell
 from .agents.specs import Spec
-from .envs.games.rules import OptionsBesideDeals, Rules, make_rules
-from .helpers.errors import InputError
+from .agents.training import run_folder
+from .agents.training.config import load_config
+from .agents.training.from_python import as_settings
+from .envs.games.rules import OptionsBesideDeals, Rules, keyword_rules
+from .helpers import files, signals
+from .helpers.errors import InputError, brief, require_extra, whole_number
+from .helpers.seeds import MAX_SEED, checked_seed, is_list
+from .helpers.stand_ins import standing_in
 from .helpers.validation import plain_keys
+
+Location = str | os.PathLike[str]
+ConfigSource = Location | Mapping[str, Any]
+
+
+@dataclass(frozen=True, repr=False)
+class Run:
+    """What `train`, `exploit`, `tournament` and `sweep` leave. Printed, it shows its tables.
+
+    It can be used as the path of its folder, so a trained one goes wherever an agent goes.
+
+    Attributes:
+        folder: Where its files are.
+        results: What its JSON file holds. `run["key"]` is short for `run.results["key"]`.
+    """
+
+    folder: Path
+    results: dict[str, Any]
+
+    def __fspath__(self) -> str:
+        return os.fspath(self.folder)
+
+    def __getitem__(self, key: str) -> Any:
+        return self.results[key]
+
+    def __hash__(self) -> int:
+        return hash(self.folder)
+
+    def __repr__(self) -> str:
+        return f"{as_text(grids_of(self.results))}In {self.folder}"
 
 
 def evaluate(
     agent: Spec,
     game: str,
-    against: Spec = "basic",
+    against: Table = "basic",
     deals: int = 5000,
     seed: int = 0,
     *,
     rules: Mapping[str, Any] | None = None,
+    threads: int = 1,
     **options: Unpack[OptionsBesideDeals],
 ) -> Result:
-    """Play `agent` against a table of `against`, on each deal from every seat.
+    """Play an agent against a table of opponents, on each deal from every seat.
 
-    `deals` is how many to play. For the rule of that name, give `rules={"deals": 3}`.
+    Args:
+        agent: A spec, as for `make_agent`, or an object with `act` or `act_batch`.
+        game: `linger_longer` or `rolling_stone`.
+        against: One agent for all the other seats; or one for each, going left, as a list or as
+            `"basic+counter+random"`.
+        deals: How many to play, from 2 to 10,000,000.
+        seed: Chooses the deals.
+        rules: Rule options as a dict, which is how to give the rule `deals`.
+        threads: For compiled agents and search. Results do not depend on it.
+        **options: Rule options, such as `players=5`.
     """
-    return measure(agent, against, _rules(game, rules, options), deals, seed)[0]
+    return measure(agent, against, _rules(game, rules, options), deals, seed, threads=threads)[0]
 
 
 def compare(
     first: Spec,
     second: Spec,
     game: str,
-    against: Spec = "basic",
+    against: Table = "basic",
     deals: int = 5000,
     seed: int = 0,
     *,
     rules: Mapping[str, Any] | None = None,
+    threads: int = 1,
     **options: Unpack[OptionsBesideDeals],
 ) -> Comparison:
-    """Evaluate two agents on the same deals, with an interval on the difference."""
-    return measure_pair(first, second, against, _rules(game, rules, options), deals, seed)
+    """Evaluate two agents on the same deals, with an interval on the difference.
+
+    The other arguments are as for `evaluate`.
+    """
+    return measure_pair(first, second, against, _rules(game, rules, options), deals, seed, threads)
+
+
+def tournament(
+    agents: Sequence[Spec] | Mapping[str, Spec],
+    game: str,
+    deals: int = 5000,
+    seed: int = 0,
+    *,
+    out: Location | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+    rules: Mapping[str, Any] | None = None,
+    **options: Unpack[OptionsBesideDeals],
+) -> Run:
+    """Play each agent against a table of each, itself included, and rate them.
+
+    Args:
+        agents: 2 to 32 specs or objects; or a dict of them, to choose their names.
+        game: `linger_longer` or `rolling_stone`.
+        deals: For each pairing. They all play the same ones.
+        seed: Chooses the deals.
+        out: A new folder for the results and a heat map; by default one under `runs/`.
+        workers: Local processes; by default one a core. Objects are copied to them.
+        scheduler: The address of a Dask cluster to use instead.
+        quiet: Show no progress.
+        rules: Rule options as a dict, which is how to give the rule `deals`.
+        **options: Rule options, such as `players=5`.
+    """
+    from .agents.evaluation.tournament import check_entrants, run_tournament  # SciPy loads slowly
+
+    resolved, seed, things = _rules(game, rules, options), checked_seed(seed), dict[str, Any]()
+    entrants = check_entrants(agents, resolved, deals, seed)
+    as_settings([spec for spec in entrants.values() if isinstance(spec, str)], things)
+    folder = files.empty_folder(_path(out), "tournament")
+    with signals.stoppable(), standing_in(things), progress_meter("Playing", quiet) as meter:
+        results = run_tournament(entrants, resolved, int(deals), seed, workers, scheduler, meter)
+    write_document(folder / "tournament.json", results)
+    if importlib.util.find_spec("matplotlib"):
+        from .agents.reporting.plots import heat_map
+
+        files.replace(folder / "heat_map.png", heat_map(results))
+    return Run(folder, results)
+
+
+def train(
+    config: ConfigSource | None = None,
+    out: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    resume: Location | None = None,
+    callback: Callable[[dict[str, float], int], object] | None = None,
+    quiet: bool = False,
+) -> Run | None:
+    """Train an agent, then measure it against the baselines.
+
+    Args:
+        config: A YAML file, a shipped config such as `linger4.yaml`, or a dict of settings.
+        out: The run folder, new or empty; by default one under `runs/`.
+        settings: Overrides, such as `{"rules.players": 5}`. Here, and in a dict config, an
+            opponent may be an object, and `network.class` the class itself.
+        resume: A run folder to continue, in place of `config` and `out`. `settings` may then
+            raise `steps`, or change `device` or `threads`.
+        callback: Called as `callback(figures, steps)` with all that goes to TensorBoard, which
+            is how `wandb.log` and `mlflow.log_metrics` take them.
+        quiet: Show no progress.
+
+    Returns:
+        The run. Under `torchrun`, every process but the first returns `None`.
+    """
+    things: dict[str, Any] = {}
+    source, changes = as_settings(config, things), as_settings(_dict("settings", settings), things)
+    if callback is not None and not callable(callback):
+        raise InputError(f"callback must be a function, not {brief(callback)}")
+    with standing_in(things):
+        if "TORCHELASTIC_RUN_ID" in os.environ and _follows():
+            return None
+        folder, resolved = _path(resume), resolve_config(source, out, changes, resume)
+        require_training()
+        from .agents.training import run
+
+        finished = folder and run_folder.is_finished(folder)
+        finished = finished and resolved == run_folder.config_of(folder)  # type: ignore[arg-type]
+        run.check_runnable(
+            resolved, fresh=not (folder and (folder / run_folder.CHECKPOINT).exists())
+        )
+        if folder:
+            run_folder.change_config(folder, resolved)
+        else:
+            folder = run_folder.create_run(_path(out), resolved, _stem(source))
+        training = f"Training on {resolved.resolved_rules}, in {folder}"
+        tell("This run has finished." if finished else training, quiet)
+        return Run(folder, run.train(folder, quiet, callback))
+
+
+def resolve_config(config: Any, out: Any, changes: Mapping[str, Any], resume: Any) -> Any:
+    if resume is not None and (config is not None or out is not None):
+        raise InputError("--resume continues a run as it was set up; leave out --config and --out")
+    if resume is not None:
+        return run_folder.config_of(Path(resume), changes)
+    if not config:
+        raise InputError("give --config, such as --config linger4.yaml, or --resume DIR")
+    return load_config(config, changes)
+
+
+def _follows() -> bool:
+    require_training()
+    from .agents.training import crew
+
+    if rank := crew.launched_workers()[0]:
+        crew.follow(crew.join_launched_team())
+    return rank > 0
+
+
+def exploit(
+    agent: Spec,
+    game: str,
+    steps: int = 4_000_000,
+    deals: int = 5000,
+    seed: int = 0,
+    *,
+    out: Location | None = None,
+    quiet: bool = False,
+    rules: Mapping[str, Any] | None = None,
+    **options: Unpack[OptionsBesideDeals],
+) -> Run:
+    """Train a best response to a table of an agent: a lower bound on its exploitability.
+
+    Args:
+        agent: A spec or an object.
+        game: `linger_longer` or `rolling_stone`.
+        steps: Decisions to train the response on.
+        deals: To measure it on.
+        seed: Fixes the training and the deals.
+        out: The run folder; by default one under `runs/`. Give it again to resume.
+        quiet: Show no progress.
+        rules: Rule options as a dict, which is how to give the rule `deals`.
+        **options: Rule options, such as `players=5`.
+    """
+    resolved, things = _rules(game, rules, options), dict[str, Any]()
+    spec = as_settings(agent, things)
+    require_training()
+    from .agents.training.exploit import exploit
+
+    with standing_in(things):
+        results, folder = exploit(spec, resolved, steps, deals, seed, _path(out), quiet)
+    return Run(folder, results)
+
+
+def sweep(
+    config: ConfigSource,
+    out: Location | None = None,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    seeds: int | Sequence[int] = 3,
+    grid: Mapping[str, Sequence[Any]] | None = None,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+) -> Run:
+    """Train a config over seeds and a grid of settings. Call it again to finish what is left.
+
+    Args:
+        config: As for `train`.
+        out: The sweep's folder; by default `sweeps/<config>`.
+        settings: Overrides for every run, as for `train`.
+        seeds: How many, counting up from the config's own; or a list.
+        grid: Values to try for each setting, such as `{"ppo.entropy": [0.01, 0.05]}`.
+        workers: Local processes; by default one a core.
+        scheduler: The address of a Dask cluster to use instead.
+        quiet: Show no progress.
+
+    Returns:
+        The sweep. Runs that failed are in its `results["failed"]`.
+    """
+    things: dict[str, Any] = {}
+    given = config, _dict("settings", settings), _dict("grid", grid)
+    source, fixed, values = (as_settings(one, things) for one in given)
+    if not all(map(is_list, values.values())):
+        raise InputError(f"the grid needs a list of values for each setting, not {brief(grid)}")
+    with standing_in(things):
+        first = load_config(source, fixed | {key: each[0] for key, each in values.items() if each})
+        as_settings(first.to_dict(), things)  # a config file too may name what a notebook defines
+    require_training()
+    from .agents.training.sweep import MAX_RUNS, plan_sweep, run_sweep
+
+    if not is_list(seeds):
+        seeds = range(first.seed, first.seed + whole_number("seeds", seeds, 1, MAX_RUNS))
+    chosen = [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds]
+    folder = _path(out) or Path("sweeps", _stem(source))
+    with signals.stoppable(), standing_in(things), progress_meter("Training", quiet) as meter:
+        plan = plan_sweep(source, fixed, values, chosen)
+        results = run_sweep(plan, folder, workers, scheduler, lambda m: tell(m, quiet), meter)
+    return Run(folder, results)
+
+
+def require_training() -> None:
+    require_extra("train", "training", "torch", "sb3_contrib", "tensorboard", "matplotlib")
 
 
 def _rules(game: str, rules: Mapping[str, Any] | None, options: Mapping[str, Any]) -> Rules:
     if not isinstance(rules, Mapping | None):
         raise InputError("rules must be a dict of options, such as env.rules.options")
-    return make_rules(game, plain_keys([*(rules or {}).items(), *options.items()]))
+    return keyword_rules(game, plain_keys([*(rules or {}).items(), *options.items()]))
+
+
+def _dict(name: str, given: Any) -> Mapping[str, Any]:
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} must be a dict, not {brief(given)}")
+    return given or {}
+
+
+def _path(given: Any) -> Path | None:
+    if not isinstance(given, str | os.PathLike | None):
+        raise InputError(f"a folder is given by its path, not {brief(given)}")
+    return None if given is None else Path(given)
+
+
+def _stem(config: Any) -> str:
+    return Path(config).stem if isinstance(config, str) else "run"

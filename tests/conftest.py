@@ -6,6 +6,8 @@ import pytest
 from helpers import TINY_RUN
 from hypothesis import HealthCheck, settings
 
+import lingerstone
+
 os.environ.setdefault("OMP_NUM_THREADS", "1")
 settings.register_profile(
     "seeded",
@@ -40,10 +42,4 @@ def cli(capsys, monkeypatch):
 
 @pytest.fixture(scope="session")
 def trained_run(tmp_path_factory):
-    from lingerstone.agents.training.config import load_config
-    from lingerstone.agents.training.run import train
-    from lingerstone.agents.training.run_folder import create_run
-
-    folder = create_run(tmp_path_factory.mktemp("run"), load_config("linger4", TINY_RUN), "")
-    train(folder, quiet=True)
-    return folder
+    return lingerstone.train("linger4", tmp_path_factory.mktemp("run"), TINY_RUN, quiet=True).folder

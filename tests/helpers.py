@@ -105,3 +105,15 @@ def python(*arguments, **options):
     )
     assert done.returncode == 0, done.stderr[-3000:]
     return done.stdout
+
+
+def stored(path):
+    """The arrays and description in an agent file or a checkpoint."""
+    from lingerstone.helpers.tensor_files import read_tensors
+
+    return read_tensors(Path(path), Path(path).stem, 2, 2**30)
+
+
+def iterations_saved(folder):
+    path = Path(folder, "checkpoint.safetensors")
+    return stored(path)[1]["progress"]["iteration"] if path.exists() else 0

@@ -11,8 +11,8 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone.agents.evaluation import results
 from lingerstone.agents.neural.features import NO_CARD, pick_slots
-from lingerstone.agents.training.config import Ppo
 from lingerstone.agents.training.learners.loss import LOGGED, ppo_loss
+from lingerstone.agents.training.settings import Ppo
 
 
 def test_the_loss_of_a_case_worked_by_hand():
@@ -101,10 +101,10 @@ def test_search_finds_the_one_winning_card(name, game, options):
 def test_a_run_validates_on_other_deals_than_it_is_evaluated_on(cli, monkeypatch):
     decks, play = {}, results.play_duplicate
 
-    def watched(lineup, rules, deals, seed, purpose, *_, **more):
+    def watched(lineup, rules, deals, seed, purpose, _on_record, *more):
         kept = decks.setdefault(deals, set())
         note = lambda record: kept.add(record.deals[0].deck)  # noqa: E731
-        return play(lineup, rules, deals, seed, purpose, note, **more)
+        return play(lineup, rules, deals, seed, purpose, note, *more)
 
     monkeypatch.setattr(results, "play_duplicate", watched)
     cli("train", "--config", "linger4", *set_flags(TINY_RUN))

@@ -8,15 +8,23 @@ import time
 import numpy as np
 import pytest
 import torch
-from helpers import ROOT, TINY_RUN, child_environment, play_randomly, set_flags, start
+from helpers import (
+    ROOT,
+    TINY_RUN,
+    child_environment,
+    iterations_saved,
+    play_randomly,
+    set_flags,
+    start,
+)
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
 
 import lingerstone
 from lingerstone import evaluate, make_agent
-from lingerstone.agents.training import run_folder
-from lingerstone.agents.training.config import load_config
+from lingerstone.agents.training.config import load_config, make_config
 from lingerstone.agents.training.learners.advantages import seat_advantages
 from lingerstone.agents.training.run import make_learner
+from lingerstone.helpers.locks import locked
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 
 MIXED = {
@@ -123,7 +131,7 @@ def test_a_run_is_never_overwritten(trained_run, cli, tmp_path):
     assert "--resume" in cli("train", "--config", "linger4", "--out", trained_run, status=2).err
     (tmp_path / "notes.txt").write_text("mine")
     assert "not empty" in cli("train", "--config", "linger4", "--out", tmp_path, status=2).err
-    with run_folder.locked(trained_run):
+    with locked(trained_run):
         assert "in use" in cli("train", "--resume", trained_run, status=2).err
     before = (trained_run / "agent.safetensors").stat().st_mtime_ns
     assert "Win rate" in cli("train", "--resume", trained_run).out
@@ -161,7 +169,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(config, more, stop, cli, tmp_
     with subprocess.Popen(
         command, env=child_environment(), stderr=subprocess.PIPE, text=True
     ) as process:
-        while not (tmp_path / "stopped" / "checkpoint.safetensors").exists():
+        while not iterations_saved(tmp_path / "stopped"):
             assert process.poll() is None, process.stderr.read()
             time.sleep(0.005)
         process.send_signal(stop)
@@ -172,8 +180,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(config, more, stop, cli, tmp_
             and "--resume stopped" in said
             and "Traceback" not in said
         )
-    _, about = read_tensors(tmp_path / "stopped" / "checkpoint.safetensors", "checkpoint", 2, 2**30)
-    assert 0 < about["progress"]["iteration"] < 40
+    assert 0 < iterations_saved(tmp_path / "stopped") < 40
     assert cli("train", "--resume", "stopped").out == cli("train", *flags, "--out", "whole").out
     for name in ("agent", "checkpoint"):
         stopped, whole = (
@@ -199,7 +206,7 @@ def test_asking_for_a_missing_device_is_explained(cli):
 
 
 def test_an_agent_fits_tables_of_its_own_shape_only(trained_run):
-    [note] = evaluate(trained_run, "linger_longer", deals=2, must_trump=True).notes
+    [note] = evaluate(trained_run, "linger_longer", deals=100, must_trump=True).notes
     assert "must_trump=False (here True)" in note
     for options in ({"players": 5}, {"ranks": 12}, {"hand_size": 5}):
         with pytest.raises(
@@ -219,7 +226,7 @@ def test_the_network_treats_suits_alike():
 
 
 def rewritten(path, change):
-    arrays, about = read_tensors(path, "agent", 1, 2**30)
+    arrays, about = read_tensors(path, "agent", 2, 2**30)
     change(arrays, about)
     write_tensors(path, "agent", arrays, about)
 
@@ -232,8 +239,8 @@ def rewritten(path, change):
         (lambda path: torch.save({"weights": 1}, path), "not safetensors"),
         (lambda path: path.write_bytes(b""), "damaged"),
         (
-            lambda path: rewritten(path, lambda _, about: about.update(version=2)),
-            "version 2 is newer",
+            lambda path: rewritten(path, lambda _, about: about.update(version=3)),
+            "version 3 is newer",
         ),
         (lambda path: rewritten(path, lambda _, about: about.update(width=9)), "do not fit"),
         (
@@ -255,8 +262,8 @@ def test_a_shipped_agent_is_small_and_made_by_its_config(name):
         ROOT / "agents" / "weights" / f"{name}.safetensors",
         load_config(f"pretrained/{name}"),
     )
-    _, about = read_tensors(path, "agent", 1, 10**6)
-    assert about["provenance"]["config"] == config.to_dict()
+    _, about = read_tensors(path, "agent", 2, 10**6)
+    assert make_config(about["provenance"]["config"]) == config
     result = evaluate(
         "pretrained", config.game, "random", 300, players=config.resolved_rules.players
     )

@@ -11,6 +11,7 @@ from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import whole_number
 from lingerstone.helpers.seeds import derive_seed
+from lingerstone.helpers.threads import MAX_THREADS
 
 MAX_DEALS_PLAYED = 10_000_000
 IDLE = -1
@@ -29,6 +30,8 @@ def play_duplicate(
     seed: int,
     purpose: str = "evaluation",
     on_record: Callable[[Record], object] | None = None,
+    threads: int = 1,
+    on_progress: Callable[[float], object] = lambda _: None,
 ) -> Outcomes:
     """How `lineup[0]` fares, as arrays of [deal, its seat], with the others going left from it.
 
@@ -37,9 +40,13 @@ def play_duplicate(
     players, first_seed = rules.players, np.uint64(derive_seed(seed, purpose))
     total = checked_deals(deals) * players
     quick = all(isinstance(agent, EngineAgent) or takes_batches(agent) for agent in lineup)
-    size = GAMES_AT_ONCE if quick else DEALS_AT_ONCE_FOR_ACT * players
-    arena = Arena.blank(rules, min(size, total), keep_history=on_record is not None)
-    numbers = [arena.enrol(agent) for agent in lineup]
+    compiled = all(isinstance(agent, EngineAgent) and not agent.needs_history for agent in lineup)
+    threads = whole_number("threads", threads, 1, MAX_THREADS)
+    size = (
+        GAMES_AT_ONCE * (threads if compiled else 1) if quick else DEALS_AT_ONCE_FOR_ACT * players
+    )
+    arena = Arena.blank(rules, min(size, total), on_record is not None, threads=threads)
+    numbers = [arena.roster.enrol(agent) for agent in lineup]
     seated = np.array([np.roll(numbers, seat) for seat in range(players)])
 
     found = Outcomes.blank(total)
@@ -49,9 +56,10 @@ def play_duplicate(
     out = arena.new_outputs(observe=False)
     while True:
         idle = np.flatnonzero(games == IDLE)
+        on_progress((begun - len(games) + len(idle)) / total)
         if begun == total and len(idle) == len(games):
             return Outcomes(*(column.reshape(-1, players) for column in found))
-        if begun < total and (len(idle) == len(games) or not arena.in_rounds):
+        if begun < total and (len(idle) == len(games) or not arena.roster.in_rounds):
             rows = idle[: total - begun]
             games[rows] = new = np.arange(begun, begun := begun + len(rows))
             seeds = first_seed + (new // players).astype(np.uint64)

@@ -5,9 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 TAIL = 0.025
+FEWEST_DEALS, FEWEST_UNUSUAL, ENOUGH_DEALS = 10, 5, 100
 
 
 class Estimate(NamedTuple):
+    """A `mean`, and its 95% interval from `low` to `high`."""
+
     mean: float
     low: float
     high: float
@@ -24,6 +27,18 @@ def estimate_mean(samples: np.ndarray) -> Estimate:
     mean = float(samples.mean())
     margin = _margin_in_errors(samples) * float(samples.std(ddof=1)) / len(samples) ** 0.5
     return Estimate(mean, mean - margin, mean + margin)
+
+
+def too_few(samples: np.ndarray) -> list[str]:
+    """A note, where Student's interval cannot be trusted: it rests on a spread hardly seen."""
+    if len(samples) >= ENOUGH_DEALS:
+        return []
+    unusual = len(samples) - np.unique(samples.round(9), return_counts=True)[1].max()
+    if len(samples) >= FEWEST_DEALS and unusual >= FEWEST_UNUSUAL:
+        return []
+    return [
+        f"{len(samples)} deals are too few for the intervals of payoffs and differences to hold"
+    ]
 
 
 def estimate_share(samples: np.ndarray) -> Estimate:

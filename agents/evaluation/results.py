@@ -1,8 +1,8 @@
 """Evaluating one agent, and comparing two."""
 
 import contextlib
+import functools
 import json
-import os
 import platform
 from collections.abc import Callable
 from dataclasses import dataclass, fields
@@ -11,26 +11,42 @@ from pathlib import Path
 from typing import Any
 
 from lingerstone._version import __version__
+from lingerstone.agents.identity import has_met
+from lingerstone.agents.opponents import Table, make_table
 from lingerstone.agents.reporting.grids import share
 from lingerstone.agents.specs import Spec, make_agent
 from lingerstone.envs.batched.outcomes import Outcomes
-from lingerstone.envs.core.agents import Agent, check_fit, name_of
+from lingerstone.envs.core.agents import AnyAgent, check_fit, name_of, table_name
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 from lingerstone.helpers.validation import require_version
+from lingerstone.helpers.workers import OnProgress
 
 from .duplicate import play_duplicate
-from .intervals import Estimate, estimate_mean, estimate_share
+from .intervals import Estimate, estimate_mean, estimate_share, too_few
 
 VERSION = 1
 
 
 @dataclass(frozen=True)
 class Result:
-    """One agent against a table of one opponent. In a match, a deal here is a whole match."""
+    """One agent against one table. In a match, a deal here is a whole match.
+
+    Attributes:
+        agent: Its name.
+        against: The opponent's name, or the table's, as in `basic+counter+random`.
+        deals: How many were played, each from every seat.
+        par: One over the number of players.
+        win_rate: A win shared by `k` counts `1/k`, and a truncated deal is nobody's win.
+        payoff: The mean total under the table's scoring.
+        wins_by_seat: The win rate from each seat.
+        at_limit: The share of deals stopped at the play limit.
+        trained_against: Whether the agent trained against any of these opponents.
+        notes: Cautions, such as rules that differ from a trained agent's own, or too few deals.
+    """
 
     agent: str
     against: str
@@ -39,7 +55,7 @@ class Result:
     win_rate: Estimate
     payoff: Estimate
     wins_by_seat: tuple[Estimate, ...]
-    at_limit: float  # the share of deals stopped at the play limit
+    at_limit: float
     trained_against: bool
     notes: tuple[str, ...]
 
@@ -51,19 +67,30 @@ class Result:
         ) + "".join(f"; {note}" for note in self.notes)
 
     def to_dict(self) -> dict[str, Any]:
+        """As it stands in JSON results."""
         return _plain(self)
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """Two agents on the same deals. The differences are the first's figure less the second's."""
+    """Two agents on the same deals.
+
+    Attributes:
+        first: The first agent's result.
+        second: The second's.
+        win_rate_difference: The first's less the second's.
+        payoff_difference: Likewise.
+        notes: A caution, if there were too few deals for these intervals.
+    """
 
     first: Result
     second: Result
     win_rate_difference: Estimate
     payoff_difference: Estimate
+    notes: tuple[str, ...] = ()
 
     def to_dict(self) -> dict[str, Any]:
+        """As it stands in JSON results."""
         return _plain(self)
 
 
@@ -75,64 +102,73 @@ def _plain(value: Any) -> Any:
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
 
 
-def seat_agents(agent: Spec, against: Spec, rules: Rules, seed: int) -> tuple[Agent, Agent]:
-    """Both sides, made afresh and checked against the table."""
-    sides = (
-        make_agent(agent, derive_seed(seed, "agent")),
-        make_agent(against, derive_seed(seed, "against")),
-    )
-    for side in sides:
-        check_fit(side, rules)
-    return sides
+def seat_agents(agent: Spec, against: Table, rules: Rules, seed: int) -> list[AnyAgent]:
+    """The agent and then the others going left, made afresh and checked against the rules."""
+    lineup = [make_agent(agent, derive_seed(seed, "agent"))]
+    lineup += make_table(against, rules.players, derive_seed(seed, "against"))
+    for one in lineup:
+        check_fit(one, rules)
+    return lineup
 
 
 def measure(
     agent: Spec,
-    against: Spec,
+    against: Table,
     rules: Rules,
     deals: int,
     seed: int,
     purpose: str = "evaluation",
     on_record: Callable[[Record], object] | None = None,
+    threads: int = 1,
+    on_progress: OnProgress = lambda _: None,
 ) -> tuple[Result, Outcomes]:
     seed = checked_seed(seed)
-    player, opponent = seat_agents(agent, against, rules, seed)
-    scores = play_duplicate(
-        [player, *[opponent] * (rules.players - 1)], rules, deals, seed, purpose, on_record
-    )
-    trained = player.at_table(rules.game, rules.players) if hasattr(player, "at_table") else player
-    met = {os.path.normpath(name) for name in getattr(trained, "trained_against", ())}
+    player, *others = lineup = seat_agents(agent, against, rules, seed)
+    found = play_duplicate(lineup, rules, deals, seed, purpose, on_record, threads, on_progress)
+    payoffs = found.payoffs.mean(axis=1)
+    notes = [note for one in lineup for note in check_fit(one, rules)] + too_few(payoffs)
     result = Result(
         agent=name_of(player),
-        against=name_of(opponent),
-        deals=len(scores.wins),
+        against=table_name(others),
+        deals=len(found.wins),
         par=1 / rules.players,
-        win_rate=estimate_share(scores.wins.mean(axis=1)),
-        payoff=estimate_mean(scores.payoffs.mean(axis=1)),
-        wins_by_seat=tuple(map(estimate_share, scores.wins.T)),
-        at_limit=float(scores.deals_at_limit.sum() / scores.deals_played.sum()),
-        trained_against=os.path.normpath(name_of(opponent)) in met,
-        notes=tuple(dict.fromkeys(check_fit(player, rules) + check_fit(opponent, rules))),
+        win_rate=estimate_share(found.wins.mean(axis=1)),
+        payoff=estimate_mean(payoffs),
+        wins_by_seat=tuple(map(estimate_share, found.wins.T)),
+        at_limit=float(found.deals_at_limit.sum() / found.deals_played.sum()),
+        trained_against=any(has_met(player, other, rules) for other in others),
+        notes=tuple(dict.fromkeys(notes)),
     )
-    return result, scores
+    return result, found
 
 
 def measure_pair(
-    first: Spec, second: Spec, against: Spec, rules: Rules, deals: int, seed: int
+    first: Spec,
+    second: Spec,
+    against: Table,
+    rules: Rules,
+    deals: int,
+    seed: int,
+    threads: int = 1,
+    on_progress: OnProgress = lambda _: None,
 ) -> Comparison:
     seed = checked_seed(seed)
     seat_agents(second, against, rules, seed)  # refuse a bad spec before the long part
-    (result_a, a), (result_b, b) = (
-        measure(one, against, rules, deals, seed) for one in (first, second)
-    )
+
+    def half(agent: Spec, done: int) -> tuple[Result, Outcomes]:
+        show = lambda share: on_progress((done + share) / 2)  # noqa: E731
+        return measure(agent, against, rules, deals, seed, threads=threads, on_progress=show)
+
+    (result_a, a), (result_b, b) = half(first, 0), half(second, 1)
     wins, payoffs = (a.wins - b.wins).mean(axis=1), (a.payoffs - b.payoffs).mean(axis=1)
-    return Comparison(result_a, result_b, estimate_mean(wins), estimate_mean(payoffs))
+    notes = tuple(too_few(wins) or too_few(payoffs))
+    return Comparison(result_a, result_b, estimate_mean(wins), estimate_mean(payoffs), notes)
 
 
 def document(kind: str, rules: Rules, seed: int, **content: Any) -> dict[str, Any]:
     """The frame of every JSON result: enough to run it again."""
     setting = {"game": rules.game, "rules": rules.options, "seed": seed}
-    return {"version": VERSION, "kind": kind, **setting, **content, "versions": versions()}
+    return {"version": VERSION, "kind": kind, **setting, **content, "versions": dict(versions())}
 
 
 def read_document(path: Path) -> dict[str, Any]:
@@ -148,6 +184,7 @@ def write_document(path: Path, content: dict[str, Any]) -> None:
     files.replace(path, json.dumps(content, indent=2) + "\n")
 
 
+@functools.cache
 def versions() -> dict[str, str]:
     found = {"lingerstone": __version__, "python": platform.python_version()}
     for name in ("numpy", "numba", "torch", "stable-baselines3", "sb3-contrib"):

@@ -2,18 +2,23 @@
 
 import contextlib
 import itertools
-from collections.abc import Callable, Sequence
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import choix
 import numpy as np
+import scipy.sparse.csgraph
 import scipy.stats
 
-from lingerstone.agents.specs import agent_file, agent_files
+from lingerstone.agents.identity import what_plays
+from lingerstone.agents.specs import Spec, files_to_carry
 from lingerstone.envs.core.agents import name_of
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError
-from lingerstone.helpers.workers import run_locally, run_on_cluster, why_failed
+from lingerstone.helpers.cluster import run_on_cluster
+from lingerstone.helpers.errors import InputError, brief, users_traceback
+from lingerstone.helpers.workers import OnProgress, pack, run_locally, why_failed
 
 from .duplicate import checked_deals
 from .intervals import Estimate
@@ -24,68 +29,75 @@ ELO_PER_LOG_ODDS = 400 / np.log(10)
 MOST_BLOCKS, RESAMPLES = 500, 999
 
 
-def check_entrants(specs: Sequence[str], rules: Rules, deals: int, seed: int) -> list[str]:
-    """Their names, once it is sure that they can all play."""
+def check_entrants(entrants: Any, rules: Rules, deals: int, seed: int) -> dict[str, Spec]:
+    """By name, once it is sure that they can all play. A dict gives the names itself."""
     checked_deals(deals)
+    if not isinstance(entrants, Mapping | list | tuple):
+        raise InputError(f"a tournament takes a list or dict of agents, not {brief(entrants)}")
+    specs = list(entrants.values() if isinstance(entrants, Mapping) else entrants)
     if not 2 <= len(specs) <= MAX_ENTRANTS:
         raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} agents, not {len(specs)}")
-    names = [name_of(seat_agents(spec, "random", rules, seed)[0]) for spec in specs]
-    identities = [path.resolve() if (path := agent_file(name)) else name for name in names]
-    for name, identity in zip(names, identities, strict=True):
-        if identities.count(identity) > 1:
-            raise InputError(f"the agent {name} is entered twice")
-    return names
+    agents = [seat_agents(spec, "random", rules, seed)[0] for spec in specs]
+    if isinstance(entrants, Mapping):
+        return dict(zip(map(str, entrants), specs, strict=True))
+    names, players = list(map(name_of, agents)), [what_plays(agent, rules) for agent in agents]
+    for name, player in zip(names, players, strict=True):
+        if names.count(name) > 1 or players.count(player) > 1:
+            raise InputError(
+                f"the agent {name} is entered twice; from Python, a dict can give each a name"
+            )
+    return dict(zip(names, specs, strict=True))
 
 
 def run_tournament(
-    specs: Sequence[str],
-    names: Sequence[str],
+    entrants: Mapping[str, Spec],
     rules: Rules,
     deals: int,
     seed: int,
     workers: int | None = None,
     scheduler: str | None = None,
-    on_cell: Callable[[], None] = lambda: None,
+    on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
-    """Every cell is a job of its own on the same deals, so the workers cannot affect the result.
-
-    `names` comes from `check_entrants`.
-    """
-    jobs = [
-        (agent, against, rules, deals, seed)
-        for agent, against in itertools.product(specs, repeat=2)
-    ]
-    outcomes = (
-        run_on_cluster(_play_cell, jobs, scheduler, agent_files(specs))
-        if scheduler
-        else run_locally(_play_cell, jobs, workers)
-    )
+    """Every cell is a job of its own on the same deals, so the workers cannot affect the result."""
+    names, pairs = list(entrants), list(itertools.product(entrants, repeat=2))
+    jobs = [pack(_play_cell, entrants[a], entrants[b], rules, deals, seed) for a, b in pairs]
+    if scheduler:
+        texts = [os.fspath(one) for one in entrants.values() if isinstance(one, str | os.PathLike)]
+        outcomes = run_on_cluster(jobs, scheduler, files_to_carry(texts), on_progress)
+    else:
+        outcomes = run_locally(jobs, workers, on_progress)
     cells = {}
     with contextlib.closing(outcomes):
         for index, outcome in outcomes:
+            agent, against = pairs[index]
             if isinstance(outcome, BaseException):
-                raise InputError(
-                    f"{jobs[index][0]} against {jobs[index][1]}: {why_failed(outcome)}"
-                )
-            cells[index] = outcome
-            on_cell()
+                failure = InputError(f"{agent} against {against}: {why_failed(outcome)}")
+                vars(failure).update(users_traceback=users_traceback(outcome))
+                raise failure
+            cells[index] = replace(outcome[0], agent=agent, against=against), outcome[1]
     results, blocks = zip(*(cells[index] for index in range(len(jobs))), strict=True)
-    ratings = rate(np.reshape(blocks, (len(specs), len(specs), 2, -1)), seed)
-    return document(
-        "tournament",
-        rules,
-        seed,
-        agents=names,
-        results=[result.to_dict() for result in results],
-        ratings={name: rating._asdict() for name, rating in zip(names, ratings, strict=True)},
-    )
+    wins = np.reshape(blocks, (len(names), len(names), 2, -1))
+    content: dict[str, Any] = {"results": [result.to_dict() for result in results], "ratings": {}}
+    if reason := _why_no_ratings(wins, names):
+        content["no_ratings_because"] = reason
+    else:
+        content["ratings"] = {n: r._asdict() for n, r in zip(names, rate(wins, seed), strict=True)}
+    return document("tournament", rules, seed, agents=names, **content)
+
+
+def _why_no_ratings(wins: np.ndarray, names: Sequence[str]) -> str:
+    _, groups = scipy.sparse.csgraph.connected_components(wins.sum(axis=(2, 3)) > 0, directed=False)
+    if not groups.any():
+        return ""
+    apart = f"{names[0]} and {names[groups.argmax()]}"
+    return f"no finished deal links {apart}, as they all stopped at the limit with no winner"
 
 
 def _play_cell(
-    agent: str, against: str, rules: Rules, deals: int, seed: int
+    agent: Spec, against: Spec, rules: Rules, deals: int, seed: int, on_progress: OnProgress
 ) -> tuple[Result, np.ndarray]:
     """The result; and for each block of deals, the agent's wins and one opponent's."""
-    result, scores = measure(agent, against, rules, deals, seed)
+    result, scores = measure(agent, against, rules, deals, seed, on_progress=on_progress)
     sides = np.stack([scores.wins, (scores.decided - scores.wins) / (rules.players - 1)]).sum(
         axis=2
     )

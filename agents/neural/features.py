@@ -17,10 +17,10 @@ from lingerstone.agents.scripted.beliefs import (
     known_to_others,
     unseen_cards,
 )
-from lingerstone.envs.engine.bits import SUITS, above, count, highest, lowest, suit_cards
-from lingerstone.envs.engine.jit import inline, kernel
+from lingerstone.envs.engine.bits import RANKS, SUITS, above, count, highest, lowest, suit_cards
+from lingerstone.envs.engine.jit import inline, kernel, lean_kernel, outline
 from lingerstone.envs.engine.observation import deals_left, seat_at
-from lingerstone.envs.engine.state import POINT, Array, State
+from lingerstone.envs.engine.state import MAX_PLAYERS, POINT, Array, State
 from lingerstone.envs.engine.stores import stack_floats
 from lingerstone.envs.engine.streams import uniform
 from lingerstone.envs.games.dispatch import for_each_game
@@ -38,6 +38,7 @@ LEADING, HEADS_UP, LATENESS, DEALS_LEFT, FOR_ALL = range(5)
 # The critic's hidden row: these for each rival, then two for the top of the stock.
 TRUE_LENGTH, TRUE_VOID, BEATS_MINE, BEATS_TRICK, HIDDEN_PER_RIVAL = range(5)
 NO_CARD = -1
+MAX_ROW = RANKS * PER_SLOT + MAX_PLAYERS * (PER_RIVAL + PER_SEAT) + PER_SUIT + FOR_ALL
 
 
 def slot_count(rules: Rules) -> int:
@@ -68,27 +69,32 @@ def as_if_to_lead(ends: Array, seats: Array) -> Array:
     return ends
 
 
-@kernel
+@lean_kernel
 def write_features(
     for_matches: bool, states: Array, rows: Array, features: Array, cards: Array
 ) -> None:
-    odds = stack_floats(HOLDERS, SUITS)
     slots = cards.shape[1] // SUITS
-    features[:] = 0
-    cards[:] = NO_CARD
-    for index, row in enumerate(rows):
-        g = states[row]
-        fill_odds(g, odds)
-        unseen = unseen_cards(g)
-        for suit in range(SUITS):
-            out = features[index, suit]
-            write_slots(g, odds, unseen, suit, out, cards[index], slots)
-            at = write_suit(g, odds, unseen, suit, out, slots * PER_SLOT)
-            if suit == 0:
-                write_seats(g, for_matches, out, at)
-            else:
-                for column in range(at, len(out)):
-                    out[column] = features[index, 0, column]
+    for index in range(len(rows)):
+        write_rows(states[rows[index]], for_matches, slots, features[index], cards[index])
+
+
+@outline
+def write_rows(g: State, for_matches: bool, slots: int, features: Array, cards: Array) -> None:
+    odds, unseen = stack_floats(HOLDERS, SUITS), unseen_cards(g)
+    fill_odds(g, odds)
+    for slot in range(SUITS * slots):
+        cards[slot] = NO_CARD
+    for suit in range(SUITS):
+        out = features[suit]
+        for column in range(slots * PER_SLOT):
+            out[column] = 0
+        write_slots(g, odds, unseen, suit, out, cards, slots)
+        at = write_suit(g, odds, unseen, suit, out, slots * PER_SLOT)
+        if suit == 0:
+            write_seats(g, for_matches, out, at)
+        else:
+            for column in range(at, at + g.players * PER_SEAT + FOR_ALL):
+                out[np.uint64(column)] = features[0, np.uint64(column)]
 
 
 @inline
@@ -192,22 +198,27 @@ def write_hidden_features(states: Array, rows: Array, features: Array) -> None:
 
 @kernel
 def pick_slots(states: Array, rows: Array, logits: Array, cards: Array, temperature: float) -> Any:
-    """A legal slot for each game, drawn by the game's own stream, and its log probability."""
+    """A legal slot for each game, and its log probability."""
     slots, log_probs = np.empty(len(rows), np.int64), np.zeros(len(rows), np.float32)
     for index, row in enumerate(rows):
-        chosen = -1
-        for slot in range(cards.shape[1]):
-            if cards[index, slot] != NO_CARD and (
-                chosen < 0 or logits[index, slot] > logits[index, chosen]
-            ):
-                chosen = slot
-        if temperature > 0:
-            top, total = logits[index, chosen], 0.0
-            for slot in range(cards.shape[1]):
-                if cards[index, slot] != NO_CARD:
-                    weight = np.exp((logits[index, slot] - top) / temperature)
-                    total += weight
-                    chosen = slot if uniform(states[row].player_stream) * total < weight else chosen
-            log_probs[index] = (logits[index, chosen] - top) / temperature - np.log(total)
-        slots[index] = chosen
+        picked = pick_slot(states[row], logits[index], cards[index], cards.shape[1], temperature)
+        slots[index], log_probs[index] = picked
     return slots, log_probs
+
+
+@inline
+def pick_slot(g: State, logits: Array, cards: Array, size: int, temperature: float) -> Any:
+    """Drawn by the game's own stream."""
+    chosen = -1
+    for slot in range(size):
+        if cards[slot] != NO_CARD and (chosen < 0 or logits[slot] > logits[chosen]):
+            chosen = slot
+    if temperature == 0 or chosen < 0:
+        return chosen, 0.0
+    top, total, heat = logits[chosen], 0.0, np.float64(temperature)
+    for slot in range(size):
+        if cards[slot] != NO_CARD:
+            weight = np.exp((logits[slot] - top) / heat)
+            total += weight
+            chosen = slot if uniform(g.player_stream) * total < weight else chosen
+    return chosen, (logits[chosen] - top) / heat - np.log(total)

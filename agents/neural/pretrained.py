@@ -2,15 +2,13 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from lingerstone.envs.core.agents import EngineAgent
-from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import FACTS, Rules
 from lingerstone.helpers.errors import InputError
 
-from .trained import TrainedAgent, load_agent, table_shape
+from .files import read_agent_file
+from .trained import TrainedAgent, table_shape
 
 FOLDER = Path(__file__).parents[1] / "weights"
 AVAILABLE = "pretrained agents exist for " + " and ".join(
@@ -19,32 +17,41 @@ AVAILABLE = "pretrained agents exist for " + " and ".join(
 )
 
 
+def pretrained_file(rules: Rules) -> Path:
+    if rules.players not in rules.facts.traditional_players:
+        raise _none_for(rules)
+    return FOLDER / f"{rules.facts.short_name}{rules.players}.safetensors"
+
+
+def _none_for(rules: Rules) -> InputError:
+    return InputError(f"no pretrained agent plays {table_shape(rules)}; {AVAILABLE}")
+
+
 class PretrainedAgent(EngineAgent):
     """Takes up the shipped agent for whichever table it finds itself at."""
 
-    name = "pretrained"
     scores_are = TrainedAgent.scores_are
 
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, temperature: float | None = None) -> None:
         super().__init__(seed)
-        self._loaded: dict[tuple[str, int], TrainedAgent] = {}
+        self.name = "pretrained" + f":temperature={temperature}" * (temperature is not None)
+        self._temperature = temperature
+        self._loaded: dict[Rules, TrainedAgent] = {}
 
-    def at_table(self, game: str, players: int) -> TrainedAgent:
-        if (game, players) not in self._loaded:
-            path = FOLDER / f"{FACTS[game].short_name}{players}.safetensors"
-            self._loaded[game, players] = load_agent(path, self.name, 0)
-        return self._loaded[game, players]
+    def at_table(self, rules: Rules) -> TrainedAgent:
+        if (agent := self._loaded.get(rules)) is None:
+            file = read_agent_file(pretrained_file(rules))
+            if table_shape(file.rules) != table_shape(rules):
+                raise _none_for(rules)
+            file.temperature = file.temperature if self._temperature is None else self._temperature
+            agent = self._loaded.setdefault(rules, TrainedAgent(self.name, file))
+        return agent
 
     def check_fit(self, rules: Rules) -> list[str]:
-        if rules.players in rules.facts.traditional_players:
-            agent = self.at_table(rules.game, rules.players)
-            if table_shape(agent.rules) == table_shape(rules):
-                return [f"{note}; {AVAILABLE}" for note in agent.check_fit(rules)]
-        raise InputError(f"no pretrained agent plays {table_shape(rules)}; {AVAILABLE}")
+        return [f"{note}; {AVAILABLE}" for note in self.at_table(rules).check_fit(rules)]
 
-    def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
-        return self.at_table(store.rules.game, store.rules.players).choose(store, rows)
+    def policy(self, rules: Rules) -> tuple[int, int]:
+        return self.at_table(rules).policy(rules)
 
     def scores(self, view: View) -> dict[int, float]:
-        self.check_fit(view.rules)
-        return self.at_table(view.rules.game, view.rules.players).scores(view)
+        return self.at_table(view.rules).scores(view)

@@ -1,10 +1,18 @@
 """Results laid out as rows of text, for the terminal and for pages alike."""
 
+import io
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from lingerstone.envs.games.rules import make_rules
+from rich import box
+from rich.console import Console
+from rich.table import Table
+from rich.text import Text
 
+from lingerstone.envs.games.rules import make_rules
+from lingerstone.helpers.errors import printable
+
+WIDE = 1000
 Stored = Mapping[str, Any]  # a result, or a part of one, as it stands in JSON
 
 
@@ -31,7 +39,7 @@ def setting(document: Stored, deals: int) -> str:
 
 
 def _remarks(results: Sequence[Stored]) -> list[str]:
-    return list(dict.fromkeys(note for result in results for note in result["notes"]))
+    return list(dict.fromkeys(note for result in results for note in result.get("notes", ())))
 
 
 def result_grids(document: Stored) -> list[Grid]:
@@ -80,7 +88,10 @@ def comparison_grids(document: Stored) -> list[Grid]:
         result_grids({**document, "results": [pair[side] for pair in pairs]})[0]
         for side in ("first", "second")
     ]
-    return [*each, Grid(title, ("Against", "Win rate, points", "Mean payoff"), differences)]
+    return [
+        *each,
+        Grid(title, ("Against", "Win rate, points", "Mean payoff"), differences, _remarks(pairs)),
+    ]
 
 
 def cross_play(document: Stored) -> list[list[Stored]]:
@@ -119,6 +130,8 @@ def tournament_grids(document: Stored) -> list[Grid]:
                 cells(lambda cell: f"{cell['at_limit']:.1%}"),
             )
         )
+    if not document["ratings"]:
+        return [*grids, Grid(f"No ratings: {document['no_ratings_because']}", (), ())]
     ranked = sorted(document["ratings"].items(), key=lambda entry: -entry[1]["mean"])
     rows = [(name, signed(rating, digits=0)) for name, rating in ranked]
     return [
@@ -162,3 +175,38 @@ def sweep_grids(document: Stored) -> list[Grid]:
     notes = ["Brackets hold 95% intervals across seeds; one seed gives none."]
     notes += [f"{name} failed: {why}" for name, why in document["failed"].items()]
     return [Grid("Sweep", ("Settings", "Against", "Win rate", "Seeds", "At limit"), rows, notes)]
+
+
+def grids_of(document: Stored) -> list[Grid]:
+    layouts = {
+        "evaluation": result_grids,
+        "run": result_grids,
+        "comparison": comparison_grids,
+        "tournament": tournament_grids,
+        "exploit": exploit_grids,
+        "sweep": sweep_grids,
+    }
+    return layouts[document["kind"]](document)
+
+
+def print_grids(grids: Sequence[Grid], console: Console) -> None:
+    for grid in grids:
+        narrow = console.width < 90
+        drawn = Table(box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False, collapse_padding=narrow)
+        for number, heading in enumerate(grid.header):
+            drawn.add_column(_text(heading), justify="right" if number else "left", overflow="fold")
+        for row in grid.rows:
+            drawn.add_row(*map(_text, row))
+        console.print(_text(grid.title), style="bold")
+        console.print(drawn, *map(_text, grid.notes), sep="\n")
+        console.print()
+
+
+def as_text(grids: Sequence[Grid]) -> str:
+    text = io.StringIO()
+    print_grids(grids, Console(file=text, width=WIDE, color_system=None, force_jupyter=False))
+    return text.getvalue()
+
+
+def _text(text: str) -> Text:
+    return Text("\n".join(map(printable, text.split("\n"))))

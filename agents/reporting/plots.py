@@ -1,6 +1,7 @@
 """Results as PNG figures."""
 
 import contextlib
+import functools
 import io
 import math
 import warnings
@@ -11,6 +12,7 @@ import matplotlib
 import numpy as np
 from matplotlib.colors import TwoSlopeNorm
 from matplotlib.figure import Figure
+from matplotlib.font_manager import fontManager, get_font
 from matplotlib.ticker import EngFormatter, PercentFormatter
 
 from .grids import Stored, cross_play
@@ -21,15 +23,37 @@ STYLE: Any = {"text.parse_math": False, "axes.spines.top": False, "axes.spines.r
 
 @contextlib.contextmanager
 def _figure(width: float, height: float, png: io.BytesIO) -> Iterator[Figure]:
-    with matplotlib.rc_context(STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing")
+    with matplotlib.rc_context(STYLE):
         figure = Figure((width, height), dpi=130, layout="constrained")
         yield figure
         figure.savefig(png, format="png", metadata={"Software": None})
 
 
 def _short(name: str, most: int = 28) -> str:
-    return name if len(name) <= most else "…" + name[1 - most :]
+    name = name if len(name) <= most else "…" + name[1 - most :]
+    return "".join(letter if _has_a_font(letter) else _code_point(letter) for letter in name)
+
+
+def _has_a_font(letter: str) -> bool:
+    """If only another installed font has it, that one joins those of the figure being drawn."""
+    if (family := _family_with(letter)) and family not in matplotlib.rcParams["font.family"]:
+        matplotlib.rcParams["font.family"] = [*matplotlib.rcParams["font.family"], family]
+    return bool(family)
+
+
+@functools.cache
+def _family_with(letter: str) -> str | None:
+    fonts = [one for one in fontManager.ttflist if (one.style, one.weight) == ("normal", 400)]
+    for font in sorted(fonts, key=lambda one: (one.name != "DejaVu Sans", one.name)):
+        if "Last Resort" not in font.name and get_font(font.fname).get_char_index(ord(letter)):
+            return font.name
+    return None
+
+
+def _code_point(letter: str) -> str:
+    message = "no installed font has some letters of a name, so the plot shows their code points"
+    warnings.warn(message, stacklevel=1)
+    return f"<{ord(letter):04X}>"
 
 
 def _series(estimates: list[Stored]) -> np.ndarray:
@@ -44,7 +68,7 @@ def learning_curves(run: Stored) -> bytes:
     columns = min(len(opponents), 4)
     rows = math.ceil(len(opponents) / columns)
     with _figure(max(5, 2.6 * columns), 2.8 * rows, png) as figure:
-        first = None
+        first, titles = None, [_short(opponent, 20) for opponent in opponents]
         for number, opponent in enumerate(opponents, 1):
             axes = figure.add_subplot(rows, columns, number, sharey=first)
             first = first or axes
@@ -52,7 +76,7 @@ def learning_curves(run: Stored) -> bytes:
             axes.fill_between(steps, low, high, color=GREEN, alpha=0.2, linewidth=0)
             axes.plot(steps, mean, color=GREEN, marker=".")
             axes.axhline(run["results"][0]["par"], color=GREY, linestyle="--", linewidth=1)
-            axes.set(title=f"against {_short(opponent, 20)}", xlabel="steps")
+            axes.set(title=f"against {titles[number - 1]}", xlabel="steps")
             axes.xaxis.set_major_formatter(EngFormatter(sep=""))
             axes.yaxis.set_major_formatter(PercentFormatter(1))
         figure.supylabel("win rate (dashed: par)", fontsize="medium")
@@ -60,11 +84,12 @@ def learning_curves(run: Stored) -> bytes:
 
 
 def heat_map(tournament: Stored) -> bytes:
-    names, png = [_short(name) for name in tournament["agents"]], io.BytesIO()
+    names, png = tournament["agents"], io.BytesIO()
     rates = np.array([[cell["win_rate"]["mean"] for cell in row] for row in cross_play(tournament)])
     par, side = tournament["results"][0]["par"], 3 + 0.7 * len(names)
     scale = TwoSlopeNorm(par, min(rates.min(), par - 0.02), max(rates.max(), par + 0.02))
     with _figure(side + 1.2, side, png) as figure:
+        names = [_short(name) for name in names]
         axes = figure.add_subplot()
         figure.colorbar(
             axes.imshow(rates, cmap="RdBu", norm=scale), format=PercentFormatter(1), shrink=0.8
@@ -86,6 +111,8 @@ def sweep_plot(sweep: Stored) -> bytes:
     points, png = sweep["points"], io.BytesIO()
     opponents = list(dict.fromkeys(name for point in points for name in point["win_rates"]))
     with _figure(3 + 2.4 * len(opponents), 1.6 + 0.35 * len(points), png) as figure:
+        titles = {opponent: _short(opponent, 20) for opponent in opponents}
+        labels = [_short(point["label"], 60) for point in points]
         panels = figure.subplots(1, len(opponents), sharey=True, squeeze=False)[0]
         for axes, opponent in zip(panels, opponents, strict=True):
             places = [place for place, point in enumerate(points) if opponent in point["win_rates"]]
@@ -98,10 +125,10 @@ def sweep_plot(sweep: Stored) -> bytes:
                 color=GREEN,
                 capsize=3,
             )
-            axes.set_title(f"against {_short(opponent, 20)}")
+            axes.set_title(f"against {titles[opponent]}")
             axes.xaxis.set_major_formatter(PercentFormatter(1, decimals=1))
             axes.locator_params("x", nbins=4)
-        panels[0].set_yticks(range(len(points)), [_short(point["label"], 60) for point in points])
+        panels[0].set_yticks(range(len(points)), labels)
         panels[0].set_ylim(len(points) - 0.5, -0.5)
         figure.supxlabel("win rate, with 95% intervals across seeds", fontsize="medium")
     return png.getvalue()

@@ -32,7 +32,7 @@ class _Searcher:
 
     def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
         self._samples = validate(_Budget, settings, f"the agent {self.kind}").samples
-        self._seed = seed
+        self._seed, self.identity = seed, self.kind
         self.name = f"{self.kind}:samples={self._samples}" if self._samples else self.kind
 
     def act(self, view: View) -> int:

@@ -1,151 +1,82 @@
-"""An experiment's settings: finding the file, inheriting, overriding and checking."""
+"""Making an experiment's config: finding the file, inheriting, overriding and checking."""
 
 import functools
+import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any
-
-import pydantic
-import yaml
+from typing import Any
 
 from lingerstone import configs
-from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.scripted.policies import SCRIPTED
-from lingerstone.agents.specs import BUILT_IN, split_specs
-from lingerstone.envs.games.rules import (
-    GAMES,
-    OPTION_NAMES,
-    Rules,
-    before_new_preset,
-    make_rules,
-    read_options,
-)
+from lingerstone.agents.evaluation.results import seat_agents
+from lingerstone.agents.neural.files import AgentFile, read_agent_file
+from lingerstone.agents.neural.pretrained import pretrained_file
+from lingerstone.agents.neural.trained import table_shape
+from lingerstone.agents.specs import agent_file, class_named_in, place_of
+from lingerstone.envs.games.rules import OPTION_NAMES, before_new_preset, read_options
 from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
-from lingerstone.helpers.seeds import MAX_SEED
-from lingerstone.helpers.validation import Settings, choice, real, require_version, validate, whole
-from lingerstone.helpers.yaml_files import read_yaml
+from lingerstone.helpers.validation import require_version, validate
+from lingerstone.helpers.yaml_files import USERS_KEYS, key_path, read_yaml
 
-VERSION = 1
+from .settings import MAX_ROLLOUT_DECISIONS, VERSION, Config, Network, SelfPlay
+
+__all__ = ["SHIPPED", "Config", "check_agents", "init_file", "load_config", "make_config"]
+
 SHIPPED = Path(configs.__file__).parent
 MAX_EXTENDS, MAX_PARENTS = 6, 3
-MAX_ROLLOUT_DECISIONS = 2**20
 
 
-def _read_specs(value: Any) -> tuple[str, ...]:
-    specs = split_specs(value) if isinstance(value, str) else value or ()
-    if not isinstance(specs, list | tuple) or not all(
-        isinstance(spec, str) and spec for spec in specs
-    ):
-        raise InputError(f"must be an agent or a list of agents, not {brief(value)}")
-    return tuple(plain_name(spec) if plain_name(spec) in BUILT_IN else spec for spec in specs)
-
-
-Specs = Annotated[tuple[str, ...], pydantic.BeforeValidator(_read_specs)]
-
-
-class Network(Settings):
-    width: Annotated[int, whole(2, 1024)] = 48
-    layers: Annotated[int, whole(1, 8)] = 1
-    temperature: Annotated[float, real(0, 10)] = 0
-
-
-class Ppo(Settings):
-    games: Annotated[int, whole(1, 65_536)] = 512
-    rollout: Annotated[int, whole(2, 4096)] = 64
-    minibatch: Annotated[int, whole(2, MAX_ROLLOUT_DECISIONS)] = 2048
-    epochs: Annotated[int, whole(1, 100)] = 1
-    learning_rate: Annotated[float, real(0, 1)] = 0.004
-    gamma: Annotated[float, real(0, 1)] = 1
-    gae_lambda: Annotated[float, real(0, 1)] = 0.8
-    clip: Annotated[float, real(0.001, 10)] = 0.2
-    entropy: Annotated[float, real(0, 10)] = 0.03
-    value_weight: Annotated[float, real(0, 100)] = 0.5
-    max_gradient: Annotated[float, real(0.001, 1000)] = 0.5
-
-
-class SelfPlay(Settings):
-    critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
-    opponent_share: Annotated[float, real(0, 1)] = 0
-    snapshot_share: Annotated[float, real(0, 1)] = 0
-    snapshots: Annotated[int, whole(1, 16)] = 2
-    snapshot_every: Annotated[int, whole(1, 10**6)] = 20
-
-
-class Validation(Settings):
-    times: Annotated[int, whole(1, 1000)] = 10
-    deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 500
-    keep: Annotated[str, choice("best", "last")] = "best"
-
-
-class Evaluation(Settings):
-    against: Specs = tuple(SCRIPTED)
-    deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 5000
-    seed: Annotated[int, whole(0, MAX_SEED)] = 0
-
-
-class Config(Settings):
-    version: Annotated[int, whole(1, VERSION)] = VERSION
-    game: Annotated[str, choice(*GAMES)]
-    rules: Any = None
-    algorithm: Annotated[str, choice("maskable_ppo", "selfplay")] = "maskable_ppo"
-    opponents: Specs = ()
-    steps: Annotated[int, whole(1, 10**12)] = 5_000_000
-    seed: Annotated[int, whole(0, MAX_SEED)] = 0
-    device: Annotated[str, choice("auto", "cpu", "cuda")] = "auto"
-    threads: Annotated[int, whole(1, 256)] = 1
-    network: Network = Network()
-    ppo: Ppo = Ppo()
-    selfplay: SelfPlay = SelfPlay()
-    validation: Validation = Validation()
-    evaluation: Evaluation = Evaluation()
-
-    @functools.cached_property
-    def resolved_rules(self) -> Rules:
-        return make_rules(self.game, self.rules)
-
-    @property
-    def iterations(self) -> int:
-        return -(-self.steps // (self.ppo.games * self.ppo.rollout))
-
-    def to_dict(self) -> dict[str, Any]:
-        return _plain(self)
-
-    def to_yaml(self) -> str:
-        return yaml.safe_dump(self.to_dict(), sort_keys=False, allow_unicode=True)
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, Settings):
-        return {name: _plain(getattr(value, name)) for name in type(value).model_fields}
-    return list(value) if isinstance(value, tuple) else value
-
-
-def load_config(name: str | Path, overrides: Mapping[str, Any] | None = None) -> Config:
-    """From a path or a shipped config's name. `overrides` has keys such as `rules.players`."""
-    return make_config(_inherited(find_config(name, Path()), ()), overrides, str(name))
+def load_config(
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    resolved: bool = False,
+) -> Config:
+    """From a path, a shipped config's name or a dict. `overrides` has keys like `rules.players`."""
+    if isinstance(source, Mapping):
+        return make_config(_with_parents(_nested(source), Path("config"), ()), overrides)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"a config is a file, a shipped name or a dict, not {brief(source)}")
+    settings = _inherited(find_config(os.fspath(source), Path()), ())
+    return make_config(settings, overrides, os.fspath(source), resolved)
 
 
 def make_config(
-    settings: dict[str, Any], overrides: Mapping[str, Any] | None = None, where: str = ""
+    settings: dict[str, Any],
+    overrides: Mapping[str, Any] | None = None,
+    where: str = "",
+    resolved: bool = False,
 ) -> Config:
-    for key, value in (overrides or {}).items():
-        nested = functools.reduce(
-            lambda inner, part: {part: inner}, reversed(key.split(".")), value
-        )
-        settings = _merged(settings, nested)
+    """A `resolved` config has been through here before, and has no more need of its `init`."""
     try:
+        for key, value in (overrides or {}).items():
+            settings = _merged(settings, _nested({key: value}))
         if stray := sorted(OPTION_NAMES & set(settings)):
             raise InputError(f"{stray[0]} belongs under rules, as in --set rules.{stray[0]}=...")
         require_version({"version": settings.get("version", VERSION)}, VERSION, "config")
-        return _completed(validate(Config, settings))
+        config = _completed(validate(Config, settings))
+        return config if resolved else _with_network_of_init(config)
     except InputError as error:
-        raise InputError(f"{where}: {error}" if where else str(error)) from None
+        error.args = (f"{where}: {error}" if where else str(error),)
+        raise
+
+
+def _nested(settings: Mapping[Any, Any]) -> dict[str, Any]:
+    """With dotted keys unfolded, and all keys in their plain spelling but for the user's own."""
+    nested: dict[str, Any] = {}
+    for key, value in settings.items():
+        path = key_path(str(key))
+        if "opponents" in path[:-1]:
+            raise InputError("give a pool whole, as in opponents={basic: 0.7, counter: 0.3}")
+        if isinstance(value, Mapping):
+            value = dict(value) if set(path) & set(USERS_KEYS) else _nested(value)
+        branch = functools.reduce(lambda inner, part: {part: inner}, reversed(path), value)
+        nested = _merged(nested, branch)
+    return nested
 
 
 def find_config(name: str | Path, folder: Path) -> Path:
-    if (local := folder / Path(name).expanduser()).is_file():
+    if os.path.isfile(local := folder / os.path.expanduser(name)):
         return local
-    if (local / "config.yaml").is_file():
+    if os.path.isfile(local / "config.yaml"):
         raise InputError(f"{local} is a run folder; use --resume, or name its config.yaml")
     shipped = {
         path.relative_to(SHIPPED).as_posix(): path for path in sorted(SHIPPED.rglob("*.yaml"))
@@ -164,7 +95,12 @@ def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         raise InputError(
             f"{path}: `extends` goes round in a circle, or deeper than {MAX_EXTENDS} files"
         )
-    settings = read_yaml(path)
+    return _with_parents(read_yaml(path), path, children)
+
+
+def _with_parents(
+    settings: dict[str, Any], path: Path, children: tuple[Path, ...]
+) -> dict[str, Any]:
     parents = settings.pop("extends", None) or []
     parents = parents if isinstance(parents, list) else [parents]
     if len(parents) > MAX_PARENTS or not all(isinstance(parent, str) for parent in parents):
@@ -181,10 +117,17 @@ def _inherited(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
 def _merged(base: Any, changes: Any, game: object = None) -> Any:
     if isinstance(base, dict) and isinstance(changes, dict):
         game = changes.get("game", base.get("game", game))
-        if "preset" in base and changes.get("preset", base["preset"]) != base["preset"]:
+        if _replaces("preset", base, changes, plain_name):
             base = before_new_preset(game, base)
+        gone = {"opponents"} & set(changes)  # a pool is replaced whole
+        gone |= {"arguments"} if _replaces("class", base, changes, str) else set()
+        base = {key: None if key in gone else value for key, value in base.items()}
         return base | {key: _merged(base.get(key), value, game) for key, value in changes.items()}
     return base if changes is None and isinstance(base, dict) else changes
+
+
+def _replaces(key: str, base: dict[str, Any], changes: dict[str, Any], spelling: Any) -> bool:
+    return key in base and key in changes and spelling(base[key]) != spelling(changes[key])
 
 
 def _completed(config: Config) -> Config:
@@ -192,15 +135,23 @@ def _completed(config: Config) -> Config:
     mixing, opponents = config.selfplay, config.opponents
     if config.resolved_rules.hand_size == 1:
         raise InputError("with one card each there is no decision to learn; raise hand_size")
-    if config.ppo.games * config.ppo.rollout > MAX_ROLLOUT_DECISIONS:
+    if config.steps_per_iteration > MAX_ROLLOUT_DECISIONS:
         raise InputError(f"ppo.games * ppo.rollout is over the limit of {MAX_ROLLOUT_DECISIONS:,}")
     if not config.evaluation.against:
         raise InputError("evaluation.against must name at least one agent")
+    if config.network.name is None and (config.network.arguments or config.network.history):
+        raise InputError("network.arguments and network.history need network.class")
+    if config.network.name and mixing.critic != "own_hand":
+        raise InputError("selfplay.critic is for our own network; yours gives its own values")
+    if config.workers > config.ppo.games:
+        raise InputError("the workers share ppo.games, so there cannot be more of them than that")
     if config.algorithm == "maskable_ppo":
+        if config.workers > 1:
+            raise InputError("workers needs `algorithm: selfplay`")
         opponents = opponents or ("basic",)
         if mixing != SelfPlay():
             raise InputError("the selfplay settings need `algorithm: selfplay`")
-        if config.ppo.games * config.ppo.rollout % config.ppo.minibatch == 1:
+        if config.steps_per_iteration % config.ppo.minibatch == 1:
             raise InputError(
                 "ppo.minibatch would leave a last minibatch of one decision; change it"
             )
@@ -213,6 +164,51 @@ def _completed(config: Config) -> Config:
         raise InputError(
             "selfplay.opponent_share and selfplay.snapshot_share add up to more than 1"
         )
-    return config.model_copy(
-        update={"opponents": opponents, "rules": read_options(config.game, config.rules)}
-    )
+    rules = read_options(config.game, config.rules)
+    return config.model_copy(update={"opponents": opponents, "rules": rules})
+
+
+def _with_network_of_init(config: Config) -> Config:
+    """Whatever the config leaves unsaid about its network is as the agent that it starts from."""
+    if config.init is None:
+        return config
+    file, said = _read_init(config), config.network.model_dump(by_alias=True, exclude_unset=True)
+    theirs: dict[str, Any] = dict(file.sizes)
+    if file.network:
+        place = place_of(config.init)
+        trusted = config.network.name or (place and class_named_in(place))
+        if not trusted:
+            raise InputError(
+                f"init holds the weights of the class {brief(file.network.name)}, and loading it "
+                "would run that code. If you trust it, name it as network.class"
+            )
+        theirs = file.network.model_dump(by_alias=True) | {"class": trusted}
+        said = {key: value for key, value in said.items() if value is not None}
+    elif config.network.name:
+        raise InputError(f"init is an agent of our own network, not of {config.network.name}")
+    for key in file.sizes:
+        if said.get(key, theirs[key]) != theirs[key]:
+            raise InputError(f"network.{key} is {said[key]}, but init has {theirs[key]}")
+    return _completed(config.model_copy(update={"network": validate(Network, theirs | said)}))
+
+
+def init_file(config: Config) -> AgentFile | None:
+    return None if config.init is None else _read_init(config)
+
+
+def _read_init(config: Config) -> AgentFile:
+    rules, init = config.resolved_rules, config.init or ""
+    path = pretrained_file(rules) if plain_name(init) == "pretrained" else agent_file(init)
+    if path is None:
+        raise InputError(
+            f"init must be pretrained, a run folder or an agent file, not {brief(init)}"
+        )
+    file = read_agent_file(path)
+    if table_shape(file.rules) != table_shape(rules):
+        raise InputError(f"init plays {table_shape(file.rules)}, not {table_shape(rules)}")
+    return file
+
+
+def check_agents(config: Config) -> None:
+    for table in (*config.opponents, *config.evaluation.against):
+        seat_agents("random", table, config.resolved_rules, config.seed)

@@ -1,237 +1,256 @@
 """A training run from its config to its results, with either learner."""
 
 import contextlib
-import signal
-import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
-
-import torch
-from torch.utils.tensorboard import SummaryWriter
 
 from lingerstone.agents.evaluation.results import (
     document,
     measure,
     read_document,
-    seat_agents,
     versions,
     write_document,
 )
-from lingerstone.agents.neural.trained import TrainedAgent, load_agent, load_weights, weights_of
-from lingerstone.agents.reporting.progress import progress_bar
+from lingerstone.agents.identity import identities_of_names, identity_of
+from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
+from lingerstone.agents.neural.trained import agent_from, load_agent
+from lingerstone.agents.reporting.board import Board
+from lingerstone.agents.reporting.progress import progress_meter
 from lingerstone.agents.reporting.report import training_report
-from lingerstone.agents.specs import AGENT_FILE
 from lingerstone.envs.batched.seating import require_a_turn
 from lingerstone.envs.core.agents import name_of
-from lingerstone.helpers import files
+from lingerstone.helpers import files, signals
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.locks import locked
+from lingerstone.helpers.signals import Stopped
+from lingerstone.helpers.workers import OnProgress, cores
 
 from . import run_folder
-from .config import Config
-from .learners.learner import Learner, choose_device
-from .learners.selfplay import SelfPlayLearner
-from .run_folder import REPORT, RESULTS, Progress
+from .config import Config, check_agents, init_file
+from .crew import Crew, launched_workers, make_learner, team_for
+from .learners.learner import choose_device
+from .learners.models import make_model
+from .learners.team import Team, WorkerLostError
+from .run_folder import REPORT, RESULTS, SNAPSHOTS
+from .torch_settings import explaining_memory, torch_settings
+
+__all__ = ["check_runnable", "make_learner", "train"]
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
+Callback = Callable[[dict[str, float], int], object]
 
 
-class Stopped(KeyboardInterrupt):
-    """A signal stopped the run, and it has saved."""
-
-    def __init__(self, folder: Path, signal_number: int) -> None:
-        super().__init__(folder, signal_number)
-        self.folder, self.signal_number = folder, signal_number
-
-
-def check_runnable(config: Config) -> None:
+def check_runnable(config: Config, fresh: bool = True) -> None:
     """Refuse now what would otherwise fail minutes in, after a folder has been made."""
-    choose_device(config.device)
-    for spec in (*config.opponents, *config.evaluation.against):
-        seat_agents(spec, "random", config.resolved_rules, config.seed)
+    launched = launched_workers()[1]
+    if launched not in (1, config.workers):
+        raise InputError(f"torchrun has started {launched} processes, so set workers={launched}")
+    check_agents(config)
     if config.algorithm == "maskable_ppo":
         require_a_turn(config.resolved_rules, None)
+    with torch_settings(config.threads), explaining_memory():
+        model = make_model(config, choose_device(config.device))
+        model.weights()  # they must be such that a file can hold them
+        model.blank(config.steps_per_iteration)
+        if fresh and (init := init_file(config)):
+            model.start_from(init)
 
 
-def train(folder: Path, quiet: bool = False) -> dict[str, Any]:
+def train(
+    folder: Path,
+    quiet: bool = False,
+    callback: Callback | None = None,
+    on_progress: OnProgress | None = None,
+) -> dict[str, Any]:
     """Run the folder's config from its checkpoint, if any, and return its results."""
     config = run_folder.config_of(folder)
-    with run_folder.locked(folder), torch_settings(config.threads):
-        if not run_folder.is_finished(folder):
-            _Run(folder, config).complete(quiet)
-        results = read_document(folder / RESULTS)
-    run_folder.require_unedited(folder, config, results["config"])
-    return results
+    try:
+        with signals.stoppable(), locked(folder), torch_settings(config.threads):
+            run_folder.reopen_if_extended(folder, config)
+            if not run_folder.is_finished(folder):
+                with explaining_memory(), progress_meter("Training", quiet) as meter:
+                    show = meter if on_progress is None else _steps_only(on_progress)
+                    _Run(folder, config, show, callback).complete()
+            return read_document(folder / RESULTS)
+    except Stopped as stop:
+        stop.folder = folder
+        raise
+    except WorkerLostError as error:
+        resume = f"lingerstone train --resume {files.shell_word(folder)}"
+        error.args = (f"{error}. The checkpoint is sound; continue with {resume}",)
+        raise
 
 
-def make_learner(config: Config) -> Learner:
-    if config.algorithm == "selfplay":
-        return SelfPlayLearner(config)
-    from .learners.maskable_ppo import MaskablePpoLearner  # importing SB3 takes seconds
+def _steps_only(on_progress: OnProgress) -> Callable[..., None]:
+    """The evaluation counts from 0 again, which a sweep's meter should not."""
+    furthest = 0.0
 
-    return MaskablePpoLearner(config)
+    def show(share: float, _remark: str) -> None:
+        nonlocal furthest
+        on_progress(furthest := max(furthest, share))
+
+    return show
 
 
 class _Run:
-    def __init__(self, folder: Path, config: Config) -> None:
-        self.folder, self.config = folder, config
-        self.learner = make_learner(config)
-        self.progress: Progress = run_folder.load_checkpoint(folder, self.learner)
-        self.steps_per_iteration = config.ppo.games * config.ppo.rollout
-        met = [name_of(opponent) for opponent in self.learner.opponents]
-        self.agent = TrainedAgent(
-            "agent", config.resolved_rules, self.learner.policy, config.network.temperature, met
-        )
-        self.judges = config.opponents or ("basic",)
+    def __init__(
+        self, folder: Path, config: Config, show: Callable[..., None], callback: Callback | None
+    ) -> None:
+        self.folder, self.config, self._show, self._callback = folder, config, show, callback
+        self.progress, self._saved = run_folder.load_checkpoint(folder, config)
+        self.judges = [spec for spec, weight in config.weights.items() if weight] or ["basic"]
+        self._threads = min(config.threads * config.workers, cores())
+        self._board = Board(folder, self.steps)
 
     @property
     def steps(self) -> int:
-        return self.progress.iteration * self.steps_per_iteration
+        return self.progress.iteration * self.config.steps_per_iteration
 
-    def complete(self, quiet: bool) -> None:
-        # purge_step hides what a killed run logged after its last checkpoint.
-        with SummaryWriter(
-            str(self.folder), purge_step=self.steps + 1 if self.steps else None
-        ) as board:
-            self._train(board, quiet)
+    def complete(self) -> None:
+        with team_for(self.config) as team:
+            self._set_up(team)
+            try:
+                self._train()
+            except Stopped:
+                if self._in_step:  # else the last checkpoint stands
+                    with contextlib.suppress(WorkerLostError):
+                        self._save_checkpoint()
+                raise
+            finally:
+                if self._in_step:
+                    with contextlib.suppress(WorkerLostError):
+                        self._crew.dismiss()
         results = self._evaluate()
         files.replace(self.folder / REPORT, training_report(results))
         write_document(self.folder / RESULTS, results)  # last: it marks the end
 
-    def _train(self, board: SummaryWriter, quiet: bool) -> None:
-        progress, iterations, times = (
-            self.progress,
-            self.config.iterations,
-            self.config.validation.times,
-        )
-        total, saved_at = iterations * self.steps_per_iteration, time.monotonic()
-        with _deferred_signals() as signals, progress_bar(total, quiet) as show:
-            if not progress.curve:
-                self._validate(board)
-            while progress.iteration < iterations and not signals:
-                started = time.monotonic()
-                metrics = self.learner.iterate(progress.iteration)
-                took = time.monotonic() - started
-                progress.iteration += 1
-                progress.decisions += int(metrics["decisions"])
-                for name, value in (
-                    metrics | {"decisions_per_second": metrics["decisions"] / took}
-                ).items():
-                    board.add_scalar(f"train/{name}", value, self.steps)
-                validating = progress.iteration * times % iterations < times
-                if validating:
-                    self._validate(board)
-                progress.seconds += time.monotonic() - started
-                if validating or time.monotonic() - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
-                    run_folder.save_checkpoint(self.folder, self.learner, progress)
-                    saved_at = time.monotonic()
-                rate = progress.curve[-1]["win_rates"][self.judges[0]]["mean"]
-                show(
-                    self.steps,
-                    self.steps / progress.seconds,
-                    f"wins {rate:.1%} against {self.judges[0]}",
-                )
-            if signals:
-                run_folder.save_checkpoint(self.folder, self.learner, progress)
-                raise Stopped(self.folder, signals[0])
+    def _set_up(self, team: Team) -> None:
+        progress, rules = self.progress, self.config.resolved_rules
+        init = None if self._saved else init_file(self.config)
+        self._crew, self._in_step = Crew(team, self.config, init, self._saved), True
+        if init:  # whom it has met, its heir has met
+            progress.trained_against = list(init.trained_against)
+            progress.met = list(init.met or identities_of_names(init.trained_against, rules))
+        pool = [lineup for lineup in self._crew.learner.pool if lineup.weight]
+        opponents = [agent for lineup in pool for agent in lineup.agents.values()]
+        progress.trained_against = [
+            *dict.fromkeys([*progress.trained_against, *map(name_of, opponents)])
+        ]
+        progress.met = [
+            *dict.fromkeys([*progress.met, *(identity_of(one, rules) for one in opponents)])
+        ]
 
-    def _validate(self, board: SummaryWriter) -> None:
+    @contextlib.contextmanager
+    def _all_together(self) -> Any:
+        """Work that leaves the learners in no state to be saved if it is cut short."""
+        with signals.deferred():
+            self._in_step = False
+            yield
+            self._in_step = True
+
+    def _train(self) -> None:
+        progress, config = self.progress, self.config
+        self._save_checkpoint()
+        while True:
+            started, times = time.monotonic(), config.validation.times
+            validated = progress.curve and progress.curve[-1]["steps"] == self.steps
+            if progress.iteration * times % config.iterations < times and not validated:
+                self._validate()
+                progress.seconds += time.monotonic() - started
+                self._save_checkpoint()
+            elif time.monotonic() - self._saved_at > SECONDS_BETWEEN_CHECKPOINTS:
+                self._save_checkpoint()
+            if progress.iteration >= config.iterations:
+                return
+            self._iterate()
+
+    def _iterate(self) -> None:
+        progress, started = self.progress, time.monotonic()
+        with self._all_together():
+            metrics = self._crew.iterate(progress.iteration)
+            took = time.monotonic() - started
+            progress.iteration += 1
+            progress.decisions += int(metrics["decisions"])
+            progress.seconds += took
+        metrics["decisions_per_second"] = metrics["decisions"] / took
+        self._log({f"train/{name}": float(value) for name, value in metrics.items()})
+        wins = f"wins {progress.curve[-1]['win_rates'][self.judges[0]]['mean']:.1%}"
+        remark = f"{self.steps / progress.seconds:,.0f} steps/s, {wins} against {self.judges[0]}"
+        self._show(progress.iteration / self.config.iterations, remark)
+
+    def _log(self, figures: dict[str, float]) -> None:
+        self._board.log(figures, self.steps)
+        if self._callback:
+            self._callback(figures, self.steps)
+
+    def _save_checkpoint(self) -> None:
+        with self._all_together():
+            arrays = self._crew.save()
+        with signals.deferred():
+            run_folder.save_checkpoint(self.folder, self.config, arrays, self.progress)
+        self._saved_at = time.monotonic()
+
+    def _validate(self) -> None:
         """Add a point to the learning curves, and save the agent if it is the one to keep."""
         config, progress = self.config, self.progress
-        rates = {
-            spec: measure(
-                self.agent,
-                spec,
-                config.resolved_rules,
-                config.validation.deals,
-                config.seed,
-                "validation",
-            )[0].win_rate
-            for spec in dict.fromkeys((*config.evaluation.against, *self.judges))
-        }
-        progress.curve.append(
-            {"steps": self.steps, "win_rates": {s: rate._asdict() for s, rate in rates.items()}}
-        )
-        for spec, rate in rates.items():
-            board.add_scalar(f"win_rate/{spec}", rate.mean, self.steps)
+        file = self._agent_file(self._crew.learner.model.weights(), self.steps)
+        agent, deals, rates = agent_from("agent", file), config.validation.deals, {}
+        for spec in dict.fromkeys((*config.evaluation.against, *self.judges)):
+            rates[spec] = measure(
+                agent, spec, file.rules, deals, config.seed, "validation",
+                threads=self._threads, on_progress=self._keep_waiting,
+            )[0].win_rate  # fmt: skip
         # Only the judges choose, so that the other baselines remain opponents it has not met.
-        score = sum(rates[spec].mean for spec in self.judges) / len(self.judges)
-        if score >= progress.best_score or config.validation.keep == "last":
-            progress.best_score, progress.best_steps = score, self.steps
-            progress.best_weights = weights_of(self.learner.policy)
-            self._save_agent()
+        weights = {spec: config.weights.get(spec, 1) for spec in self.judges}
+        score = sum(rates[spec].mean * weights[spec] for spec in weights) / sum(weights.values())
+        if config.keep_snapshots:
+            file.write(self.folder / SNAPSHOTS / f"{self.steps}.safetensors")
+        with self._all_together():
+            win_rates = {spec: rate._asdict() for spec, rate in rates.items()}
+            progress.curve.append({"steps": self.steps, "win_rates": win_rates})
+            if score >= progress.best_score or config.validation.keep == "last":
+                progress.best_score, progress.best_steps = score, self.steps
+                progress.best_weights = dict(file.weights)
+                file.write(self.folder / AGENT_FILE)
+        self._log({f"win_rate/{spec}": rate.mean for spec, rate in rates.items()})
 
-    def _save_agent(self) -> None:
-        provenance = {
-            "steps": self.progress.best_steps,
-            "config": self.config.to_dict(),
-            "versions": versions(),
-        }
-        self.agent.save(self.folder / AGENT_FILE, provenance)
+    def _keep_waiting(self, _share: float) -> None:
+        with self._all_together():
+            self._crew.keep_waiting()
+
+    def _agent_file(self, weights: Any, steps: int) -> AgentFile:
+        config, progress = self.config, self.progress
+        provenance = {"steps": steps, "config": config.to_dict(), "versions": versions()}
+        facts = tuple(progress.trained_against), tuple(progress.met), provenance
+        network = config.network
+        return AgentFile(config.resolved_rules, weights, network.temperature, network.users, *facts)
 
     def _evaluate(self) -> dict[str, Any]:
         config, progress, evaluation = self.config, self.progress, self.config.evaluation
-        load_weights(self.learner.policy, progress.best_weights)
-        self._save_agent()
-        agent = load_agent(self.folder / AGENT_FILE, "agent", 0)  # measure what users will load
-        results = [
-            measure(agent, spec, config.resolved_rules, evaluation.deals, evaluation.seed)[
-                0
-            ].to_dict()
-            for spec in evaluation.against
-        ]
+        rules, path = config.resolved_rules, self.folder / AGENT_FILE
+        self._agent_file(progress.best_weights, progress.best_steps).write(path)
+        agent = load_agent(path, "agent", 0, allowed=config.network.name)  # what users will load
+        results = []
+        for number, spec in enumerate(evaluation.against):
+
+            def show(share: float, done: int = number, spec: str = spec) -> None:
+                self._show((done + share) / len(evaluation.against), f"evaluating against {spec}")
+
+            result, _ = measure(
+                agent, spec, rules, evaluation.deals, evaluation.seed,
+                threads=self._threads, on_progress=show,
+            )  # fmt: skip
+            results.append(result.to_dict())
         training = {
             "steps": self.steps,
             "decisions_learned": progress.decisions,
             "seconds": round(progress.seconds, 1),
-            "device": self.learner.device.type,
+            "device": self._crew.learner.device.type,
             "kept_steps": progress.best_steps,
-            "chosen_against": list(self.judges) if config.validation.keep == "best" else [],
+            "chosen_against": self.judges if config.validation.keep == "best" else [],
             "curve": progress.curve,
         }
-        return document(
-            "run",
-            config.resolved_rules,
-            evaluation.seed,
-            results=results,
-            config=config.to_dict(),
-            training=training,
-        )
-
-
-@contextlib.contextmanager
-def _deferred_signals() -> Iterator[list[int]]:
-    """Collect Ctrl-C and SIGTERM so that an iteration can finish. A second Ctrl-C stops at once."""
-    received: list[int] = []
-
-    def note(number: int, _frame: object) -> None:
-        if number == signal.SIGINT and number in received:
-            raise KeyboardInterrupt
-        received.append(number)
-
-    numbers = (
-        (signal.SIGINT, signal.SIGTERM)
-        if threading.current_thread() is threading.main_thread()
-        else ()
-    )
-    before = {number: signal.signal(number, note) for number in numbers}
-    try:
-        yield received
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
-
-
-@contextlib.contextmanager
-def torch_settings(threads: int) -> Iterator[None]:
-    before = torch.get_num_threads()
-    torch.set_num_threads(threads)
-    torch.set_flush_denormal(True)  # tiny probabilities and moments are otherwise very slow
-    validating = torch.distributions.Distribution._validate_args  # noqa: SLF001
-    torch.distributions.Distribution.set_default_validate_args(False)  # SB3 builds two a step
-    try:
-        yield
-    finally:
-        torch.distributions.Distribution.set_default_validate_args(validating)
-        torch.set_num_threads(before)
-        torch.set_flush_denormal(False)
+        content = {"results": results, "config": config.to_dict(), "training": training}
+        return document("run", rules, evaluation.seed, **content)

@@ -15,23 +15,25 @@ import numpy as np
 
 from lingerstone.agents.evaluation.intervals import estimate_mean
 from lingerstone.agents.evaluation.results import VERSION, read_document, versions, write_document
+from lingerstone.agents.opponents import specs_in
 from lingerstone.agents.reporting.plots import sweep_plot
-from lingerstone.agents.specs import agent_files
+from lingerstone.agents.specs import files_to_carry
 from lingerstone.helpers import files
-from lingerstone.helpers.errors import InputError
-from lingerstone.helpers.workers import Outcomes, run_locally, run_on_cluster, why_failed
+from lingerstone.helpers.cluster import run_on_cluster
+from lingerstone.helpers.errors import InputError, users_traceback
+from lingerstone.helpers.locks import locked
+from lingerstone.helpers.workers import OnProgress, Outcomes, pack, run_locally, why_failed
 
 from .config import Config, load_config
 from .run import check_runnable, train
 from .run_folder import (
     CHECKPOINT,
     CONFIG,
-    LOCK,
     RESULTS,
+    SNAPSHOTS,
     config_of,
     create_run,
     is_finished,
-    locked,
 )
 
 SUMMARY, PLOT = "sweep.json", "sweep.png"
@@ -46,7 +48,7 @@ class Planned(NamedTuple):
 
 
 def plan_sweep(
-    config: str, fixed: Mapping[str, Any], grid: Mapping[str, Sequence[Any]], seeds: Sequence[int]
+    config: Any, fixed: Mapping[str, Any], grid: Mapping[str, Sequence[Any]], seeds: Sequence[int]
 ) -> list[Planned]:
     """Every run's config, checked, before any run starts."""
     total = len(seeds) * math.prod(map(len, grid.values()))
@@ -71,6 +73,8 @@ def plan_sweep(
 
 
 def _as_typed(value: Any) -> str:
+    if isinstance(value, dict):
+        return f"{{{','.join(f'{key}:{_as_typed(item)}' for key, item in value.items())}}}"
     return f"[{','.join(map(str, value))}]" if isinstance(value, list) else str(value)
 
 
@@ -80,6 +84,7 @@ def run_sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda _: None,
+    on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
     if not (folder / SUMMARY).exists():
         write_document(files.empty_folder(folder, "") / SUMMARY, _summary([], folder, {}))
@@ -100,11 +105,15 @@ def run_sweep(
         todo = [run for run in plan if not is_finished(folder / run.name)]
         tell(f"{len(todo)} of {len(plan)} runs to do")
         failed = {}
-        with contextlib.closing(_train_all(todo, folder, workers, scheduler)) as outcomes:
+        with contextlib.closing(
+            _train_all(todo, folder, workers, scheduler, on_progress)
+        ) as outcomes:
             for index, outcome in outcomes:
                 name = todo[index].name
                 if isinstance(outcome, BaseException):
                     failed[name] = why_failed(outcome)
+                    for line in users_traceback(outcome).splitlines():
+                        tell(line)
                 tell(f"{name}: {'failed' if name in failed else 'finished'}")
         summary = _summary(
             [run for run in plan if run.name not in failed], folder, dict(sorted(failed.items()))
@@ -116,35 +125,45 @@ def run_sweep(
 
 
 def _train_all(
-    runs: Sequence[Planned], folder: Path, workers: int | None, scheduler: str | None
+    runs: Sequence[Planned],
+    folder: Path,
+    workers: int | None,
+    scheduler: str | None,
+    show: OnProgress,
 ) -> Outcomes:
     folders = [folder / run.name for run in runs]
     if not scheduler or not runs:
-        yield from run_locally(train, [(one, True) for one in folders], workers)
+        yield from run_locally([pack(train, one, True) for one in folders], workers, show)
         return
-    specs = {
-        spec for run in runs for spec in (*run.config.opponents, *run.config.evaluation.against)
-    }
+    configs = [run.config for run in runs]
+    specs = specs_in(
+        table for one in configs for table in (*one.opponents, *one.evaluation.against)
+    )
+    carried = files_to_carry([*specs, *(one.init for one in configs if one.init)])
     jobs = [
-        ({n: (one / n).read_bytes() for n in (CONFIG, CHECKPOINT) if (one / n).exists()},)
+        pack(
+            _train_elsewhere,
+            {n: (one / n).read_bytes() for n in (CONFIG, CHECKPOINT) if (one / n).exists()},
+        )
         for one in folders
     ]
-    for index, outcome in run_on_cluster(_train_elsewhere, jobs, scheduler, agent_files(specs)):
-        if isinstance(outcome, dict):
-            for name in sorted(outcome, key=lambda name: name == RESULTS):  # last: it marks the end
-                files.replace(folders[index] / Path(name).name, outcome[name])
-        yield index, outcome
+    with contextlib.closing(run_on_cluster(jobs, scheduler, carried, show)) as outcomes:
+        for index, outcome in outcomes:
+            if isinstance(outcome, dict):
+                for name in sorted(outcome, key=lambda name: name == RESULTS):  # it marks the end
+                    inside = SNAPSHOTS if Path(name).parent.name else ""
+                    files.replace(folders[index] / inside / Path(name).name, outcome[name])
+            yield index, outcome
 
 
-def _train_elsewhere(contents: dict[str, bytes]) -> dict[str, bytes]:
+def _train_elsewhere(contents: dict[str, bytes], on_progress: OnProgress) -> dict[str, bytes]:
     """A run folder's files in, and the finished folder's files out."""
     with tempfile.TemporaryDirectory() as scratch:
         for name, content in contents.items():
             Path(scratch, name).write_bytes(content)
-        train(Path(scratch), quiet=True)
-        return {
-            path.name: path.read_bytes() for path in Path(scratch).iterdir() if path.name != LOCK
-        }
+        train(Path(scratch), quiet=True, on_progress=on_progress)
+        made = [path for path in Path(scratch).rglob("[!.]*") if path.is_file()]
+        return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in made}
 
 
 def _summary(finished: Sequence[Planned], folder: Path, failed: dict[str, str]) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """PettingZoo: every seat of one game, in turn."""
 
+import copy
 from collections.abc import Iterator
 from typing import Any
 
@@ -75,10 +76,10 @@ class CardEnv(AECEnv):
         return self._game
 
     def observation_space(self, agent: str) -> spaces.Space:
-        return self.observation_spaces[agent]
+        return self.observation_spaces[self._known(agent)]
 
     def action_space(self, agent: str) -> spaces.Space:
-        return self.action_spaces[agent]
+        return self.action_spaces[self._known(agent)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
         """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
@@ -147,7 +148,7 @@ class CardEnv(AECEnv):
         try:
             seat = self._seats[agent]
         except (KeyError, TypeError):
-            raise InputError(unknown("agent", agent, self._seats)) from None
+            seat = self._seats[self._known(agent)]
         observation, mask = np.empty(self._size, INT8), np.empty(CARDS, INT8)
         kernels.observe_one((self._game or self.game).store.states, seat, observation, mask)
         return {"observation": observation, "action_mask": mask}
@@ -155,9 +156,7 @@ class CardEnv(AECEnv):
     def view(self, agent: str | None = None) -> View:
         """What a seat knows, and no more; by default the seat to move."""
         game, agent = self.game, self.agent_selection if agent is None else agent
-        if agent not in self.possible_agents:
-            raise InputError(unknown("agent", agent, self._seats))
-        return game.view(self._seats[agent])
+        return game.view(self._seats[self._known(agent)])
 
     def state(self) -> np.ndarray:
         """int8: seat 0's observation, 52 for each hand, and each card's place in the stock."""
@@ -171,8 +170,17 @@ class CardEnv(AECEnv):
         """Text or a picture, as `render_mode` says."""
         return self._renderer.render(self.game, self.game.player)
 
+    def __copy__(self) -> "CardEnv":
+        """Independent, since a copy that shared half of its game would be of no use."""
+        return copy.deepcopy(self)
+
     def close(self) -> None:
         pass
+
+    def _known(self, agent: str) -> str:
+        if not isinstance(agent, str) or agent not in self._seats:
+            raise InputError(unknown("agent", agent, self._seats)) from None
+        return agent
 
     def _remove(self, agent: str, action: Any) -> None:
         """Once all have finished, PettingZoo's search for who is next can be spared."""

@@ -7,22 +7,20 @@ import numpy as np
 
 from lingerstone.envs.batched.arena import NEVER_STEPPED
 from lingerstone.envs.batched.kernels import RESTART
-from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.batched.seating import Pool
+from lingerstone.envs.batched.one_seat import Observation, OneSeatGames, checked_options
 from lingerstone.envs.core.cards import card_id
 from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.layout import observation_space
+from lingerstone.envs.core.layout import observation_space, state_space
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
-from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.seeds import checked_seed
 
-Observation = dict[str, np.ndarray]
+from .one_seat_face import OneSeatFace
 
 
-class OneSeatEnv(gymnasium.Env[Any, Any]):
+class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
     """What `gymnasium.make` gives. A step plays your card, and the opponents' up to your next turn.
 
     An observation is `{"observation": int8[size], "action_mask": int8[52]}`.
@@ -33,21 +31,12 @@ class OneSeatEnv(gymnasium.Env[Any, Any]):
 
     metadata = RENDER_METADATA.copy()  # Gymnasium's own vectors write into it
 
-    def __init__(
-        self,
-        rules: Rules,
-        opponents: Pool,
-        seat: int | None = None,
-        illegal: str = "forfeit",
-        render_mode: str | None = None,
-        render_view: str | int = "all",
-    ) -> None:
-        self.rules = rules
-        self._games = OneSeatGames(rules, 1, opponents, seat, illegal, keep_history=True)
-        self._renderer = Renderer(rules, render_mode, render_view)
-        self.render_mode = self._renderer.mode
-        self.observation_space = observation_space(rules.players)
+    def __init__(self, games: OneSeatGames, renderer: Renderer) -> None:
+        self.rules, self._games, self._renderer = games.rules, games, renderer
+        self.render_mode = renderer.mode
+        self.observation_space = observation_space(self.rules.players)
         self.action_space = gymnasium.spaces.Discrete(CARDS)
+        self.state_space = state_space(self.rules.players)
         self._make_buffers()
 
     def _make_buffers(self) -> None:
@@ -73,7 +62,8 @@ class OneSeatEnv(gymnasium.Env[Any, Any]):
 
     def view(self) -> View:
         """What your seat knows."""
-        return self.game.view(self.seat)
+        with self._games.arena.lock:
+            return self.game.view(self.seat)
 
     def record(self) -> Record:
         """The episode so far."""
@@ -84,31 +74,43 @@ class OneSeatEnv(gymnasium.Env[Any, Any]):
         """bool `[52]`: the legal cards."""
         return self._games.action_masks()[0]
 
+    def state(self) -> np.ndarray:
+        """int8: seat 0's observation, 52 for each hand, and each card's place in the stock."""
+        return self._games.arena.state()[0]
+
+    def opponent_names(self, finished: bool = False) -> str:
+        """Who was drawn, such as `basic+counter+random`; with `finished`, for the last to end."""
+        return self._games.arena.opponent_names(finished)[0]
+
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
         """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
         games, out = self._games, self._out
-        if self._game:  # whoever holds it keeps the old episode
-            self._game.detach()
-            self._game = None
-        if seed is None and options is None and games.arena.ready:
-            self._order[0] = RESTART
-            games.arena.carry_out(self._order, games.rows, out)
-        else:
-            seed = None if seed is None else checked_seed(seed)
-            games.reset(out, seed, options)
-            super().reset(seed=seed)
-        out.earned[0] = out.terminated[0] = out.truncated[0] = 0
-        return self._observe(), {"seat": out.player.item(), "illegal": False}
+        with games.arena.lock:
+            if self._game:  # whoever holds it keeps the old episode
+                self._game.detach()
+                self._game = None
+            if seed is None and options is None and games.arena.ready:
+                self._order[0] = RESTART
+                games.arena.carry_out(self._order, games.rows, out)
+            else:
+                seed = None if seed is None else checked_seed(seed)
+                for kept, new in zip(out, games.reset(seed, checked_options(options)), strict=True):
+                    kept[:] = new
+                super().reset(seed=seed)
+            out.earned[0] = out.terminated[0] = out.truncated[0] = 0
+            return self._observe(), {"seat": out.player.item(), "illegal": False}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play a card, by id or name. The reward is all that you earn up to your next turn."""
-        out, self._order[0] = self._out, card_id(action)
-        out.illegal[0] = False
-        self._games.step(self._order, out, NEVER_STEPPED)
-        info = {"seat": out.player.item(), "illegal": out.illegal.item()}
-        return self._observe(), out.earned.item(), out.terminated.item(), out.truncated.item(), info
+        out = self._out
+        with self._games.arena.lock:
+            self._order[0], out.illegal[0] = card_id(action), False
+            self._games.step(self._order, out, NEVER_STEPPED)
+            info = {"seat": out.player.item(), "illegal": out.illegal.item()}
+            ending = out.terminated.item(), out.truncated.item()
+            return self._observe(), out.earned.item(), *ending, info
 
     def render(self) -> Any:
         """Text or a picture, as `render_mode` says."""

@@ -1,90 +1,117 @@
 """Stable-Baselines3's own kind of vector environment, stepped by compiled code."""
 
+import time
 from typing import Any
 
 import numpy as np
 from gymnasium import spaces
+from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from lingerstone.envs.batched.arena import SAME_STEP
-from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.core.agents import as_cards
+from lingerstone.envs.batched.one_seat import OneSeatGames, checked_options
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
-from lingerstone.envs.records.record import Record
-from lingerstone.helpers.errors import InputError
+from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
+from lingerstone.helpers.errors import InputError, whole_number
+from lingerstone.helpers.seeds import checked_seed, seed_range
+
+from .one_seat_face import VectorFace
 
 
-class OneSeatVecEnv(VecEnv):
-    """Each slot is one seat's trajectory, and restarts in the step that ends it."""
+class OneSeatVecEnv(VectorFace, VecEnv):
+    """What `make_sb3_env` gives. Each game restarts in the step that ends it.
 
-    render_mode = None
+    Like the vectors of `make_vec_env`, it reports each episode's return and length.
+    """
 
-    def __init__(self, games: OneSeatGames, seed: int | None = None) -> None:
-        self._games, self._next_seed, self.rules = games, seed, games.rules
+    def __init__(self, games: OneSeatGames, renderer: Renderer, seed: int | None = None) -> None:
+        VectorFace.__init__(self, games, renderer)
+        self.render_mode, size = renderer.mode, len(games.rows)
+        VecEnv.__init__(self, size, observation_space(self.rules.players), spaces.Discrete(CARDS))
+        self.metadata = RENDER_METADATA.copy()
         self._actions: Any = None
-        super().__init__(
-            len(games.rows), observation_space(self.rules.players), spaces.Discrete(CARDS)
-        )
+        self._returns, self._lengths, self._began = np.zeros(size), np.zeros(size, int), time.time()
+        if seed is not None:
+            self.seed(seed)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
-        self._next_seed = seed
-        return [None if seed is None else seed + row for row in range(self.num_envs)]
+        """Game `i` gets `seed + i` at the next reset."""
+        self._seeds = seed_range(checked_seed(seed), self.num_envs).tolist()
+        return self._seeds
 
     def reset(self) -> Any:
-        if any(options != self._options[0] for options in self._options):
-            raise InputError("every game must have the same reset options")
-        out = self._games.arena.new_outputs()
-        self._games.reset(out, self._next_seed, self._options[0] or None)
-        self._next_seed = None
-        self._reset_options()
+        if len(self._options) != self.num_envs:
+            raise InputError(
+                f"expected options for {self.num_envs} games, not {len(self._options)}"
+            )
+        options = list(map(checked_options, self._options)) if any(self._options) else None
+        with self._games.arena.lock:
+            out = self._games.reset(None if self._seeds[0] is None else self._seeds, options)
+            self.reset_infos = [{"seat": seat, "illegal": False} for seat in out.player.tolist()]
+            self._returns[:] = self._lengths[:] = 0
+            self._reset_seeds()
+            self._reset_options()
+            self._show()
         return out.seen
+
+    def step(self, actions: np.ndarray) -> Any:
+        with self._games.arena.lock:
+            return super().step(actions)
 
     def step_async(self, actions: np.ndarray) -> None:
         self._actions = actions
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        games = self._games
-        out, seats = games.arena.new_outputs(), games.arena.seatings["seat"].astype(np.int64)
-        games.step(as_cards(self._actions, self.num_envs), out, SAME_STEP)
-        infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]
-        for row in np.flatnonzero(out.illegal).tolist():
-            infos[row]["illegal"] = True
-        ended = np.flatnonzero(done := out.ended)
-        finals = games.final_observations(ended, seats[ended])
-        for row, last, cut in zip(
-            ended.tolist(), finals, out.truncated[ended].tolist(), strict=True
-        ):
-            infos[row]["terminal_observation"], infos[row]["TimeLimit.truncated"] = last, cut
-        return out.seen, out.earned.astype(np.float32), done, infos
+        with self._games.arena.lock:
+            out, endings = self._games.step_all(self._actions, SAME_STEP)
+            assert endings
+            self._returns += out.earned
+            self._lengths += 1
+            infos: list[dict[str, Any]] = [
+                {"seat": seat, "illegal": illegal, "TimeLimit.truncated": False}
+                for seat, illegal in zip(out.player.tolist(), out.illegal.tolist(), strict=True)
+            ]
+            rows, now = endings.rows, round(time.time() - self._began, 6)
+            cut = (out.truncated & ~out.terminated)[rows]
+            columns = rows, endings.seats, cut, self._returns[rows].round(6), self._lengths[rows]
+            ended = zip(endings.observations, *(one.tolist() for one in columns), strict=True)
+            for last, row, seat, truncated, earned, length in ended:
+                info = infos[row]
+                self.reset_infos[row] = {"seat": info["seat"], "illegal": False}
+                info["seat"], info["TimeLimit.truncated"] = seat, truncated
+                info["terminal_observation"] = last
+                info["episode"] = {"r": earned, "l": length, "t": now}
+            self._returns[rows] = self._lengths[rows] = 0
+            self._show()
+        return out.seen, out.earned.astype(np.float32), out.ended, infos
 
-    def action_masks(self) -> np.ndarray:
-        return self._games.action_masks()
-
-    def record(self, index: int) -> Record:
-        """The last episode that game `index` finished. Needs `keep_records=True`."""
-        return self._games.arena.record(index, finished=True)
+    def get_images(self) -> list[Any]:
+        if self.render_mode != "rgb_array":
+            return [self._renderer.warn_of_no_pictures()] * self.num_envs
+        return self.env_method("render")
 
     def env_method(
         self, method_name: str, *args: Any, indices: Any = None, **kwargs: Any
     ) -> list[Any]:
-        if method_name == "action_masks":
-            masks = self.action_masks()
-            return list(masks if indices is None else masks[list(self._get_indices(indices))])
-        if method_name == "record":
-            return [self.record(index) for index in self._get_indices(indices)]
-        raise AttributeError(
-            f"these games have action_masks() and record(), but no {method_name}()"
-        )
+        return self._call_each(method_name, self._rows(indices), *args, **kwargs)
 
     def get_attr(self, attr_name: str, indices: Any = None) -> list[Any]:
-        return [getattr(self, attr_name) for _ in self._get_indices(indices)]
+        return self._get_each(attr_name, self._rows(indices))
 
     def set_attr(self, attr_name: str, value: Any, indices: Any = None) -> None:
-        setattr(self, attr_name, value)
+        rows = self._rows(indices)
+        self._set_each(attr_name, rows, [value] * len(rows))
 
     def env_is_wrapped(self, wrapper_class: Any, indices: Any = None) -> list[bool]:
-        return [False for _ in self._get_indices(indices)]
+        return [wrapper_class is Monitor for _ in self._rows(indices)]
 
     def close(self) -> None:
         pass
+
+    def _rows(self, indices: Any) -> list[int]:
+        size = self.num_envs
+        if indices is None:
+            return list(range(size))
+        listed = [indices] if isinstance(indices, int | np.integer) else indices
+        return [whole_number("a game's index", index, -size, size - 1) % size for index in listed]

@@ -1,36 +1,38 @@
 """Many games at once, with agents in some of the seats."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+import copy
+import threading
+from collections.abc import Sequence
+from functools import partial
+from itertools import repeat
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from lingerstone.envs.core.agents import (
-    AnyAgent,
-    EngineAgent,
     cards_from,
-    check_fit,
-    name_of,
-    takes_batches,
 )
 from lingerstone.envs.core.cards import card_id
 from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.positions import start_game
-from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.core.store import MAX_GAMES, GameStore
 from lingerstone.envs.core.view import refusal
 from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.state import PLAYING, STATE
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError, whole_number
+from lingerstone.helpers.seeds import checked_seed, is_list
+from lingerstone.helpers.threads import MAX_THREADS, run_together
 
 from . import kernels
-from .kernels import BEGIN, CALLER, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, UNCHECKED, WAIT
+from .kernels import BEGIN, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, UNCHECKED, WAIT
 from .outputs import OutputMaker, Outputs
+from .roster import Roster
 from .seating import Pool, draws_from
 
-MAX_GAMES = 1_000_000
-MAX_AGENTS = 30_000
+GAMES_A_THREAD = 1024  # with fewer, waking a thread costs more than it saves
+Owner = TypeVar("Owner")
 
 
 class Autoreset(NamedTuple):
@@ -48,94 +50,117 @@ class Arena:
     """Batches, the Gymnasium faces, evaluation and training all step their games with this.
 
     The caller plays the seats that no agent has. Seats are drawn for each episode from `pools`, or
-    else given with each `deal`, as numbers from `enrol`.
+    else given with each `deal`, as numbers from the roster.
     """
 
-    def __init__(self, store: GameStore, skip_forced: bool = False) -> None:
+    def __init__(self, store: GameStore, skip_forced: bool = False, threads: int = 1) -> None:
+        if skip_forced and store.rules.hand_size == 1:
+            raise InputError("with one card each every play is forced; raise hand_size")
         self.rules, self.store, self.skip_forced = store.rules, store, skip_forced
+        self.threads = whole_number("threads", threads, 1, MAX_THREADS)
         store.reuses_rows = True
         self.states, self.rows = store.states, np.arange(len(store.states))
         self.finals = np.zeros(len(self.rows), STATE)  # each row's last finished episode
         self.seatings = np.zeros(len(self.rows), kernels.SEATING)
-        self.agents: dict[int, AnyAgent] = {}
+        self.roster = Roster(store, skip_forced)
         self.new_outputs = OutputMaker(self.rules, len(self.rows))
+        self.lock = threading.RLock()  # each face holds it for the whole of a call
         self.ready = False
-        self._draws, self._fixed_seat = draws_from([], self.enrol), DRAWN_SEAT
-        self._tabulate_agents()
+        self._draws, self._fixed_seat = draws_from([], self.roster.enrol), DRAWN_SEAT
 
     @classmethod
     def blank(
-        cls, rules: Rules, size: int, keep_history: bool = False, skip_forced: bool = False
+        cls,
+        rules: Rules,
+        size: int,
+        keep_history: bool = False,
+        skip_forced: bool = False,
+        threads: int = 1,
     ) -> "Arena":
         store = GameStore.blank(rules, whole_number("the number of games", size, 1, MAX_GAMES))
         if keep_history:
             store.keep_history()
-        return cls(store, skip_forced)
+        return cls(store, skip_forced, threads)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name not in ("lock", "states")}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
-        self.states = self.store.states
+        self.states, self.lock = self.store.states, threading.RLock()
         for name in ("rows", "finals", "seatings", "_draws"):  # they may arrive read-only
             setattr(self, name, getattr(self, name).copy())
-        self._tabulate_agents()  # addresses do not travel
 
-    def enrol(self, agent: AnyAgent) -> int:
-        """The number by which seats are given to this agent."""
-        for number, known in self.agents.items():
-            if known is agent:
-                return number
-        check_fit(agent, self.rules)
-        number = next(free for free in range(1, len(self.agents) + 2) if free not in self.agents)
-        self.agents[whole_number("the number of agents", number, 1, MAX_AGENTS)] = agent
-        self._tabulate_agents()
-        return number
+    def copy_of(self, owner: Owner) -> Owner:
+        """A deep copy of whatever holds this arena, but for the agents, which may be large."""
+        with self.lock:
+            return copy.deepcopy(owner, {id(agent): agent for agent in self.roster.agents.values()})
 
     def draw_seats_from(self, pools: Sequence[Pool], seat: int | None) -> None:
         """From each game's next episode on. Places count from `seat`, or from one drawn."""
-        self._draws = draws_from(pools, self.enrol)
+        self._draws = draws_from(pools, self.roster.enrol)
         self._fixed_seat = DRAWN_SEAT if seat is None else seat
         uses = self._draws[:, kernels.PLACES :], *map(self.seatings.__getitem__, _AGENT_FIELDS)
-        needed = {number for numbers in uses for number in np.unique(numbers).tolist()}
-        self.agents = {number: self.agents[number] for number in self.agents if number in needed}
-        self._tabulate_agents()
+        self.roster.keep_only({number for used in uses for number in np.unique(used).tolist()})
 
-    def _tabulate_agents(self) -> None:
-        """An agent with only `act` may keep one random stream for all its games, and then the
-        order of the calls decides its play. So with one present every agent makes one move a
-        round, in the order of the rows, and new episodes wait until the rounds are over.
-        """
-        self.in_rounds = any(map(_minds_the_order, self.agents.values()))
-        self._policies = np.zeros((max(self.agents, default=0) + 1, 3), np.int64)
-        self._policies[CALLER, kernels.SKIPS_FORCED] = self.skip_forced
-        self._in_python = []
-        for number, agent in self.agents.items():
-            ours = agent if isinstance(agent, EngineAgent) else None
-            if not ours or ours.needs_history:
-                self.store.keep_history()
-            function, parameters = (
-                ours.policy(self.rules) if ours and not self.in_rounds else (0, 0)
+    def chosen_rows(self, mask: Any) -> np.ndarray:
+        if mask is None:
+            return self.rows
+        mask = np.asarray(mask.cpu() if hasattr(mask, "cpu") else mask)
+        if mask.dtype != bool or mask.shape != self.rows.shape:
+            raise InputError(
+                f"the mask must be {len(self.rows)} booleans, one a game, "
+                f"not {mask.dtype} values of shape {mask.shape}"
             )
-            skips = not self.in_rounds or (takes_batches(agent) and not ours)
-            self._policies[number] = function, parameters, skips
-            self._in_python += [number] * (not function)
+        if not mask.all() and not self.ready:
+            raise InputError("reset every game first, without a mask")
+        return np.flatnonzero(mask)
+
+    def seeds_for(self, rows: np.ndarray, given: Any) -> np.ndarray:
+        """From a seed for each game or each of these rows. `None` carries on, or else is random."""
+        if len(given) == len(self.rows):
+            given = [given[row] for row in rows.tolist()]
+        elif len(given) != len(rows):
+            raise InputError(f"expected {len(self.rows)} seeds, not {len(given)}")
+        following = self.seatings["next_seed"][rows].tolist()
+        pairs = zip(given, following, strict=True)
+        seeds = [later if one is None and self.ready else checked_seed(one) for one, later in pairs]
+        return np.array(seeds, np.uint64)
+
+    def reset(
+        self, rows: np.ndarray, seeds: np.ndarray | None = None, options: Any = None
+    ) -> Outputs:
+        """A user's reset of some rows. The outputs cover them all."""
+        out = self.new_outputs()
+        if seeds is not None and len(rows) == len(self.rows):
+            self.roster.reseed(seeds)
+        self.deal(rows, seeds, options=options, out=out)
+        if len(rows) < len(self.rows):
+            others = np.delete(self.rows, rows)
+            self.carry_out(np.full(len(others), WAIT), others, out)
+        return out
 
     def deal(
         self,
         rows: np.ndarray,
         seeds: np.ndarray | None = None,
         agents: np.ndarray | None = None,
-        options: Mapping[str, Any] | None = None,
+        options: Any = None,
         out: Outputs | None = None,
         answer: bool = True,
     ) -> None:
         """Start episodes, by default each row's next, and play them up to the caller's turn.
 
-        `agents` is [row, seat]. Without `answer`, agents in Python wait for `answer_once`.
+        `agents` is [row, seat], and `options` one dict or a list of one for each row. Without
+        `answer`, agents in Python wait for `answer_once`.
         """
         orders = np.full(len(rows), RESTART)
         if options:
             seeds = self.seatings["next_seed"][rows] if seeds is None else seeds
-            self._adopt(rows, [start_game(self.rules, seed, options) for seed in seeds.tolist()])
+            each = zip(
+                seeds.tolist(), options if is_list(options) else repeat(options), strict=False
+            )
+            self._adopt(rows, [start_game(self.rules, *one) for one in each])
             orders[:] = BEGIN
         elif seeds is not None:
             self.seatings["next_seed"][rows] = seeds
@@ -169,13 +194,13 @@ class Arena:
         """
         self.require_start()
         when_over, at_once = autoreset
-        if self.in_rounds:
+        if self.roster.in_rounds:
             later = np.flatnonzero(self.states["status"] != PLAYING)
             when_over, at_once = WAIT if when_over == RESTART else when_over, False
         pending = self._run(orders, self.rows, out, when_over if check else UNCHECKED, at_once)
         if pending > 0:
             self._answer(out, at_once)
-        if self.in_rounds and pending != ILLEGAL and autoreset in (SAME_STEP, NEXT_STEP):
+        if self.roster.in_rounds and pending != ILLEGAL and autoreset in (SAME_STEP, NEXT_STEP):
             out.terminated[later] = out.truncated[later] = False
             self.deal(later if autoreset == NEXT_STEP else np.flatnonzero(out.ended), out=out)
         self.ready = True
@@ -188,10 +213,12 @@ class Arena:
     def answer_once(self, out: Outputs, autoreset: bool = False) -> bool:
         """Ask each agent in Python for the cards that it is due to play. Says whether any was."""
         asked = False
-        for number in self._in_python:
+        for number in self.roster.in_python:
             rows = (self.seatings["turn"] == number).nonzero()[0]
             if len(rows):
-                cards = cards_from(self.agents[number], self.store, rows).astype(np.int64)
+                cards = cards_from(
+                    self.roster.agents[number], self.store, rows, self.threads
+                ).astype(np.int64)
                 self._run(cards, rows, out, UNCHECKED, autoreset)
                 asked = True
         return asked
@@ -202,11 +229,14 @@ class Arena:
         """The kernel, through its pauses. Returns how many rows wait for agents, or ILLEGAL."""
         store, waiting = self.store, 0
         while True:
-            pending = kernels.run(
+            arrays = (
                 self.states, store.spans, store.words, self.finals, self.seatings,
-                self._policies, self._draws, self._fixed_seat, *out,
-                orders, rows, when_over, autoreset,
+                self.roster.policies, self._draws, self._fixed_seat, *out,
             )  # fmt: skip
+            if self.threads == 1 or len(rows) < 2 * GAMES_A_THREAD:
+                pending = kernels.run(*arrays, orders, rows, when_over, autoreset)
+            else:
+                pending = self._run_on_threads(arrays, orders, rows, when_over, autoreset)
             if pending <= 0:
                 return pending + waiting
             self.ready = False  # if an agent raises, its turn must not pass to the caller
@@ -217,6 +247,19 @@ class Arena:
             orders, when_over = self.seatings["order"][rows].astype(np.int64), UNCHECKED
             if store.keeps_history:
                 store.make_room(rows)
+
+    def _run_on_threads(
+        self, arrays: Any, orders: np.ndarray, rows: np.ndarray, when_over: int, autoreset: bool
+    ) -> int:
+        if kernels.run(*arrays, orders, rows[:0], when_over, autoreset) == ILLEGAL:  # only checks
+            return ILLEGAL
+        size = -(-len(rows) // min(self.threads, len(rows) // GAMES_A_THREAD))
+        parts = [slice(first, first + size) for first in range(0, len(rows), size)]
+        self.ready = False  # a signal may end the wait for the other threads
+        pending = run_together(
+            [partial(kernels.run, *arrays, orders[p], rows[p], UNCHECKED, autoreset) for p in parts]
+        )
+        return sum(pending)
 
     def require_start(self) -> None:
         if not self.ready:
@@ -229,27 +272,32 @@ class Arena:
             reason = str(error)
         return InputError(f"game {row}: {reason}" if len(self.rows) > 1 else reason)
 
-    def names(self, numbers: np.ndarray) -> list[str]:
-        """Who sits in each seat, from a row of agents' numbers."""
-        return [
-            name_of(self.agents[number]) if number else f"player_{seat}"
-            for seat, number in enumerate(numbers[: self.rules.players].tolist())
-        ]
+    def state(self) -> np.ndarray:
+        with self.lock:
+            self.require_start()
+            return self.store.observe_everything()
 
-    def record(self, row: int, finished: bool = False) -> Record:
-        """The game in a row; or with `finished`, the last one there that came to its end."""
+    def opponent_names(self, finished: bool) -> list[str]:
+        with self.lock:
+            self.require_start()
+            tables = self.seatings[_AGENT_FIELDS[bool(finished)]][:, : self.rules.players]
+            distinct, which = np.unique(tables, axis=0, return_inverse=True)
+            names = [self.roster.table_name(table) for table in distinct.tolist()]
+        return [names[index] for index in which.ravel().tolist()]
+
+    def game(self, row: int, finished: bool = False) -> Game:
+        """A copy of the game in a row; or of the last one there that came to its end."""
         row = whole_number("the game's index", row, 0, len(self.rows) - 1)
-        if not self.store.keeps_history:
+        if not self.store.keeps_history or not (finished or self.store.spans["whole"][row]):
             raise InputError("this environment keeps no records; make it with keep_records=True")
         if finished and not len(self.store.log_of(row, finished)):
             raise InputError(f"game {row} has not finished an episode yet")
-        game = Game.on(self.store.extract(row, self.finals if finished else None))
-        return Record.of(game, self.names(self.seatings[_AGENT_FIELDS[finished]][row]))
+        return Game.on(self.store.extract(row, self.finals if finished else None))
+
+    def record(self, row: int, finished: bool = False) -> Record:
+        with self.lock:
+            game, table = self.game(row, finished), self.seatings[_AGENT_FIELDS[finished]][int(row)]
+            return Record.of(game, self.roster.seat_names(table[: self.rules.players].tolist()))
 
 
 _AGENT_FIELDS = "agents", "finished_agents"
-
-
-def _minds_the_order(agent: AnyAgent) -> bool:
-    ours = isinstance(agent, EngineAgent) or getattr(agent, "depends_on_the_view_alone", False)
-    return not ours and not takes_batches(agent)

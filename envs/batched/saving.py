@@ -16,15 +16,14 @@ FORMER_NAMES = {"played": "table"}  # in checkpoints of version 1
 
 def save_arena(arena: Arena) -> dict[str, np.ndarray]:
     saved = {f"state.{name}": arena.states[name].copy() for name in STATE.names or ()}
-    plays = [
-        (row, word & news.CARD_BITS)
-        for row in range(len(arena.rows) * arena.store.keeps_history)
-        for word in arena.store.log_of(row).tolist()
-        if word >> log.KIND == log.PLAY
-    ]
-    seated = arena.seatings["agents"] == np.array(list(arena.agents)).reshape(-1, 1, 1)
+    plays = [np.zeros((0, 2), np.int32)]
+    for row in range(len(arena.rows) * arena.store.keeps_history):
+        words = arena.store.log_of(row)
+        cards = words[words >> log.KIND == log.PLAY] & news.CARD_BITS
+        plays.append(np.stack([np.full_like(cards, row), cards], axis=1).astype(np.int32))
+    seated = arena.seatings["agents"] == np.array(list(arena.roster.agents)).reshape(-1, 1, 1)
     seats = (seated << np.arange(seated.shape[2])).sum(axis=2)
-    return saved | {"seats": seats, "plays": np.array(plays, np.int32).reshape(-1, 2)}
+    return saved | {"seats": seats, "plays": np.concatenate(plays)}
 
 
 def restore_arena(arena: Arena, saved: Mapping[str, np.ndarray]) -> None:
@@ -40,6 +39,6 @@ def restore_arena(arena: Arena, saved: Mapping[str, np.ndarray]) -> None:
                 arena.states[name] = saved[key]
     agents = arena.seatings["agents"]
     agents[:] = 0
-    for number, seats in zip(arena.agents, saved["seats"], strict=True):
+    for number, seats in zip(arena.roster.agents, saved["seats"], strict=True):
         agents[seats[:, None] >> np.arange(agents.shape[1]) & 1 == 1] = number
     arena.carry_out(np.full(len(games), BEGIN), arena.rows, arena.new_outputs(observe=False))

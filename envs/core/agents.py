@@ -1,6 +1,7 @@
 """What the environments need from whoever plays in them, and asking them safely."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
 from numbers import Real
 from typing import Any, Protocol
 
@@ -9,8 +10,9 @@ from numpy.typing import ArrayLike
 
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.errors import InputError, UsersCodeError, brief
 from lingerstone.helpers.seeds import checked_seed
+from lingerstone.helpers.threads import map_on_threads
 
 from . import kernels
 from .cards import card_id, names
@@ -40,8 +42,8 @@ class BatchAgent(Protocol):
 AnyAgent = Agent | BatchAgent
 
 
-class AgentError(InputError):
-    """An agent raised an exception or chose a card that it may not play."""
+class AgentError(UsersCodeError):
+    """An agent chose a card that it may not, or raised an exception: this one's cause."""
 
 
 class EngineAgent:
@@ -70,11 +72,27 @@ class EngineAgent:
         return []
 
     def act(self, view: View) -> int:
+        """A legal card for the seat whose view this is."""
         require_turn(view)
         self.check_fit(view.rules)
         store = view.stored()
         store.states["player_stream"] = self._seeds.bit_generator.random_raw()
         return self.choose(store, FIRST_ROW).item()
+
+    def act_batch(self, views: Views) -> np.ndarray:
+        """int64 `[n]`: a legal card for each view, or -1 where it has none."""
+        store, cards = self._store_of(views), np.full(len(views), -1)
+        rows = np.flatnonzero(store.states["legal"])
+        cards[rows] = self.choose(store, rows)
+        return cards
+
+    def _store_of(self, views: Views) -> GameStore:
+        if not isinstance(views, Views):
+            raise InputError(f"act_batch takes Views, as from batch.views(), not {brief(views)}")
+        self.check_fit(views.rules)
+        store = views.stored()
+        store.states["player_stream"][:, 0] = self._seeds.bit_generator.random_raw(len(views))
+        return store
 
 
 def is_agent(thing: object) -> bool:
@@ -84,6 +102,16 @@ def is_agent(thing: object) -> bool:
 
 def takes_batches(agent: AnyAgent) -> bool:
     return callable(getattr(agent, "act_batch", None))
+
+
+def thinks_alone(agent: AnyAgent) -> bool:
+    """Whether a move depends on its view alone, and so may be made in any order, on any thread."""
+    return getattr(agent, "depends_on_the_view_alone", False) is True
+
+
+def table_name(agents: Sequence[AnyAgent]) -> str:
+    alike = all(agent is agents[0] for agent in agents)
+    return "+".join(map(name_of, agents[:1] if alike else agents))
 
 
 def require_turn(view: View) -> None:
@@ -106,14 +134,16 @@ def check_fit(agent: AnyAgent, rules: Rules) -> list[str]:
     return agent.check_fit(rules) if isinstance(agent, EngineAgent) else []
 
 
-def cards_from(agent: Any, store: GameStore, rows: np.ndarray) -> np.ndarray:
+def cards_from(agent: Any, store: GameStore, rows: np.ndarray, threads: int = 1) -> np.ndarray:
     """Any agent's legal card for each of these rows."""
     if isinstance(agent, EngineAgent):
         return agent.choose(store, rows)
     views = Views.in_rows(store, rows)
     if takes_batches(agent):
         return _ask_batch(agent, views, store.states["legal"][rows])
-    return np.array([ask(agent, view) for view in views], np.int64)
+    if threads > 1 and thinks_alone(agent):
+        return np.array(map_on_threads(partial(ask, agent), list(views), threads))
+    return np.array([ask(agent, view) for view in views])
 
 
 def ask(agent: Any, view: View) -> int:

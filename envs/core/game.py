@@ -1,5 +1,6 @@
 """One episode, hidden cards and all."""
 
+import copy
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -104,7 +105,7 @@ class Game(PublicState):
     __copy__ = copy
 
     def __deepcopy__(self, _memo: object) -> "Game":
-        return self.copy()
+        return Game.on(copy.deepcopy(self.store.extract()))  # one that shares not even its past
 
     def __repr__(self) -> str:
         turn = "over" if self.is_over else f"player_{self.player} to move"

@@ -1,5 +1,6 @@
 """Entry points on a `GameStore`'s arrays. Those without `rows` act on a store of one game."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -145,7 +146,7 @@ def clear_episode(spans: Array, words: Array, row: int) -> None:
     log.clear_episode(spans[row], words)
 
 
-@lean_kernel
+@brief_kernel
 def relocate(spans: Array, rows: Array, capacities: Array, old: Array, new: Array, top: int) -> int:
     """Give these rows new spans from `new[top]` on, and return where those end."""
     for index in range(len(rows)):
@@ -157,7 +158,7 @@ def relocate(spans: Array, rows: Array, capacities: Array, old: Array, new: Arra
     return top
 
 
-@kernel
+@partial(kernel, nogil=False)  # so that no other thread plays on between counting and writing
 def censor(states: Array, spans: Array, words: Array, rows: Array, seats: Array, out: Array) -> Any:
     """Each seat's share of its state, into `out`; and of its unsealed log, and their starts."""
     most = 0

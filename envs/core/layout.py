@@ -8,6 +8,8 @@ from gymnasium import spaces
 
 from lingerstone.envs.engine.bits import CARDS, SUITS
 from lingerstone.envs.engine.observation import INT8_MAX
+from lingerstone.envs.engine.state import MAX_PLAYERS
+from lingerstone.helpers.errors import whole_number
 
 
 class Part(NamedTuple):
@@ -50,8 +52,8 @@ def _sizes(parts: tuple[Part, ...], players: int) -> list[int]:
 
 
 def observation_slices(players: int) -> dict[str, slice]:
-    """Where each named part lies in an observation at a table of this size."""
-    sizes = _sizes(OBSERVATION, players)
+    """Where each named part lies in an observation at a table of 2 to 7 players."""
+    sizes = _sizes(OBSERVATION, whole_number("players", players, 2, MAX_PLAYERS))
     ends = np.cumsum(sizes).tolist()
     return {
         part.name: slice(end - size, end)
@@ -69,9 +71,15 @@ def _box(parts: tuple[Part, ...], players: int) -> spaces.Box:
     return spaces.Box(bounds[:, 0].astype(np.int8), bounds[:, 1].astype(np.int8), dtype=np.int8)
 
 
-def observation_space(players: int) -> spaces.Dict:
+def observation_space(players: int, games: int | None = None) -> spaces.Dict:
     mask = spaces.Box(0, 1, (CARDS,), np.int8)
-    return spaces.Dict({"observation": _box(OBSERVATION, players), "action_mask": mask})
+    boxes = {"observation": _box(OBSERVATION, players), "action_mask": mask}
+    for box in boxes.values() if games else ():
+        # Gymnasium's batch_space would store four bounds for every entry of every game.
+        shape = vars(box)["_shape"] = games, *box.shape
+        for name in ("low", "high", "bounded_below", "bounded_above"):
+            setattr(box, name, np.broadcast_to(getattr(box, name), shape))
+    return spaces.Dict(boxes)
 
 
 def state_space(players: int) -> spaces.Box:

@@ -14,6 +14,7 @@ from . import kernels
 from .events import NO_PAST, NO_WORDS, Past
 from .layout import observation_size
 
+MAX_GAMES = 1_000_000
 FIRST_ROW = np.zeros(1, np.int64)
 FIRST_CAPACITY = 96  # two deals of four-player Linger Longer
 SEAL_AFTER, LEFT_UNSEALED = 256, 128

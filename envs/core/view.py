@@ -8,6 +8,7 @@ from lingerstone.envs.engine import log, news
 from lingerstone.envs.engine.bits import RANKS
 from lingerstone.envs.engine.state import STATE
 from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 
 from . import kernels
@@ -15,10 +16,14 @@ from .cards import NAMES, SUIT_WORDS, members, names
 from .events import NO_PAST, Event, Past, plan_words, seen_deals
 from .evidence import sample_packs
 from .public_state import PublicState
-from .store import GameStore, Seen
+from .store import MAX_GAMES, GameStore, Seen
 
 if TYPE_CHECKING:
+    from lingerstone.envs.batched.batch import Batch
+
     from .game import Game
+
+MAX_SAMPLED_PLAYS = 200_000_000
 
 
 class View(PublicState):
@@ -84,6 +89,24 @@ class View(PublicState):
         from .game import Game  # which imports this module
 
         return Game.on(self._sample(1, seed))
+
+    def sample_batch(self, num_games: int, seed: int | None = None) -> "Batch":
+        """A batch of samples at this position, without autoreset, to write a search with.
+
+        Every seat is the caller's. `batch.current()` and `batch.views()` give the position.
+
+        Args:
+            num_games: How many samples, up to 1,000,000.
+            seed: Fixes them, and the decks and reshuffles still to come in them.
+        """
+        from lingerstone.envs.batched.batch import batch_of  # the one import against the layers
+
+        seed, size = checked_seed(seed), whole_number("num_games", num_games, 1, MAX_GAMES)
+        if size * len(self.log()) > MAX_SAMPLED_PLAYS:
+            raise InputError(
+                f"these samples would hold over {MAX_SAMPLED_PLAYS:,} plays; take fewer"
+            )
+        return batch_of(self._sample(size, seed), seed)
 
     def _sample(self, size: int, seed: int | None) -> GameStore:
         seed, seen = checked_seed(seed), self.log()

@@ -45,6 +45,10 @@ class Views:
         """One view as a batch of one."""
         return cls(view.rules, np.array([view.seat], np.int64), view.seen())
 
+    def stored(self) -> GameStore:
+        """Internal: the engine's states with their hidden parts blank, and no history."""
+        return GameStore(self.rules, bytearray(self._seen.states))
+
     def __len__(self) -> int:
         return len(self._seats)
 

@@ -23,7 +23,7 @@ from numba.core import serialize
 from numba.core.compiler import CompileResult
 
 config: Any = numba.config  # its settings are made at run time
-PACKAGE = Path(sys.modules["lingerstone"].__path__[0])
+PACKAGE = Path(__file__).parents[2]
 _IMPORT = re.compile(r"^from (lingerstone\.|\.+)([\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
 _CHECKSUM_BYTES = hashlib.sha256().digest_size
 
@@ -70,7 +70,7 @@ class DiskCache:
 
 
 def sources_digest(path: Path) -> str:
-    """Covers a module and every one of ours that it imports, however indirectly."""
+    """Covers a module and all of ours that it imports, however indirectly, but for helpers."""
     found, unread = {}, [path]
     while unread:
         if (path := unread.pop()) not in found:
@@ -90,7 +90,9 @@ def _read_source(path: Path) -> tuple[str, list[Path]]:
             imported += [base / f"{name}.py" for name in wanted]
         else:
             imported.append(base.with_suffix(".py"))
-    return _short_digest(text), [one for one in imported if one.is_file()]
+    return _short_digest(text), [
+        one for one in imported if one.is_file() and one.parent.name != "helpers"
+    ]
 
 
 def _short_digest(*parts: object) -> str:

@@ -7,6 +7,8 @@ from typing import Any
 import numba
 import numba.extending
 
+from lingerstone.helpers.errors import InputError
+
 from .cache import DiskCache, config
 
 _HELPER_OPTIONS: dict[str, Any] = {
@@ -69,7 +71,7 @@ brief_kernel = functools.partial(hot_kernel, nogil=False)  # too quick to be wor
 
 def require_compiler() -> None:
     if config.DISABLE_JIT:
-        raise RuntimeError("Lingerstone's engine exists only compiled; unset NUMBA_DISABLE_JIT")
+        raise InputError("Lingerstone's engine exists only compiled; unset NUMBA_DISABLE_JIT")
 
 
 @intrinsic

@@ -68,17 +68,25 @@ def copy_record(_context: Any, target: Any, source: Any) -> Any:
     return types.void(target, source), generate
 
 
-@intrinsic
-def stack_floats(_context: Any, rows: Any, columns: Any) -> Any:
-    """A float32 array of constant shape, which lasts until the caller returns."""
-    if not isinstance(rows, types.IntegerLiteral) or not isinstance(columns, types.IntegerLiteral):
-        return None
-    kind, shape = types.float32[:, ::1], (rows.literal_value, columns.literal_value)
+def _on_the_stack(entry: Any) -> Any:
+    """Makes `(rows, columns)`, constants, into an array that lasts until its caller returns."""
+    kind, size = entry[:, ::1], entry.bitwidth // 8
 
-    def generate(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
-        data = cgutils.alloca_once(builder, ir.FloatType(), shape[0] * shape[1])
-        array = context.make_array(kind)(context, builder)
-        populate_array(array, data, [*map(WORD, shape)], [WORD(4 * shape[1]), WORD(4)], 4, None)
-        return array._getvalue()  # noqa: SLF001
+    def define(_context: Any, rows: Any, columns: Any) -> Any:
+        if not all(isinstance(one, types.IntegerLiteral) for one in (rows, columns)):
+            return None
+        shape = rows.literal_value, columns.literal_value
 
-    return kind(rows, columns), generate
+        def generate(context: Any, builder: Any, _signature: Any, _args: Any) -> Any:
+            data = cgutils.alloca_once(builder, context.get_data_type(entry), shape[0] * shape[1])
+            data.align = 64
+            array, strides = context.make_array(kind)(context, builder), (size * shape[1], size)
+            populate_array(array, data, [*map(WORD, shape)], [*map(WORD, strides)], size, None)
+            return array._getvalue()  # noqa: SLF001
+
+        return kind(rows, columns), generate
+
+    return intrinsic(define)
+
+
+stack_floats, stack_bytes = _on_the_stack(types.float32), _on_the_stack(types.int8)

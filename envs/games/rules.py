@@ -9,7 +9,7 @@ from typing import Any, Literal, TypedDict
 import numpy as np
 
 from lingerstone.envs.engine.state import MAX_DEALS, POINT, STATE
-from lingerstone.helpers.errors import InputError, brief, one_of, plain_name
+from lingerstone.helpers.errors import InputError, UnexpectedKeywordError, brief, one_of, plain_name
 from lingerstone.helpers.validation import plain_keys, validate
 
 from .facts import DEALERS, SCORINGS, TRUMPS, GameFacts
@@ -135,6 +135,17 @@ def make_rules(game: str, options: Mapping[str, Any] | None = None) -> Rules:
     FACTS[game].size(values, preset)
     _size_match(values)
     return Rules(game, **values)
+
+
+def keyword_rules(game: str, options: Mapping[str, Any]) -> Rules:
+    """From a function's `**options`. TorchRL and others retry on Python's words for a stray one."""
+    try:
+        return make_rules(game, options)
+    except InputError as error:
+        stray = next((key for key in options if plain_name(key) not in OPTION_NAMES), None)
+        if stray is None:
+            raise
+        raise UnexpectedKeywordError(f"unexpected keyword argument {stray!r}: {error}") from None
 
 
 def _size_match(values: dict[str, Any]) -> None:

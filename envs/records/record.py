@@ -133,14 +133,22 @@ class Record:
         return json.dumps({"version": VERSION, **table, "deals": deals, "result": result})
 
     @classmethod
-    def from_json(cls, line: str) -> "Record":
+    def from_json(cls, line: str | bytes) -> "Record":
         """Read one line, and check it against the rules."""
+        if not isinstance(line, str | bytes | bytearray):
+            raise InputError(f"a record is read from a line of text, not {brief(line)}")
+        line = line if isinstance(line, str) else line.decode(errors="replace")
         try:
-            fields = json.loads(line, object_pairs_hook=plain_keys)
+            fields = json.loads(line.lstrip("\ufeff"), object_pairs_hook=plain_keys)
         except json.JSONDecodeError as error:
-            cut_off = line.startswith('{"') and not line.rstrip().endswith("}}")
-            hint = "; the line seems to be cut off" if cut_off else "; a record takes just one line"
-            raise InputError(f"not valid JSON at column {error.colno}{hint}") from None
+            hint = ""
+            if error.pos >= len(line.rstrip()) or error.msg.startswith("Unterminated"):
+                hint = "; the line seems to be cut off, and a record takes just one line"
+            elif line.rstrip().endswith(",") and error.msg == "Extra data":
+                hint = "; remove the comma at the end of the line"
+            raise InputError(
+                f"not valid JSON at column {error.colno} ({error.msg}){hint}"
+            ) from None
         except (RecursionError, ValueError) as error:
             raise InputError(f"not a record: {error}") from None
         require_version(fields, VERSION, "record")

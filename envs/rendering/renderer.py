@@ -27,8 +27,8 @@ class Renderer:
         else:
             self._view = whole_number("render_view", view, 0, rules.players - 1)
 
-    def render(self, game: Game, player: int) -> str | np.ndarray | None:
-        if self.mode is None:
+    def render(self, game: Game | None, player: int) -> str | np.ndarray | None:
+        if self.mode is None or game is None:
             warnings.warn(
                 "render() does nothing unless the environment has a render_mode", stacklevel=3
             )
@@ -48,3 +48,6 @@ class Renderer:
             return text
         print(text)
         return None
+
+    def warn_of_no_pictures(self) -> None:
+        warnings.warn(f"pictures need the render_mode rgb_array, not {self.mode}", stacklevel=3)

@@ -1,6 +1,7 @@
 """A record as an animation, and as a page to step through."""
 
 import io
+import itertools
 from collections.abc import Iterator
 from dataclasses import asdict
 from pathlib import Path
@@ -13,6 +14,7 @@ from lingerstone.envs.core.game import Game
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.pages import render_page
+from lingerstone.helpers.workers import OnProgress
 
 from .picture import draw_picture
 from .scene import make_scene
@@ -20,15 +22,19 @@ from .scene import make_scene
 MAX_PAGE_PLAYS, MAX_GIF_PLAYS = 5000, 1000
 
 
-def _frames(record: Record, deal: int | None, limit: int) -> Iterator[tuple[Game, int | None]]:
+def _frames(
+    record: Record, deal: int | None, limit: int, on_progress: OnProgress
+) -> Iterator[tuple[Game, int | None]]:
     """Each position with the card played from it, and each deal's end with None."""
     plays = sum(len(d.plays) for number, d in enumerate(record.deals) if deal in (None, number))
     if plays > limit:
         raise InputError(
             f"{plays:,} plays are over the limit of {limit:,} for this; choose one deal with --deal"
         )
+    done = itertools.count()
     for game, card in record.positions():
         if deal in (None, game.deal):
+            on_progress(next(done) / plays)
             yield game.copy(), card
             game.store.try_play(card, deal_on=False)
             if game.between_deals:
@@ -37,9 +43,11 @@ def _frames(record: Record, deal: int | None, limit: int) -> Iterator[tuple[Game
         yield record.replay(), None
 
 
-def animation(record: Record, viewer: int | None, deal: int | None) -> bytes:
+def animation(
+    record: Record, viewer: int | None, deal: int | None, on_progress: OnProgress
+) -> bytes:
     frames, durations = [], []
-    for game, card in _frames(record, deal, MAX_GIF_PLAYS):
+    for game, card in _frames(record, deal, MAX_GIF_PLAYS, on_progress):
         scene = make_scene(game, viewer, record.seats)
         frames.append(draw_picture(scene).quantize(128, Image.Quantize.FASTOCTREE))
         durations.append(3000 if card is None else 1400 if scene.trick_is_over else 800)
@@ -51,10 +59,14 @@ def animation(record: Record, viewer: int | None, deal: int | None) -> bytes:
 
 
 def replay_page(
-    record: Record, viewer: int | None, deal: int | None, agent: AnyAgent | None
+    record: Record,
+    viewer: int | None,
+    deal: int | None,
+    agent: AnyAgent | None,
+    on_progress: OnProgress,
 ) -> str:
     frames: list[dict[str, Any]] = []
-    for game, card in _frames(record, deal, MAX_PAGE_PLAYS):
+    for game, card in _frames(record, deal, MAX_PAGE_PLAYS, on_progress):
         frame = asdict(make_scene(game, None, record.seats))
         frame["captions"] = [
             make_scene(game, seat, record.seats).caption for seat in range(len(record.seats))

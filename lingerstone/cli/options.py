@@ -8,16 +8,14 @@ from pathlib import Path
 from typing import Any
 
 import click
-from rich import box
 from rich.console import Console
-from rich.table import Table
-from rich.text import Text
 
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.reporting.grids import Grid, Stored
+from lingerstone.agents.opponents import specs_in
+from lingerstone.agents.reporting.grids import WIDE, Stored, grids_of, print_grids
 from lingerstone.agents.specs import make_agent, split_specs
 from lingerstone.envs.games.rules import GAMES, Rules, before_new_preset, make_rules
-from lingerstone.helpers.errors import InputError, printable, whole_number
+from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.validation import read_number
 from lingerstone.helpers.workers import MAX_WORKERS
@@ -94,7 +92,7 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
     options = parse_assignments([setting.removeprefix("rules.") for setting in settings])
     if game is not None:
         return make_rules(game, options)
-    for spec in specs:
+    for spec in specs_in(specs):
         if isinstance(trained_for := getattr(make_agent(spec), "rules", None), Rules):
             own = trained_for.options
             if not trained_for.is_match:
@@ -105,32 +103,11 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
     raise InputError(f"say which game with --game: {' or '.join(GAMES)}")
 
 
-def show(document: Stored, as_json: bool, layout: Callable[[Stored], list[Grid]]) -> None:
+def show(document: Stored, as_json: bool) -> None:
     if as_json:
         click.echo(json.dumps(document, indent=2), click.get_current_context().meta["stdout"])
         return
     console = Console(highlight=False)
     if not console.is_terminal:
-        console.width = 1000  # a file has no edge to fold at
-    for grid in layout(document):
-        drawn = Table(
-            box=box.SIMPLE_HEAD,
-            show_edge=False,
-            pad_edge=False,
-            collapse_padding=console.width < 90,
-        )
-        for number, heading in enumerate(grid.header):
-            drawn.add_column(_text(heading), justify="right" if number else "left", overflow="fold")
-        for row in grid.rows:
-            drawn.add_row(*map(_text, row))
-        console.print(_text(grid.title), style="bold")
-        console.print(drawn, *map(_text, grid.notes), sep="\n")
-        console.print()
-
-
-def _text(text: str) -> Text:
-    return Text("\n".join(map(printable, text.split("\n"))))
-
-
-def tell(message: str) -> None:
-    click.echo(printable(message), err=True)
+        console.width = WIDE  # a file has no edge to fold at
+    print_grids(grids_of(document), console)

@@ -6,7 +6,9 @@ from pathlib import Path
 
 import click
 
-from lingerstone.agents.specs import make_agent, make_agents
+from lingerstone.agents.opponents import specs_in
+from lingerstone.agents.reporting.progress import tell
+from lingerstone.agents.specs import make_agent
 from lingerstone.envs.core.agents import AgentError, AnyAgent, ask, check_fit, name_of, opinion
 from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, card_id, names
 from lingerstone.envs.core.game import Game
@@ -21,10 +23,11 @@ from lingerstone.envs.rendering.scene import (
     make_scene,
     narrate,
 )
+from lingerstone.helpers import signals
 from lingerstone.helpers.errors import InputError, printable, whole_number
 from lingerstone.helpers.seeds import MAX_SEED, checked_seed, derive_seed
 
-from .options import PATH, agents_option, number_option, table_options, table_rules, tell
+from .options import PATH, agents_option, number_option, table_options, table_rules
 
 HELP = "Type a card (AS, 10d, q♥, ace of spades, or a rank alone), `hint` or `quit`."
 
@@ -52,9 +55,13 @@ def play(
     """Play a game against agents."""
     rules, seed = table_rules(game, settings, against), checked_seed(seed)
     whole_number("--seat", seat, 0, rules.players - 1)
-    if len(against) not in (1, rules.players - 1):
-        raise InputError(f"give --against once, or {rules.players - 1} times, not {len(against)}")
-    agents = make_agents(against * ((rules.players - 1) // len(against)), seed)
+    specs = specs_in(against)
+    if len(specs) not in (1, rules.players - 1):
+        raise InputError(f"give --against once, or {rules.players - 1} times, not {len(specs)}")
+    if len(against) == 1:  # a table goes left from you; repeated flags go in seat order
+        specs = specs[len(specs) - seat :] + specs[: len(specs) - seat] if specs[1:] else specs
+    specs *= (rules.players - 1) // len(specs)
+    agents = [make_agent(spec, derive_seed(seed, "agent", n)) for n, spec in enumerate(specs)]
     adviser = make_agent(hint, derive_seed(seed, "hint"))
     for note in dict.fromkeys(
         note for agent in (*agents, adviser) for note in check_fit(agent, rules)
@@ -65,17 +72,22 @@ def play(
     agents.insert(seat, adviser)
 
     played = Game(rules, seed)
+    shown = distinct_names([printable(one) for one in seat_names])
     with record_writer(record) if record else contextlib.nullcontext() as write:
+        failure = None
         try:
-            _Sitting(
-                played, seat, agents, distinct_names([printable(one) for one in seat_names])
-            ).run()
+            _Sitting(played, seat, agents, shown).run()
         except (KeyboardInterrupt, EOFError):
+            signals.dealt_with()
             click.echo("\nYou leave the table.")
-        finally:
-            if write:
-                write(Record.of(played, seat_names))
-                click.echo(f"The record is in {record}")
+        except (InputError, OSError) as error:
+            failure = error  # the game so far is still worth its record
+        if write:
+            write(Record.of(played, seat_names))
+    if record:
+        click.echo(f"The record is in {record}")
+    if failure:
+        raise failure
 
 
 class _Sitting:

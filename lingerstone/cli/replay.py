@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 
+from lingerstone.agents.reporting.progress import progress_meter, tell
 from lingerstone.agents.specs import make_agent
 from lingerstone.envs.core.agents import check_fit
 from lingerstone.envs.core.cards import NAMES, names
@@ -16,7 +17,7 @@ from lingerstone.envs.rendering.scene import conclusion, distinct_names, narrate
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, printable, whole_number
 
-from .options import PATH, number_option, tell
+from .options import PATH, number_option
 
 
 @click.command()
@@ -76,12 +77,12 @@ def _draw(
     for note in check_fit(agent, record.rules) if agent else ():
         tell(note)
     if html:
-        with files.create(html) as output:
-            output.write(replay_page(record, seat, deal, agent).encode(errors="replace"))
+        with files.create(html) as output, progress_meter("Drawing") as meter:
+            output.write(replay_page(record, seat, deal, agent, meter).encode(errors="replace"))
         tell(f"Wrote {html}")
     if gif:
-        with files.create(gif) as output:
-            output.write(animation(record, seat, deal))
+        with files.create(gif) as output, progress_meter("Drawing") as meter:
+            output.write(animation(record, seat, deal, meter))
         tell(f"Wrote {gif}")
 
 

@@ -4,12 +4,46 @@ import difflib
 import importlib.util
 import operator
 import sys
+import traceback
 from collections.abc import Iterable
 from typing import Any
+
+import numpy as np
+
+_NOT_THE_USERS = ("lingerstone.", "importlib", "torch.nn.modules.module")
 
 
 class InputError(ValueError):
     """Something that the user gave cannot be used. The message says what and why."""
+
+
+class UnexpectedKeywordError(InputError, TypeError):
+    """Also what Python raises for an argument that a function does not have."""
+
+
+class MissingExtraError(InputError, ImportError):
+    """Also what Python raises for a library that is not installed."""
+
+
+class UsersCodeError(InputError):
+    """The user's own code is at fault. If it raised an exception, that is this one's cause."""
+
+
+def users_traceback(error: BaseException) -> str:
+    """Where the user's code raised, without our frames or those of the import system."""
+    if told := getattr(error, "users_traceback", None):  # by the worker process that saw it
+        return told
+    cause = error.__cause__
+    if not isinstance(error, UsersCodeError) or cause is None:
+        return ""
+    if isinstance(cause, UsersCodeError):
+        return users_traceback(cause)
+    frames = cause.__traceback__
+    while frames and frames.tb_frame.f_globals.get("__name__", "").startswith(_NOT_THE_USERS):
+        frames = frames.tb_next
+    if frames is None and not isinstance(cause, SyntaxError):
+        return ""
+    return "".join(traceback.format_exception(type(cause), cause, frames))
 
 
 def brief(value: object) -> str:
@@ -60,10 +94,16 @@ def whole_number(name: str, given: Any, low: int, high: int) -> int:
     return number
 
 
+def flag(name: str, given: object) -> bool:
+    if isinstance(given, str) or np.ndim(given) or given not in (0, 1):  # type: ignore[arg-type]
+        raise InputError(f"{name} must be True or False, not {brief(given)}")
+    return bool(given)
+
+
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
     for module in modules:
         if sys.modules.get(module) is None and importlib.util.find_spec(module) is None:
-            raise InputError(
+            raise MissingExtraError(
                 f"{purpose} needs {module}; install the '{extra}' extra: "
                 f"pip install '.[{extra}]' in a clone"
             )

@@ -2,12 +2,19 @@
 
 import codecs
 import contextlib
+import errno
 import os
+import shlex
+import subprocess
+import sys
+import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
 from .errors import InputError
+
+PARTIAL = ".partial"
 
 
 def encoding_of(start: bytes) -> str:
@@ -22,20 +29,66 @@ def require_new(path: Path) -> None:
 
 @contextlib.contextmanager
 def create(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that must not exist yet. If nothing gets written, it is removed again."""
+    """Write a file that must not exist yet. It appears whole, or not at all."""
     require_new(path)
+    with _partial(path) as (file, partial):
+        yield file
+        _finish(file)
+        try:
+            os.link(partial, path)  # unlike a rename, this fails if the name has been taken
+        except OSError:
+            if os.path.lexists(path):
+                kept = partial.rename(path.with_name(partial.name.strip(".").removesuffix(PARTIAL)))
+                raise InputError(f"{path} was made meanwhile, so this went to {kept}") from None
+            partial.rename(path)  # the file system has no links
+
+
+def replace(path: Path, content: bytes | str) -> None:
+    """Write a file so that a kill at any moment leaves either the old one or the new."""
+    with _partial(path) as (file, partial):
+        file.write(content.encode(errors="replace") if isinstance(content, str) else content)
+        _finish(file)
+        for pause in (0.05, 0.1, 0.2, 0.4, 0.8):
+            try:
+                partial.replace(path)
+                return
+            except PermissionError:  # Windows refuses while another program has the old one open
+                time.sleep(pause)
+        partial.replace(path)
+
+
+@contextlib.contextmanager
+def _partial(path: Path) -> Iterator[tuple[BinaryIO, Path]]:
+    partial = path.with_name(f".{path.name[:200]}.{os.urandom(4).hex()}{PARTIAL}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        file = path.open("xb")
+        with partial.open("xb") as file:
+            yield file, partial
     except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from None
-    try:
-        with file:
-            yield file
-    except BaseException:
-        if not path.stat().st_size:
-            path.unlink()
-        raise
+        if error.filename and str(error.filename) != str(partial) and partial.exists():
+            raise  # from whatever makes the content
+        raise InputError(f"cannot write {path}: {why_not_written(error)}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def _finish(file: BinaryIO) -> None:
+    file.flush()
+    os.fsync(file.fileno())
+    file.close()
+
+
+def why_not_written(error: OSError) -> str:
+    full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+    return f"{error.strerror or error}" + "; free some space, or write to another disk" * full
+
+
+def shell_word(text: object) -> str:
+    """Quoted for this system's shell."""
+    return (
+        subprocess.list2cmdline([str(text)]) if sys.platform == "win32" else shlex.quote(str(text))
+    )
 
 
 def empty_folder(folder: Path | None, name: str) -> Path:
@@ -55,15 +108,7 @@ def empty_folder(folder: Path | None, name: str) -> Path:
                 f"{folder} is not empty, and nothing is overwritten; choose another folder"
             )
     except OSError as error:
-        raise InputError(f"cannot make the folder {error.filename}: {error.strerror}") from None
+        raise InputError(
+            f"cannot make the folder {error.filename}: {why_not_written(error)}"
+        ) from None
     return folder
-
-
-def replace(path: Path, content: bytes | str) -> None:
-    """Write a file so that a kill at any moment leaves either the old one or the new."""
-    partial = path.with_name(f".{path.name}.partial")
-    with partial.open("wb") as file:
-        file.write(content.encode() if isinstance(content, str) else content)
-        file.flush()
-        os.fsync(file.fileno())
-    partial.replace(path)

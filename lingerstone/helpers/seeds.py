@@ -2,6 +2,8 @@
 
 import hashlib
 import secrets
+from collections.abc import Sequence
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -13,6 +15,13 @@ MAX_SEED = 2**64 - 1
 def checked_seed(seed: object) -> int:
     """The seed itself, or a fresh one for None."""
     return secrets.randbits(64) if seed is None else whole_number("seed", seed, 0, MAX_SEED)
+
+
+def is_list(given: object) -> TypeGuard[Sequence[Any]]:
+    """Whether this is one value for each of several games, and not one for all."""
+    if isinstance(given, np.ndarray):
+        return given.ndim > 0
+    return isinstance(given, Sequence) and not isinstance(given, str | bytes)
 
 
 def derive_seed(seed: int, *purpose: object) -> int:

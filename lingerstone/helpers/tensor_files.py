@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import zipfile
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -32,6 +33,12 @@ def read_tensors(
             raise InputError("there is no such file")
         if path.stat().st_size > max_bytes:
             raise InputError(f"it is larger than the limit of {max_bytes:,} bytes")
+        if zipfile.is_zipfile(path) and "policy.pth" in zipfile.ZipFile(path).namelist():
+            raise InputError(
+                "it is a Stable-Baselines3 model, and loading one can run code. Load it yourself, "
+                "and give lingerstone.SB3Agent(model), or a function that returns that as "
+                "package.module:name"
+            )
         with safetensors.safe_open(path, "numpy") as file:
             about = json.loads((file.metadata() or {}).get("lingerstone", "{}"))
             require_version(about, newest, kind)
@@ -42,7 +49,14 @@ def read_tensors(
             raise InputError("it is damaged: its checksum does not match")
     except InputError as error:
         raise InputError(f"cannot load the {kind} {path}: {error}") from None
-    except (OSError, ValueError, TypeError, RecursionError, safetensors.SafetensorError) as error:
+    except (
+        OSError,
+        ValueError,
+        TypeError,
+        RecursionError,
+        zipfile.BadZipFile,
+        safetensors.SafetensorError,
+    ) as error:
         raise InputError(
             f"cannot load the {kind} {path}: it is damaged or not safetensors ({error})"
         ) from None

@@ -27,6 +27,21 @@ def read_number(value: Any) -> Any:
     return value
 
 
+def read_value(value: Any) -> Any:
+    """A value for a user's own code, of whatever kind it looks like."""
+    if isinstance(value, Mapping):
+        return {str(key): read_value(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [read_value(item) for item in value]
+    if not isinstance(value, str):
+        if not isinstance(value := read_number(value), bool | int | float | None):
+            raise InputError(f"must hold only numbers, text and lists, not {brief(value)}")
+        return value
+    words = {"true": True, "false": False, "none": None, "null": None}
+    number = words.get(value.lower(), read_number(value))
+    return float(number) if "." in value and isinstance(number, int) else number
+
+
 def whole(low: int, high: int, *words: str) -> pydantic.PlainValidator:
     """Annotates a whole number within limits, or one of `words`."""
 
@@ -42,18 +57,16 @@ def whole(low: int, high: int, *words: str) -> pydantic.PlainValidator:
     return pydantic.PlainValidator(read)
 
 
-def real(low: float, high: float) -> pydantic.PlainValidator:
-    def read(value: Any) -> float:
-        number = read_number(value)
-        if (
-            isinstance(number, bool)
-            or not isinstance(number, int | float)
-            or not low <= number <= high
-        ):
-            raise InputError(f"must be a number from {low:,} to {high:,}, not {brief(value)}")
-        return number
+def real_number(name: str, value: Any, low: float, high: float) -> float:
+    number = read_number(value)
+    if isinstance(number, bool) or not isinstance(number, int | float) or not low <= number <= high:
+        problem = f"must be a number from {low:,} to {high:,}, not {brief(value)}"
+        raise InputError(f"{name} {problem}".strip())
+    return number
 
-    return pydantic.PlainValidator(read)
+
+def real(low: float, high: float) -> pydantic.PlainValidator:
+    return pydantic.PlainValidator(lambda value: real_number("", value, low, high))
 
 
 def choice(*names: str) -> pydantic.PlainValidator:
@@ -97,9 +110,10 @@ class Settings(pydantic.BaseModel):
         if not isinstance(settings, Mapping):
             raise InputError(f"expected keys and values, not {brief(settings)}")
         settings = plain_keys(settings)
+        keys = [field.alias or name for name, field in cls.model_fields.items()]
         for key in settings:
-            if key not in cls.model_fields:
-                raise InputError(unknown("key", key, cls.model_fields))
+            if key not in keys:
+                raise InputError(unknown("key", key, keys))
         return settings
 
 

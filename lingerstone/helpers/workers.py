@@ -1,125 +1,171 @@
-"""Running independent jobs in local processes, or on a Dask cluster that shares no disk."""
+"""Running jobs in local processes.
+
+They are not multiprocessing's, which would run the user's script again, could not take what a
+notebook has defined, and on Windows could not be asked to stop.
+"""
 
 import contextlib
-import multiprocessing
 import os
+import pickle
+import queue
 import signal
+import subprocess
 import sys
-import tempfile
 import threading
-from collections.abc import Callable, Generator, Mapping, Sequence
-from concurrent.futures import FIRST_COMPLETED, Future, ProcessPoolExecutor, wait
-from contextvars import ContextVar
-from pathlib import Path
+import time
+from collections.abc import Callable, Generator, Iterable, Sequence
 from typing import Any
 
-from .errors import InputError, require_extra, whole_number
+import cloudpickle
+
+from . import signals
+from .errors import InputError, UsersCodeError, users_traceback, whole_number
+from .stand_ins import stand_ins, standing_in
 
 MAX_WORKERS = 256
-CARRIED_FILES: ContextVar[dict[str, Path]] = ContextVar("files that came with a cluster job")
+SECONDS_TO_STOP = 3.5
+SLOT = "LINGERSTONE_SLOT"  # in a worker's environment: its number on its machine
+OnProgress = Callable[[float], None]  # takes the share of the work that is done
 # Yields a job's index, with its result or the exception that ended it.
 Outcomes = Generator[tuple[int, Any], None, None]
-_ONE_JOB_A_PROCESS = threading.Lock()  # torch's seed and thread count belong to the whole process
 
 
 def why_failed(error: BaseException) -> str:
     return str(error) if isinstance(error, InputError) else repr(error)
 
 
-def run_locally(
-    function: Callable[..., Any], jobs: Sequence[tuple[Any, ...]], workers: int | None
-) -> Outcomes:
-    """A pool of one for each worker, so that a process that dies takes only its own job with it."""
-    workers = whole_number("workers", _cores() if workers is None else workers, 1, MAX_WORKERS)
-    queue = list(enumerate(jobs))
-    idle: list[_Worker] = []
-    running: dict[Future[Any], tuple[int, _Worker]] = {}
+def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
+    """A job: `function(*arguments, on_progress=...)`, under the stand-ins now in force."""
     try:
-        while queue or running:
-            while queue and len(running) < workers:
-                (index, job), worker = queue.pop(0), idle.pop() if idle else _Worker()
-                running[worker.submit(function, *job)] = index, worker
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
-                index, worker = running.pop(future)
-                if future.exception():
-                    worker.shutdown()
-                else:
-                    idle.append(worker)
-                yield index, future.exception() or future.result()
+        return cloudpickle.dumps((dict(stand_ins()), function, arguments))
+    except (TypeError, AttributeError, pickle.PicklingError) as error:
+        raise InputError(f"an agent cannot be sent to a worker process: {error}") from None
+
+
+class Worker:
+    """A process that runs one job at a time, and stops when its input closes or its parent dies."""
+
+    def __init__(self, slot: int) -> None:
+        path = os.pathsep.join(entry or os.getcwd() for entry in sys.path)
+        self._process: Any = subprocess.Popen(
+            [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"PYTHONPATH": path, "OMP_NUM_THREADS": "1", SLOT: str(slot)},
+            start_new_session=True,  # the parent decides what Ctrl-C does
+        )
+
+    def run(self, job: bytes, on_progress: OnProgress) -> Any:
+        """The job's result, or the exception that ended it."""
+        try:
+            pickle.dump(job, self._process.stdin)
+            self._process.stdin.flush()
+            while isinstance(message := pickle.load(self._process.stdout), float):
+                on_progress(message)
+            return message[0]
+        except (OSError, ValueError, EOFError, pickle.UnpicklingError):
+            status = self._process.wait()
+            hint = "; was it out of memory?" if status == -9 else ""
+            return InputError(f"its worker process ended with status {status}{hint}")
+
+    def ask_to_stop(self) -> None:
+        with contextlib.suppress(OSError):
+            self._process.stdin.close()
+
+    def wait_until(self, deadline: float) -> None:
+        try:
+            self._process.wait(max(0, deadline - time.monotonic()))
+        except subprocess.TimeoutExpired:
+            self._process.kill()
+            self._process.wait()
+
+
+def stop_workers(workers: Iterable[Worker]) -> None:
+    workers, deadline = list(workers), time.monotonic() + SECONDS_TO_STOP
+    for worker in workers:
+        worker.ask_to_stop()
+    for worker in workers:
+        worker.wait_until(deadline)
+
+
+def run_locally(jobs: Sequence[bytes], workers: int | None, on_progress: OnProgress) -> Outcomes:
+    """A process that dies takes only its own job with it."""
+    size = whole_number("workers", cores() if workers is None else workers, 1, MAX_WORKERS)
+    waiting, shares = list(enumerate(jobs)), [0.0] * len(jobs)
+    free, started = list(range(size)), dict[int, Worker]()
+    finished: queue.SimpleQueue[tuple[int, int, Any]] = queue.SimpleQueue()
+
+    def attend(slot: int, index: int, job: bytes) -> None:
+        outcome = started[slot].run(job, lambda share: shares.__setitem__(index, share))
+        finished.put((slot, index, outcome))
+
+    try:
+        while waiting or len(free) < size:
+            while waiting and free:
+                slot = free.pop(0)
+                started[slot] = started.get(slot) or Worker(slot)
+                threading.Thread(target=attend, args=(slot, *waiting.pop(0)), daemon=True).start()
+            on_progress(sum(shares) / len(jobs))
+            try:
+                slot, index, outcome = finished.get(timeout=0.2)
+            except queue.Empty:
+                continue
+            if isinstance(outcome, BaseException):
+                stop_workers([started.pop(slot)])
+            shares[index] = 1
+            free.append(slot)
+            yield index, outcome
     finally:
-        busy = [worker for _, worker in running.values()]
-        for worker in busy:
-            worker.interrupt()
-        for worker in idle + busy:
-            worker.shutdown()
+        stop_workers(started.values())
 
 
-class _Worker(ProcessPoolExecutor):
-    def __init__(self) -> None:
-        super().__init__(1, multiprocessing.get_context("spawn"), _prepare_worker)
-
-    def interrupt(self) -> None:
-        for process in (self._processes or {}).values():
-            process.terminate()  # a run saves its checkpoint on this
+def cores() -> int:
+    usable = os.sched_getaffinity(0) if hasattr(os, "sched_getaffinity") else ()
+    return min(len(usable) or os.cpu_count() or 1, MAX_WORKERS)
 
 
-def _prepare_worker() -> None:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent decides what Ctrl-C does
-    sys.stdout = sys.stderr  # the parent's may be carrying JSON
-    os.environ["OMP_NUM_THREADS"] = "1"
-    threading.Thread(target=_stop_with_parent, daemon=True).start()
+def serve() -> None:
+    """A worker's whole life. Its standard streams are the pipes, so the user's code gets others."""
+    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    jobs: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+    told_at = 0.0
 
-
-def _stop_with_parent() -> None:
-    """An orphan would train on, holding its run folder's lock against the next sweep."""
-    if parent := multiprocessing.parent_process():
-        parent.join()
+    def listen() -> None:
+        with contextlib.suppress(EOFError, pickle.UnpicklingError):
+            while True:
+                jobs.put(pickle.load(orders))
+        jobs.put(b"")
+        signal.raise_signal(signal.SIGTERM)  # a run saves its checkpoint on this
+        time.sleep(SECONDS_TO_STOP)
         os._exit(1)
 
+    def send(message: Any) -> None:
+        with contextlib.suppress(OSError):
+            answers.write(cloudpickle.dumps(message))
+            answers.flush()
 
-def _cores() -> int:
-    cores = (
-        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    )
-    return min(cores, MAX_WORKERS)
+    def on_progress(share: float) -> None:
+        nonlocal told_at
+        if time.monotonic() - told_at > 0.5:
+            told_at = time.monotonic()
+            send(float(share))
+
+    with contextlib.suppress(signals.Stopped), signals.stoppable():
+        threading.Thread(target=listen, daemon=True).start()
+        while job := jobs.get():
+            send([_outcome_of(job, on_progress)])
+    sys.stdout.flush()
+    os._exit(0)
 
 
-def run_on_cluster(
-    function: Callable[..., Any],
-    jobs: Sequence[tuple[Any, ...]],
-    scheduler: str,
-    files: Mapping[str, Path],
-) -> Outcomes:
-    """`files` travel with the jobs, as CARRIED_FILES. Dask reruns a lost worker's jobs."""
-    require_extra("cluster", "--scheduler", "distributed")
-    import distributed
-
-    carried = {name: path.read_bytes() for name, path in files.items()}
+def _outcome_of(job: bytes, on_progress: OnProgress) -> Any:
     try:
-        client = distributed.Client(scheduler, set_as_default=False)
-    except (OSError, ValueError) as error:
-        raise InputError(f"cannot reach a Dask scheduler at {scheduler}: {error}") from None
-    with client:
-        futures = {
-            client.submit(_carry, carried, function, *job, pure=False): i
-            for i, job in enumerate(jobs)
-        }
-        for future in distributed.as_completed(futures, loop=client.loop):
-            try:
-                outcome = future.result()
-            except Exception as error:
-                outcome = error
-            yield futures[future], outcome
-
-
-def _carry(carried: dict[str, bytes], function: Callable[..., Any], *job: Any) -> Any:
-    with (
-        _ONE_JOB_A_PROCESS,
-        tempfile.TemporaryDirectory() as folder,
-        contextlib.ExitStack() as undo,
-    ):
-        paths = {spec: Path(folder, str(number)) for number, spec in enumerate(carried)}
-        for spec, path in paths.items():
-            path.write_bytes(carried[spec])
-        undo.callback(CARRIED_FILES.reset, CARRIED_FILES.set(paths))
-        return function(*job)
+        things, function, arguments = pickle.loads(job)
+        with standing_in(things):
+            return function(*arguments, on_progress=on_progress)
+    except Exception as error:
+        failure = UsersCodeError(why_failed(error))  # the error itself might not unpickle
+        vars(failure)["users_traceback"] = users_traceback(error)
+        return failure

@@ -10,6 +10,7 @@ from .files import encoding_of
 
 MAX_BYTES = 64 * 1024
 MAX_DEPTH = 8
+USERS_KEYS = ("opponents", "arguments")  # under these, keys are the user's and stay as typed
 NULLS = ("", "~", "null", "none")
 
 
@@ -32,7 +33,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
     return settings
 
 
-def parse_yaml(text: str) -> Any:
+def parse_yaml(text: str, as_typed: bool = False) -> Any:
     """Values stay text for their settings to read: YAML takes `1e6` for a word, `010` for 8."""
     text = text.replace("\xa0", " ")
     try:
@@ -46,29 +47,39 @@ def parse_yaml(text: str) -> Any:
             if isinstance(event, yaml.AliasEvent):
                 raise InputError("YAML aliases are not supported; share settings with `extends`")
         root = yaml.compose(text, yaml.BaseLoader)
+    except InputError:
+        raise
     except yaml.MarkedYAMLError as error:
         line = f" on line {error.problem_mark.line + 1}" if error.problem_mark else ""
         tabs = " (indent with spaces, not tabs)" if "\\t" in str(error.problem) else ""
         raise InputError(f"not valid YAML{line}: {error.problem}{tabs}") from None
-    except yaml.YAMLError:
+    except (yaml.YAMLError, ValueError, OverflowError):  # these two from escapes such as \UFFFFFFFF
         raise InputError("not a text file") from None
-    return None if root is None else _value(root)
+    return None if root is None else _value(root, as_typed)
 
 
-def _value(node: yaml.Node) -> Any:
+def _value(node: yaml.Node, as_typed: bool = False) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return None if node.style is None and node.value.lower() in NULLS else node.value.strip()
     if isinstance(node, yaml.SequenceNode):
-        return [_value(item) for item in node.value]
+        return [_value(item, as_typed) for item in node.value]
     settings: dict[str, Any] = {}
     for key_node, value_node in node.value:
-        key, line = plain_name(_value(key_node)), key_node.start_mark.line + 1
+        key, line = _value(key_node), key_node.start_mark.line + 1
+        key = key if as_typed else plain_name(key)
         if not isinstance(key, str):
             raise InputError(f"line {line}: {brief(key)} cannot be a key")
         if key in settings:
             raise InputError(f"line {line}: the key {brief(key)} is repeated")
-        settings[key] = _value(value_node)
+        settings[key] = _value(value_node, as_typed or key in USERS_KEYS)
     return settings
+
+
+def key_path(dotted: str) -> list[str]:
+    path: list[str] = []
+    for part in dotted.split("."):
+        path.append(part.strip() if set(path) & set(USERS_KEYS) else plain_name(part))
+    return path
 
 
 def parse_assignments(assignments: tuple[str, ...] | list[str]) -> dict[str, Any]:
@@ -76,13 +87,13 @@ def parse_assignments(assignments: tuple[str, ...] | list[str]) -> dict[str, Any
     settings: dict[str, Any] = {}
     for assignment in assignments:
         key, equals, text = assignment.partition("=")
-        key = ".".join(map(plain_name, key.split(".")))
+        key = ".".join(key_path(key))
         if not equals or not all(key.split(".")) or key.count(".") >= MAX_DEPTH:
             raise InputError(f"expected key=value, such as players=5, not {brief(assignment)}")
         if key in settings:
             raise InputError(f"the key {brief(key)} is set twice")
         try:
-            settings[key] = parse_yaml(text)
+            settings[key] = parse_yaml(text, any(part in USERS_KEYS for part in key.split(".")))
         except InputError as error:
             raise InputError(f"{key}: {error}") from None
     return settings

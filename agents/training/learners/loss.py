@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from lingerstone.agents.training.config import Ppo
+from lingerstone.agents.training.settings import Ppo
 
 LOGGED = ("entropy", "approx_kl", "clip_fraction", "value_loss")
 

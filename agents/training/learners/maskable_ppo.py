@@ -9,29 +9,26 @@ from sb3_contrib import MaskablePPO
 from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.vec_env import VecEnv
 
-from lingerstone.agents.neural.features import NO_CARD, as_if_to_lead, encode, row_size, slot_count
-from lingerstone.agents.training.config import Config
-from lingerstone.envs.adapters.sb3 import OneSeatVecEnv
-from lingerstone.envs.batched.arena import SAME_STEP
-from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.batched.seating import Lineup
-from lingerstone.envs.engine.bits import SUITS
-from lingerstone.helpers.seeds import derive_seed
+from lingerstone.agents.neural.features import NO_CARD
+from lingerstone.agents.neural.files import AgentFile
+from lingerstone.agents.training.settings import Config
+from lingerstone.envs.batched.arena import NEVER_STEPPED
 
 from .learner import Learner
+from .team import Team
 
 
 class MaskablePpoLearner(Learner):
-    def __init__(self, config: Config) -> None:
-        super().__init__(config)
+    def __init__(self, config: Config, team: Team, init: AgentFile | None) -> None:
+        super().__init__(config, team, init)
         ppo = config.ppo
-        pool = [Lineup(dict.fromkeys(range(1, self.rules.players), one)) for one in self.opponents]
-        self._games = OneSeatGames(self.rules, ppo.games, pool, illegal="raise", skip_forced=True)
-        self.arena = self._games.arena
-        self._env = _SlotVecEnv(self._games, self)
-        self._model = MaskablePPO(
-            _SharedSuitsPolicy,
+        self.arena.draw_seats_from([self.pool], None)
+        self.arena.deal(self.arena.rows, self.seeds)
+        self._env = _SlotVecEnv(self)
+        self._sb3: Any = MaskablePPO(
+            _LearnersPolicy,
             self._env,
             n_steps=ppo.rollout,
             batch_size=ppo.minibatch,
@@ -45,58 +42,77 @@ class MaskablePpoLearner(Learner):
             policy_kwargs={"learner": self},
             device=self.device,
         )
-        self._model.set_logger(Logger(None, []))
-        self._games.reset(self.arena.new_outputs(observe=False), self.first_seed)
+        self._sb3.set_logger(Logger(None, []))
 
-    def _iterate(self, iteration: int, learning_rate: float) -> dict[str, float]:
-        model, decisions = self._model, self.config.ppo.games * self.config.ppo.rollout
-        seed = derive_seed(self.config.seed, "iteration", iteration)
-        torch.manual_seed(seed)  # SB3 samples and shuffles from the global generators
-        np.random.seed(seed % 2**32)  # noqa: NPY002
-        model.lr_schedule = lambda _: learning_rate
-        model._last_obs = self._env.observe()  # noqa: SLF001
-        model._last_episode_starts = np.zeros(self.config.ppo.games, bool)  # noqa: SLF001
-        model.learn(decisions, reset_num_timesteps=False, log_interval=None)  # type: ignore[arg-type]
-        logged = model.logger.name_to_value
+    def _iterate(self, iteration: int, seed: int, learning_rate: float) -> dict[str, float]:
+        sb3, decisions = self._sb3, self.config.steps_per_iteration
+        sb3.lr_schedule = lambda _: learning_rate
+        starts = np.zeros(self.config.ppo.games, bool)
+        vars(sb3).update(
+            _last_obs=self._env.reset(), _last_episode_starts=starts
+        )  # as a resume has
+        sb3.learn(decisions, reset_num_timesteps=False, log_interval=None)
+        logged = sb3.logger.name_to_value
         shared = ("approx_kl", "clip_fraction", "explained_variance", "value_loss")
         metrics = {name: float(logged[f"train/{name}"]) for name in shared}
         return metrics | {"entropy": -float(logged["train/entropy_loss"]), "decisions": decisions}
 
 
-class _SlotVecEnv(OneSeatVecEnv):
-    """The compiled VecEnv in the network's own terms: features in, slots out."""
+class _SlotVecEnv(VecEnv):
+    """The learner's games in its model's own terms: inputs in, slots out."""
 
-    def __init__(self, games: OneSeatGames, learner: Learner) -> None:
-        super().__init__(games)
-        self._learner, self._arena = learner, games.arena
-        shape = SUITS, row_size(self.rules)
-        self.observation_space = spaces.Box(-np.inf, np.inf, shape, np.float32)
-        self.action_space = spaces.Discrete(SUITS * slot_count(self.rules))
+    def __init__(self, learner: Learner) -> None:
+        self._learner, self._arena, self._model = learner, learner.arena, learner.model
+        boxes = [spaces.Box(-128, 127, shape, kind) for shape, kind in self._model.inputs]
+        inputs = spaces.Dict(_numbered(boxes))
+        super().__init__(len(self._arena.rows), inputs, spaces.Discrete(self._model.slots))
 
-    def observe(self) -> np.ndarray:
-        features, self._cards = encode(self.rules, self._arena.states, self._arena.rows)
-        return features
+    def reset(self) -> Any:
+        """The games as they stand."""
+        inputs, self._cards = self._model.blank(self.num_envs)
+        self._model.encode(self._arena.store, inputs, self._cards)
+        return _numbered(inputs)
+
+    def step_async(self, actions: np.ndarray) -> None:
+        self._slots = actions
 
     def step_wait(self) -> tuple[Any, np.ndarray, np.ndarray, list[dict[str, Any]]]:
         arena, out = self._arena, self._arena.new_outputs(observe=False)
-        seats = arena.seatings["seat"].copy()
-        self._games.step(self._cards[arena.rows, self._actions].astype(np.int64), out, SAME_STEP)
-        self._learner.count_endings(np.flatnonzero(out.ended))
+        cards = self._cards[arena.rows, self._slots].astype(np.int64)
+        if not arena.step(cards, out, NEVER_STEPPED):
+            raise arena.refuse(row := int(out.illegal.argmax()), cards.item(row))
         infos: list[dict[str, Any]] = [{}] * self.num_envs
         if len(rows := np.flatnonzero(out.truncated)):
-            ends = as_if_to_lead(arena.finals[rows], seats[rows])
-            for row, last in zip(
-                rows, encode(self.rules, ends, arena.rows[: len(rows)])[0], strict=True
-            ):
-                infos[row] = {"terminal_observation": last, "TimeLimit.truncated": True}
+            inputs = self._model.encode_endings(arena.store, rows, out.player[rows])
+            for row, *last in zip(rows, *inputs, strict=True):
+                infos[row] = {"terminal_observation": _numbered(last), "TimeLimit.truncated": True}
+        self._learner.count_endings(ended := np.flatnonzero(out.ended))
+        arena.deal(ended)
         rewards = out.earned.astype(np.float32) * np.float32(self._learner.reward_scale)
-        return self.observe(), rewards, out.ended, infos
+        return self.reset(), rewards, out.ended, infos
 
-    def action_masks(self) -> np.ndarray:
+    def env_method(self, *_: Any, **__: Any) -> Any:
+        """SB3 asks only for `action_masks`."""
         return self._cards != NO_CARD
 
+    def get_attr(self, *_: Any, **__: Any) -> list[Any]:
+        return [None]
 
-class _SharedSuitsPolicy(MaskableActorCriticPolicy):
+    def set_attr(self, *_: Any, **__: Any) -> None:
+        raise NotImplementedError
+
+    def env_is_wrapped(self, *_: Any, **__: Any) -> list[bool]:
+        return [False]
+
+    def close(self) -> None:
+        pass
+
+
+def _numbered(parts: Any) -> dict[str, Any]:
+    return {str(number): part for number, part in enumerate(parts)}
+
+
+class _LearnersPolicy(MaskableActorCriticPolicy):
     """Puts the learner's networks and optimiser where SB3 would build its own."""
 
     def __init__(self, *args: Any, learner: Learner, **kwargs: Any) -> None:
@@ -106,11 +122,11 @@ class _SharedSuitsPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Any) -> None:
         self.networks, self.optimizer = self._learner.networks, self._learner.optimizer
 
-    def _judge(self, features: Any, masks: Any) -> tuple[Any, torch.Tensor]:
-        logits, suits = self._learner.policy(features)
+    def _judge(self, inputs: Any, masks: Any) -> tuple[Any, torch.Tensor]:
+        logits, values = self._learner.model(*(inputs[key] for key in sorted(inputs)))
         distribution = MaskableCategoricalDistribution(logits.shape[1]).proba_distribution(logits)
         distribution.apply_masking(masks)
-        return distribution, self._learner.critic(suits).unsqueeze(1)
+        return distribution, values.unsqueeze(1)
 
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
         distribution, values = self._judge(obs, action_masks)

@@ -1,0 +1,32 @@
+"""Figures for TensorBoard. Its own writer works on a thread, where a full disk is a traceback."""
+
+import os
+import time
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from tensorboard.compat.proto.event_pb2 import Event, SessionLog
+from tensorboard.summary.writer.record_writer import RecordWriter
+
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.files import why_not_written
+
+
+class Board:
+    def __init__(self, folder: Path, steps: int) -> None:
+        self._path = folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"
+        self._write(file_version="brain.Event:2")
+        if steps:  # hides what a killed run logged after its last checkpoint
+            self._write(step=steps + 1, session_log=SessionLog(status=SessionLog.START))
+
+    def log(self, figures: Mapping[str, float], steps: int) -> None:
+        values = [{"tag": name, "simple_value": value} for name, value in figures.items()]
+        self._write(step=steps, summary={"value": values})
+
+    def _write(self, **fields: Any) -> None:
+        try:
+            with self._path.open("ab") as file:
+                RecordWriter(file).write(Event(wall_time=time.time(), **fields).SerializeToString())
+        except OSError as error:
+            raise InputError(f"cannot write {self._path}: {why_not_written(error)}") from None

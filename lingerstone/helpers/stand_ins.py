@@ -1,0 +1,52 @@
+"""Names that stand for things which another process, or a config, could not otherwise reach.
+
+An agent in a notebook's memory, a class defined there, and a file on the far side of a cluster
+are all known by a text. While that text is in force here, it is looked up before anything else.
+"""
+
+import contextlib
+import importlib
+import os
+import sys
+from collections.abc import Iterator, Mapping
+from contextvars import ContextVar
+from typing import Any
+
+from .errors import UsersCodeError
+
+_IN_FORCE: ContextVar[Mapping[str, Any]] = ContextVar("stand-ins")
+
+
+def stand_ins() -> Mapping[str, Any]:
+    return _IN_FORCE.get({})
+
+
+@contextlib.contextmanager
+def standing_in(things: Mapping[str, Any]) -> Iterator[None]:
+    token = _IN_FORCE.set({**stand_ins(), **things})
+    try:
+        yield
+    finally:
+        _IN_FORCE.reset(token)
+
+
+def import_named(name: str, what: str) -> Any:
+    """The object called `package.module:name`. Its module may be in the current folder."""
+    if name in stand_ins():
+        return stand_ins()[name]
+    module, _, attribute = name.partition(":")
+    if os.getcwd() not in sys.path:  # as `python -m` has it; an installed command does not
+        sys.path.append(os.getcwd())
+    with users_code(f"cannot load the {what} {name}"):
+        importlib.invalidate_caches()  # a notebook may have written the file a moment ago
+        return getattr(importlib.import_module(module), attribute)
+
+
+@contextlib.contextmanager
+def users_code(failure: str, kind: type[UsersCodeError] = UsersCodeError) -> Iterator[None]:
+    try:
+        yield
+    except MemoryError:
+        raise
+    except (Exception, SystemExit) as error:
+        raise kind(f"{failure}: {type(error).__name__}: {error}") from error
