@@ -310,9 +310,7 @@ def _dict(name: str, given: Any) -> Mapping[str, Any]:
 
 
 def _path(given: Any) -> Path | None:
-    if not isinstance(given, str | os.PathLike | None):
-        raise InputError(f"a folder is given by its path, not {brief(given)}")
-    return None if given is None else Path(given)
+    return None if given is None else files.checked_path(given)
 
 
 def _stem(config: Any) -> str:

@@ -1,8 +1,10 @@
+import contextlib
 import os
 import random
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 from hypothesis import strategies as st
@@ -80,12 +82,20 @@ def play_randomly(game, seed=0, plays=10**9):
     return game
 
 
+def random_actions(masks, chooser):
+    return (chooser.random(masks.shape) * masks).argmax(axis=-1)
+
+
 def set_flags(settings):
     return [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
 
 
 def child_environment(**more):
-    return os.environ | {"PYTHONPATH": str(ROOT), "OMP_NUM_THREADS": "1"} | more
+    return (
+        os.environ
+        | {"PYTHONPATH": f"{ROOT}{os.pathsep}{ROOT / 'tests'}", "OMP_NUM_THREADS": "1"}
+        | more
+    )
 
 
 def copy_sources(copy):
@@ -107,13 +117,69 @@ def python(*arguments, **options):
     return done.stdout
 
 
-def stored(path):
+def stored(path, kind=None):
     """The arrays and description in an agent file or a checkpoint."""
     from lingerstone.helpers.tensor_files import read_tensors
 
-    return read_tensors(Path(path), Path(path).stem, 2, 2**30)
+    return read_tensors(Path(path), kind or Path(path).stem, 2, 2**30)
 
 
 def iterations_saved(folder):
     path = Path(folder, "checkpoint.safetensors")
     return stored(path)[1]["progress"]["iteration"] if path.exists() else 0
+
+
+def wait_for(condition, seconds):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
+
+
+@contextlib.contextmanager
+def dask_cluster(folder, names, also_import_from=""):
+    """A scheduler and worker processes on loopback, each in a folder of its own."""
+    import distributed
+
+    path = f"{ROOT}{os.pathsep}{also_import_from}".rstrip(os.pathsep)
+    with distributed.LocalCluster(
+        n_workers=0,
+        host="127.0.0.1",
+        dashboard_address=None,
+        processes=True,
+        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
+    ) as local:
+        workers = {}
+        try:
+            for name in names:
+                (folder / name).mkdir()
+                command = [
+                    sys.executable,
+                    "-m",
+                    "distributed.cli.dask_worker",
+                    local.scheduler_address,
+                    "--name",
+                    name,
+                ]
+                command += [
+                    "--nthreads",
+                    "1",
+                    "--no-nanny",
+                    "--no-dashboard",
+                    "--host",
+                    "127.0.0.1",
+                    "--dashboard-address",
+                    "127.0.0.1:0",
+                ]
+                workers[name] = subprocess.Popen(
+                    command,
+                    cwd=folder / name,
+                    env=child_environment(TMPDIR=str(folder / name), PYTHONPATH=path),
+                    stderr=subprocess.DEVNULL,
+                )
+            local.wait_for_workers(len(names), timeout=60)
+            yield local.scheduler_address, workers
+        finally:
+            for worker in workers.values():
+                worker.kill()
+                worker.wait()

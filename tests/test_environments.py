@@ -11,7 +11,7 @@ import pettingzoo
 import pytest
 from gymnasium.utils.env_checker import check_env, data_equivalence
 from gymnasium.vector import AutoresetMode
-from helpers import GAMES, GYM_IDS, SEEDS, play_randomly, start, tables
+from helpers import GAMES, GYM_IDS, SEEDS, play_randomly, random_actions, start, tables
 from hypothesis import given, settings
 from pettingzoo import test as zoo_checks
 from pettingzoo.utils.conversions import turn_based_aec_to_parallel
@@ -35,10 +35,6 @@ VARIANTS = [
     ),
 ]
 variants = pytest.mark.parametrize(("game", "options"), VARIANTS)
-
-
-def random_actions(masks, chooser):
-    return (chooser.random(masks.shape) * masks).argmax(axis=-1)
 
 
 def illegal_card(mask):

@@ -6,16 +6,17 @@ import pickle
 import re
 from collections import Counter
 
+import gymnasium
 import numpy as np
 import pytest
 import reference
-from helpers import SEEDS, play_randomly, start, tables
+from helpers import GYM_IDS, SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
 
 import lingerstone
-from lingerstone import Game, Record, make_agent
+from lingerstone import Game, Record, Views, make_agent
 from lingerstone.agents.neural.features import encode
 from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.envs.core.cards import members
@@ -29,6 +30,12 @@ def everything_given(game, seat):
     view = game.view(seat)
     given = [view._state, view.log().tobytes(), view.history, make_scene(game, seat)]
     given += [array.tobytes() for array in game.store.observe(seat).values()]
+    views = Views.in_rows(game.store, FIRST_ROW, np.array([seat]))
+    arrays = views.observation, views.action_mask, views.history(200), views.stored().states
+    given += [array.tobytes() for array in arrays] + [
+        views[0].history,
+        views._seen.words.tobytes().rstrip(b"\0"),
+    ]
     if seat == game.player and not game.is_over:
         # The compiled agents get the whole state, so check what they make of it.
         given += [array.tobytes() for array in encode(game.rules, game.store.states, FIRST_ROW)]
@@ -36,6 +43,8 @@ def everything_given(game, seat):
             store = game.copy().store
             store.states["player_stream"] = 1
             given.append(make_agent(name).choose(store, FIRST_ROW).item())
+        if game.rules.players == 4 and len(game.rules.deck) == 52 and game.rules.hand_size == 4:
+            given.append(make_agent("pretrained").choose(game.copy().store, FIRST_ROW).item())
         given += [make_agent(f"{name}:samples=5").scores(view) for name in ("search", "ismcts")]
     return given
 
@@ -66,6 +75,26 @@ def test_swapping_two_unseen_cards_changes_nothing_for_the_others(game):
         True,
     ]
     assert env.infos == {agent: {} for agent in env.agents}
+
+
+@pytest.mark.parametrize("game", ["linger_longer", "rolling_stone"])
+def test_an_opponent_is_given_the_same_whatever_the_others_hold(game):
+    def given_to_opponent(deck, seed):
+        class Spy:
+            def act_batch(self, views):
+                seen.append(pickle.dumps((views, views.observation, views.history(50))))
+                raise KeyboardInterrupt
+
+        seen = []
+        env = gymnasium.make(GYM_IDS[game], opponents=Spy(), seat=3)
+        with pytest.raises(KeyboardInterrupt):
+            env.reset(seed=seed, options={"deck": deck})
+        return seen
+
+    deck = list(start(game, 3).record().deals[0].deck)
+    swapped = [deck[0], deck[2], deck[1], *deck[3:-2], deck[-1], deck[-2]]
+    mine = [deck[1], deck[0], *deck[2:]]
+    assert given_to_opponent(deck, 0) == given_to_opponent(swapped, 1) != given_to_opponent(mine, 0)
 
 
 def test_a_view_keeps_no_way_back_to_the_game():

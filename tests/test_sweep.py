@@ -1,13 +1,10 @@
 import contextlib
 import json
 import shutil
-import subprocess
-import sys
 import threading
 import time
 
-import distributed
-from helpers import TINY_RUN, child_environment, set_flags
+from helpers import TINY_RUN, dask_cluster, set_flags
 
 SWEEP = ["sweep", "--config", "linger4-selfplay", *set_flags(TINY_RUN), "--json"]
 
@@ -48,59 +45,13 @@ def test_a_bad_grid_is_refused_before_any_run(cli, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@contextlib.contextmanager
-def cluster(folder):
-    """A scheduler and two worker processes on loopback, each in a folder of its own."""
-    with distributed.LocalCluster(
-        n_workers=0,
-        host="127.0.0.1",
-        dashboard_address=None,
-        processes=True,
-        scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
-    ) as local:
-        workers = {}
-        try:
-            for name in ("first", "second"):
-                (folder / name).mkdir()
-                command = [
-                    sys.executable,
-                    "-m",
-                    "distributed.cli.dask_worker",
-                    local.scheduler_address,
-                    "--name",
-                    name,
-                ]
-                command += [
-                    "--nthreads",
-                    "1",
-                    "--no-nanny",
-                    "--no-dashboard",
-                    "--host",
-                    "127.0.0.1",
-                    "--dashboard-address",
-                    "127.0.0.1:0",
-                ]
-                workers[name] = subprocess.Popen(
-                    command,
-                    cwd=folder / name,
-                    env=child_environment(TMPDIR=str(folder / name)),
-                    stderr=subprocess.DEVNULL,
-                )
-            local.wait_for_workers(2, timeout=60)
-            yield local.scheduler_address, workers
-        finally:
-            for worker in workers.values():
-                worker.kill()
-                worker.wait()
-
-
 def test_a_cluster_that_loses_a_worker_gives_the_same_results(cli, tmp_path, trained_run):
     shutil.copy(
         trained_run / "agent.safetensors", "rival.safetensors"
     )  # the workers cannot see this
     flags = [*SWEEP, "--seeds", 3, "--set", "evaluation.against=[basic, rival.safetensors]"]
     contest = ["tournament", "basic", "rival.safetensors", "--deals", 10, "--json"]
-    with cluster(tmp_path) as (address, workers):
+    with dask_cluster(tmp_path, ["first", "second"]) as (address, workers):
 
         def kill_in_mid_run():
             while workers["first"].poll() is None:

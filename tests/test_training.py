@@ -34,6 +34,11 @@ MIXED = {
     "selfplay.snapshot_every": 3,
     "selfplay.critic": "all_hands",
 }
+USERS_NETWORK = {
+    "network.class": "networks:Noisy",
+    "network.history": 4,
+    "selfplay.critic": "own_hand",
+}
 
 
 def advantages_of(seats, values, rewards, terminated=(), truncated=(), gamma=0.5, gae_lambda=0.5):
@@ -152,6 +157,8 @@ def test_resuming_refuses_an_edited_config(trained_run, cli, tmp_path, missing):
     [
         ("rolling4-selfplay", MIXED, signal.SIGKILL),
         ("linger4", {}, signal.SIGINT),
+        ("rolling4", USERS_NETWORK, signal.SIGKILL),
+        ("rolling4-selfplay", MIXED | USERS_NETWORK, signal.SIGKILL),
         (
             "linger4-selfplay",
             {"opponents": "search:samples=1", "selfplay.opponent_share": 0.05},

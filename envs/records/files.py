@@ -6,10 +6,9 @@ import io
 import itertools
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
-from pathlib import Path
 
-from lingerstone.helpers.errors import InputError
-from lingerstone.helpers.files import create, encoding_of
+from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.files import checked_path, create, encoding_of
 
 from .record import Record
 
@@ -19,7 +18,7 @@ MAX_LINE = 16 * 2**20
 def read_records(path: str | PathLike[str]) -> Iterator[Record]:
     """Each record in turn, checked. A bad line raises ValueError after those before it are read."""
     try:
-        with open(path, "rb") as raw:
+        with open(checked_path(path), "rb") as raw:
             encoding = encoding_of(raw.peek(len(codecs.BOM_UTF8)))
             lines = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
             for number in itertools.count(1):
@@ -47,12 +46,17 @@ def _parse(line: str) -> Record | None:
 
 @contextlib.contextmanager
 def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[Record], object]]:
-    with create(Path(path)) as file:
-        yield lambda record: file.write(record.to_json().encode() + b"\n")
+    def write(record: Record) -> None:
+        if not isinstance(record, Record):
+            raise InputError(f"expected a Record, as from env.record(), not {brief(record)}")
+        file.write(record.to_json().encode() + b"\n")
+
+    with create(checked_path(path)) as file:
+        yield write
 
 
 def write_records(path: str | PathLike[str], records: Record | Iterable[Record]) -> None:
-    """Write a new file, a line at a time. An existing file is refused."""
+    """Write a new file, which appears whole or not at all. An existing file is refused."""
     with record_writer(path) as write:
-        for record in [records] if isinstance(records, Record) else records:
+        for record in records if isinstance(records, Iterable) else [records]:
             write(record)

@@ -17,6 +17,7 @@ from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine import news
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.seeds import is_list
 from lingerstone.helpers.validation import (
     Settings,
     choice,
@@ -82,8 +83,8 @@ class Record:
             raise InputError(f"a record is made of a Game, such as env.game, not {brief(game)}")
         players = game.rules.players
         seats = [f"player_{seat}" for seat in range(players)] if seats is None else seats
-        if len(seats) != players:
-            raise InputError(f"{players} players need {players} seat names, not {len(seats)}")
+        if not is_list(seats) or len(seats) != players:
+            raise InputError(f"{players} players need {players} seat names, not {brief(seats)}")
         return cls(game.rules, tuple(map(str, seats)), game.deals, *_result(game))
 
     def replay(self) -> Game:

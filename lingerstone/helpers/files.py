@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import BinaryIO
 
-from .errors import InputError
+from .errors import InputError, brief
 
 PARTIAL = ".partial"
 
@@ -20,6 +20,12 @@ PARTIAL = ".partial"
 def encoding_of(start: bytes) -> str:
     """Windows tools write a byte order mark, and some of them UTF-16."""
     return "utf-16" if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+
+
+def checked_path(given: object) -> Path:
+    if not isinstance(given, str | bytes | os.PathLike) or "\0" in os.fsdecode(given):
+        raise InputError(f"expected a path, not {brief(given)}")
+    return Path(os.fsdecode(given))
 
 
 def require_new(path: Path) -> None:

@@ -122,6 +122,11 @@ class _LearnersPolicy(MaskableActorCriticPolicy):
     def _build(self, lr_schedule: Any) -> None:
         self.networks, self.optimizer = self._learner.networks, self._learner.optimizer
 
+    def obs_to_tensor(self, observation: Any) -> Any:
+        """SB3's own cannot reshape a history of no plays."""
+        tensor = self._learner.model.tensor
+        return {key: tensor(array[None]) for key, array in observation.items()}, False
+
     def _judge(self, inputs: Any, masks: Any) -> tuple[Any, torch.Tensor]:
         logits, values = self._learner.model(*(inputs[key] for key in sorted(inputs)))
         distribution = MaskableCategoricalDistribution(logits.shape[1]).proba_distribution(logits)

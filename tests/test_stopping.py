@@ -1,0 +1,133 @@
+"""Long work shows progress, stops within five seconds, and leaves nothing half-written."""
+
+import contextlib
+import json
+import signal
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from helpers import TINY_RUN, child_environment, dask_cluster, iterations_saved, set_flags, wait_for
+
+from lingerstone.helpers import signals
+
+# Plays at once until it has been asked so many times. Then it says so, and all but hangs.
+SLOW_AGENT = """
+import os, pathlib, time
+
+class Slow:
+    def __init__(self, after=0):
+        self.left = after
+
+    def act_batch(self, views):
+        self.left -= len(views)
+        if self.left < 0 and not pathlib.Path(FOLDER, "hurry").exists():
+            pathlib.Path(FOLDER, f"stuck-{os.getpid()}").touch()
+            time.sleep(60)
+        return views.action_mask.argmax(axis=1)
+"""
+TRAIN = ["--config", "linger4-selfplay", *set_flags(TINY_RUN), "--out", "out"]
+SWEEP = ["sweep", *TRAIN, "--seeds", "2", "--set", "evaluation.against=slow:Slow"]
+
+
+@pytest.fixture(autouse=True)
+def _slow_agent(tmp_path, monkeypatch):
+    Path("slow.py").write_text(f"FOLDER = {str(tmp_path)!r}{SLOW_AGENT}")
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.delitem(sys.modules, "slow", raising=False)
+
+
+def stuck_processes():
+    return [int(path.name.removeprefix("stuck-")) for path in Path().glob("stuck-*")]
+
+
+def is_running(pid):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
+
+
+def stop_when_stuck(arguments, number):
+    """What the command said."""
+    command, log = [sys.executable, "-m", "lingerstone", *arguments], Path("log")
+    with (
+        log.open("w") as file,
+        subprocess.Popen(command, env=child_environment(), stderr=file) as process,
+    ):
+        try:
+            wait_for(
+                lambda: (
+                    process.poll() is not None or (stuck_processes() and "%," in log.read_text())
+                ),
+                200,
+            )
+            process.send_signal(number)
+            deadline = time.monotonic() + 5
+            assert process.wait(5) == 128 + number, log.read_text()
+        finally:
+            process.kill()
+    wait_for(lambda: not any(map(is_running, stuck_processes())), deadline - time.monotonic())
+    assert "Traceback" not in log.read_text() and not list(Path().rglob("*.partial"))
+    return log.read_text()
+
+
+@pytest.mark.parametrize(
+    ("phase", "settings", "saved"),
+    [
+        ("first validation", {"evaluation.against": "slow:Slow"}, 0),
+        ("rollout", {"opponents": "slow:Slow:after=800", "selfplay.opponent_share": 0.5}, None),
+        ("evaluation", {"evaluation.against": "slow:Slow:after=2000", "evaluation.deals": 500}, 4),
+    ],
+)
+def test_training_stops_saved_in_any_phase_and_resumes_exactly(phase, settings, saved, cli):
+    flags = ["--config", "linger4-selfplay", *set_flags(TINY_RUN | settings)]
+    said = stop_when_stuck(["train", *flags, "--out", "my run"], signal.SIGTERM)
+    assert "Continue with lingerstone train --resume 'my run'" in said
+    assert Path("my run/checkpoint.safetensors").exists() and saved in (
+        None,
+        iterations_saved("my run"),
+    )
+    Path("hurry").touch()
+    assert cli("train", "--resume", "my run").out == cli("train", *flags).out
+
+
+@pytest.mark.parametrize(
+    ("arguments", "number"),
+    [
+        (
+            ["evaluate", "slow:Slow:after=20000", "--game", "linger_longer", "--record", "out"],
+            signal.SIGTERM,
+        ),
+        (
+            ["tournament", "slow:Slow", "basic", "--game", "linger_longer", "--out", "out"],
+            signal.SIGINT,
+        ),
+        ([*SWEEP, "--workers", "1"], signal.SIGTERM),
+    ],
+)
+def test_a_long_command_shows_progress_and_stops(arguments, number):
+    said = stop_when_stuck(arguments, number)
+    if arguments[0] == "evaluate":
+        assert " left" in said and "not yet known" not in said and not Path("out").exists()
+    if arguments[0] == "sweep":
+        assert json.loads(Path("out/sweep.json").read_text())["points"] == []
+        assert len(list(Path("out").glob("*/checkpoint.safetensors"))) == 1
+
+
+def test_a_sweep_on_a_cluster_stops_its_runs_and_frees_the_workers(tmp_path, cli):
+    with dask_cluster(tmp_path, ["first"], also_import_from=tmp_path) as (address, _):
+        stop_when_stuck([*SWEEP, "--scheduler", address], signal.SIGINT)
+        contest = "basic", "random", "--game", "linger_longer", "--deals", 2
+        assert "Ratings" in cli("tournament", *contest, "--scheduler", address).out
+
+
+def test_a_signal_that_is_swallowed_comes_again():
+    with pytest.raises(signals.Stopped), signals.stoppable():
+        with contextlib.suppress(KeyboardInterrupt):
+            signal.raise_signal(signal.SIGTERM)
+        for _ in range(200):
+            time.sleep(0.01)
+    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
