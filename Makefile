@@ -35,7 +35,7 @@ test-compatibility:
 	.venv-newest/bin/python -m pytest $(ENVIRONMENT_TESTS)
 
 $(VENV)/installed-%: pyproject.toml constraints.txt
-	$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or newer is needed")'
+	$(PYTHON) -c 'import sys; sys.exit(not (3, 11) <= sys.version_info < (3, 15) and "Python 3.11 to 3.14 is needed")'
 	test -x $(BIN)/pip || $(PYTHON) -m venv $(VENV)
 	$(BIN)/pip install -c constraints.txt -e '.[$*]'
 	touch $@

@@ -25,7 +25,7 @@ def identity_of(agent: AnyAgent, rules: Rules) -> str:
     """A network is its weights, at any temperature, and a search its method, on any budget."""
     seated = _seated(agent, rules)
     if isinstance(seated, (*_TRAINED, UsersAgent, *SEARCHES.values())):
-        return seated.identity
+        return vars(seated)["identity"]
     return seated.name if isinstance(seated, EngineAgent) else identity_of_class(type(seated))
 
 

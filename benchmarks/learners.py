@@ -6,21 +6,23 @@ import pstats
 from collections.abc import Callable
 
 from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.run import make_learner, torch_settings
+from lingerstone.agents.training.crew import make_learner
+from lingerstone.agents.training.torch_settings import torch_settings
 
 from .timing import pin_to_one_core, show_beside_peer
 
 # A label, and the (file, function) whose cumulative time it stands for.
 STAGES = {
-    "networks, forward": [("network.py", "forward")],
-    "networks, backward": [("_tensor.py", "backward")],
+    "features and the compiled network, in rollouts": [("models.py", "decide")],
+    "networks, forward": [("models.py", "__call__")],
+    "networks and loss, backward": [("_tensor.py", "backward")],
+    "the loss": [("loss.py", "ppo_loss"), ("models.py", "masked")],
     "clipping and Adam": [("clip_grad.py", "clip_grad_norm_"), ("adam.py", "step")],
-    "opponents, forced plays and dealing": [
-        ("arena.py", name) for name in ("advance", "play", "deal_following")
+    "forced plays and dealing": [("arena.py", "carry_out")],
+    "sampling and advantages": [
+        ("features.py", "pick_slots"),
+        ("advantages.py", "seat_advantages"),
     ],
-    "features": [("features.py", "write_features")],
-    "sampling": [("features.py", "pick_slots")],
-    "advantages": [("advantages.py", "seat_advantages")],
 }
 
 
@@ -47,7 +49,7 @@ def profile(work: Callable[[], float]) -> None:
         )
         left -= share
         print(f"    {share:4.0%} {label}")
-    print(f"    {left:4.0%} the loss, gathering minibatches, and the rest")
+    print(f"    {left:4.0%} gathering minibatches, and the rest")
 
 
 if __name__ == "__main__":

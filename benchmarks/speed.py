@@ -40,9 +40,9 @@ def random_legal(masks: np.ndarray, stream: np.ndarray) -> np.ndarray:
     return actions
 
 
-def batch_steps(game: str, games: int, keep_records: bool = False) -> Work:
+def batch_steps(game: str, games: int, **arguments: Any) -> Work:
     """Choosing the actions from the masks is timed too, as it is for the peer."""
-    batch = lingerstone.make_batch(game, games, keep_records=keep_records)
+    batch = lingerstone.make_batch(game, games, **arguments)
     stream = np.zeros(1, np.uint64)
     latest = [batch.reset()]
 

@@ -23,6 +23,7 @@ from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.store import FIRST_ROW
+from lingerstone.envs.games.rules import make_rules
 from lingerstone.envs.rendering.scene import make_scene
 
 
@@ -39,12 +40,11 @@ def everything_given(game, seat):
     if seat == game.player and not game.is_over:
         # The compiled agents get the whole state, so check what they make of it.
         given += [array.tobytes() for array in encode(game.rules, game.store.states, FIRST_ROW)]
-        for name in ("random", "greedy", "basic", "counter"):
+        classic = game.rules == make_rules(game.rules.game)
+        for name in ("random", "greedy", "basic", "counter", *["pretrained"] * classic):
             store = game.copy().store
             store.states["player_stream"] = 1
             given.append(make_agent(name).choose(store, FIRST_ROW).item())
-        if game.rules.players == 4 and len(game.rules.deck) == 52 and game.rules.hand_size == 4:
-            given.append(make_agent("pretrained").choose(game.copy().store, FIRST_ROW).item())
         given += [make_agent(f"{name}:samples=5").scores(view) for name in ("search", "ismcts")]
     return given
 

@@ -1,10 +1,17 @@
+import inspect
 import os
+import shutil
 import subprocess
 import sys
+import tomllib
 import zipfile
+from types import FunctionType
 
 import pytest
 from helpers import FOLDERS, ROOT, TINY_RUN, child_environment, copy_sources, python, set_flags
+
+import lingerstone
+from lingerstone.envs.games.rules import OPTION_NAMES
 
 
 def sources():
@@ -70,3 +77,47 @@ def test_the_cache_is_keyed_on_every_kernel_source_and_may_be_unwritable(tmp_pat
         [sys.executable, "-c", program], env=environment, capture_output=True, text=True
     )
     assert done.returncode == 0 and "set NUMBA_CACHE_DIR to a writable folder" in done.stderr
+
+
+def test_the_source_archive_has_all_that_the_tests_need_and_runs_without_links(tmp_path):
+    copy = copy_sources(tmp_path / "source")
+    for name in ("tests", "examples", "docs", "benchmarks"):
+        shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
+    for name in ("train.py", "Makefile", "MANIFEST.in", "constraints.txt"):
+        shutil.copy(ROOT / name, copy)
+    wanted = {path.relative_to(copy) for path in copy.rglob("*") if path.is_file()}
+    python("-m", "build", "--sdist", "--no-isolation", "--outdir", tmp_path, copy)
+    shutil.unpack_archive(*tmp_path.glob("*.tar.gz"), tmp_path / "unpacked", filter="data")
+    [unpacked] = (tmp_path / "unpacked").iterdir()
+    assert {path for path in wanted if not (unpacked / path).exists()} == set()
+
+    for name in FOLDERS[1:]:  # as Git leaves them on Windows
+        (copy / "lingerstone" / name).unlink()
+        (copy / "lingerstone" / name).write_text(f"../{name}")
+    for folder in (unpacked, copy):
+        program = "import lingerstone.envs.errors as e, lingerstone.envs as p; print(p.__file__)"
+        environment = child_environment(PYTHONPATH=str(folder))
+        assert python("-c", program, env=environment).startswith(str(folder))
+        assert "steps" in python(
+            folder / "train.py", "--config", "linger4", "--dry-run", env=environment
+        )
+
+
+def test_the_readme_and_the_package_agree_on_the_pythons_supported():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    assert project["requires-python"] == ">=3.11,<3.15"
+    assert "Python 3.11 to 3.14" in (ROOT / "README.md").read_text()
+
+
+def public_members():
+    for name in set(lingerstone.__all__) - {"__version__"}:
+        yield name, (thing := getattr(lingerstone, name))
+        for owner in getattr(thing, "__mro__", ()):
+            for member, value in vars(owner).items() if "lingerstone" in owner.__module__ else ():
+                if not member.startswith("_") and isinstance(value, property | FunctionType):
+                    yield f"{name}.{member}", getattr(thing, member)
+
+
+def test_every_public_name_has_a_docstring_and_the_options_have_types():
+    assert [name for name, thing in public_members() if not inspect.getdoc(thing)] == []
+    assert set(lingerstone.RuleOptions.__annotations__) == OPTION_NAMES

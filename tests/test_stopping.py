@@ -125,9 +125,10 @@ def test_a_sweep_on_a_cluster_stops_its_runs_and_frees_the_workers(tmp_path, cli
 
 
 def test_a_signal_that_is_swallowed_comes_again():
+    before = signal.getsignal(signal.SIGTERM)
     with pytest.raises(signals.Stopped), signals.stoppable():
         with contextlib.suppress(KeyboardInterrupt):
             signal.raise_signal(signal.SIGTERM)
         for _ in range(200):
             time.sleep(0.01)
-    assert signal.getsignal(signal.SIGINT) is signal.default_int_handler
+    assert signal.getsignal(signal.SIGTERM) is before

@@ -34,6 +34,7 @@ class LogitsAgent(EngineAgent):
         raise NotImplementedError
 
     def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
+        """Internal: a card for the seat to move in each of these rows."""
         legal = store.states["legal"][rows]
         chosen, undecided = np.bitwise_count(legal - 1).astype(np.int64), legal & (legal - 1)
         for part in _passes(np.flatnonzero(undecided)):

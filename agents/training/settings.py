@@ -65,7 +65,9 @@ class Network(Settings):
     width: Annotated[int, whole(2, MAX_WIDTH)] = 48
     layers: Annotated[int, whole(1, MAX_LAYERS)] = 1
     temperature: Annotated[float, real(0, 10)] = 0
-    name: Annotated[Any, pydantic.PlainValidator(_read_class)] = pydantic.Field(None, alias="class")
+    name: Annotated[Any, pydantic.PlainValidator(_read_class)] = pydantic.Field(
+        default=None, alias="class"
+    )
     arguments: Annotated[
         dict[str, Any], pydantic.BeforeValidator(lambda x: read_value(x or {}))
     ] = pydantic.Field(default_factory=dict)

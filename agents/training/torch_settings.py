@@ -3,6 +3,7 @@
 import contextlib
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import torch
@@ -25,14 +26,15 @@ def torch_settings(threads: int) -> Iterator[None]:
         if torch.get_default_device().type != "cpu":
             undo.enter_context(torch.device("cpu"))  # only then, since it slows every call
         flushing = sys.float_info.min / 2 == 0
-        for change, now, before in (
+        changes: Any = (
             (torch.set_num_threads, threads, torch.get_num_threads()),
             (torch.set_default_dtype, torch.float32, torch.get_default_dtype()),
             (torch.set_flush_denormal, True, flushing),  # tiny numbers are otherwise very slow
             (distribution.set_default_validate_args, False, vars(distribution)["_validate_args"]),
-        ):
-            undo.callback(change, before)  # type: ignore[arg-type]
-            change(now)  # type: ignore[operator]
+        )
+        for change, now, before in changes:
+            undo.callback(change, before)
+            change(now)
         yield
 
 

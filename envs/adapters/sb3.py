@@ -1,6 +1,7 @@
 """Stable-Baselines3's own kind of vector environment, stepped by compiled code."""
 
 import time
+import warnings
 from typing import Any
 
 import numpy as np
@@ -88,7 +89,10 @@ class OneSeatVecEnv(VectorFace, VecEnv):
 
     def get_images(self) -> list[Any]:
         if self.render_mode != "rgb_array":
-            return [self._renderer.warn_of_no_pictures()] * self.num_envs
+            warnings.warn(
+                f"pictures need render_mode rgb_array, not {self.render_mode}", stacklevel=2
+            )
+            return [None] * self.num_envs
         return self.env_method("render")
 
     def env_method(

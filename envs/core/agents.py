@@ -60,15 +60,15 @@ class EngineAgent:
         self._seeds = np.random.default_rng(checked_seed(seed))
 
     def policy(self, rules: Rules) -> tuple[int, int]:
-        """`Policy.addresses` for these rules; zeros if it is not compiled."""
+        """Internal: `Policy.addresses` for these rules; zeros if it is not compiled."""
         return 0, 0
 
     def choose(self, store: GameStore, rows: np.ndarray) -> np.ndarray:
-        """A card for the seat to move in each of these rows."""
+        """Internal: a card for the seat to move in each of these rows."""
         return kernels.ask_policy(store.states, rows, *self.policy(store.rules))
 
     def check_fit(self, rules: Rules) -> list[str]:
-        """Refuse a table that this agent cannot play, and return remarks on one that it can."""
+        """Internal: refuse a table that it cannot play, and remark on one that it can."""
         return []
 
     def act(self, view: View) -> int:

@@ -1,7 +1,7 @@
 """The named slices of an observation, and the spaces that describe it."""
 
 import functools
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from gymnasium import spaces
@@ -73,7 +73,7 @@ def _box(parts: tuple[Part, ...], players: int) -> spaces.Box:
 
 def observation_space(players: int, games: int | None = None) -> spaces.Dict:
     mask = spaces.Box(0, 1, (CARDS,), np.int8)
-    boxes = {"observation": _box(OBSERVATION, players), "action_mask": mask}
+    boxes: dict[str, Any] = {"observation": _box(OBSERVATION, players), "action_mask": mask}
     for box in boxes.values() if games else ():
         # Gymnasium's batch_space would store four bounds for every entry of every game.
         shape = vars(box)["_shape"] = games, *box.shape

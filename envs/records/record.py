@@ -143,7 +143,7 @@ class Record:
             fields = json.loads(line.lstrip("\ufeff"), object_pairs_hook=plain_keys)
         except json.JSONDecodeError as error:
             hint = ""
-            if error.pos >= len(line.rstrip()) or error.msg.startswith("Unterminated"):
+            if line.count("{") > line.count("}"):
                 hint = "; the line seems to be cut off, and a record takes just one line"
             elif line.rstrip().endswith(",") and error.msg == "Extra data":
                 hint = "; remove the comma at the end of the line"

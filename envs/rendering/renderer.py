@@ -48,6 +48,3 @@ class Renderer:
             return text
         print(text)
         return None
-
-    def warn_of_no_pictures(self) -> None:
-        warnings.warn(f"pictures need the render_mode rgb_array, not {self.mode}", stacklevel=3)

@@ -25,6 +25,7 @@ class Stopped(KeyboardInterrupt):
 class _Listener:
     def __init__(self) -> None:
         self.heard, self.heard_at, self.deferring, self.done = 0, 0.0, 0, False
+        self.sending = threading.Lock()
         self._raised: Callable[[], Stopped | None] = lambda: None
 
     def hear(self, number: int, frame: FrameType | None) -> None:
@@ -45,10 +46,20 @@ class _Listener:
 
     def _insist(self) -> None:
         """Until the exception is on its way: it may be put off, or swallowed by a destructor."""
-        while not self.done:
-            if self._raised() is None:
-                _thread.interrupt_main(signal.Signals(self.heard))
+        while True:
             time.sleep(0.05)
+            with self.sending:
+                if self.done:
+                    return
+                if self._raised() is None:
+                    send_to_main_thread(self.heard)
+
+
+def send_to_main_thread(number: int) -> None:
+    if hasattr(signal, "pthread_kill"):  # unlike the other way, this ends a sleep or a read
+        signal.pthread_kill(threading.main_thread().ident or 0, number)
+    else:
+        _thread.interrupt_main(signal.Signals(number))
 
 
 _listeners: list[_Listener] = []
@@ -76,8 +87,9 @@ def stoppable() -> Iterator[None]:
     finally:
         listener.done = True
         _listeners.clear()
-        for number, handler in before.items():
-            signal.signal(number, handler or signal.SIG_DFL)
+        with listener.sending:
+            for number, handler in before.items():
+                signal.signal(number, handler or signal.SIG_DFL)
 
 
 @contextlib.contextmanager

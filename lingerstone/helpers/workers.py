@@ -137,7 +137,7 @@ def serve() -> None:
             while True:
                 jobs.put(pickle.load(orders))
         jobs.put(b"")
-        signal.raise_signal(signal.SIGTERM)  # a run saves its checkpoint on this
+        signals.send_to_main_thread(signal.SIGTERM)  # a run saves its checkpoint on this
         time.sleep(SECONDS_TO_STOP)
         os._exit(1)
 

@@ -25,7 +25,8 @@ class Team:
 
     def __init__(self, group: Any = None) -> None:
         self._group = group
-        self.rank, self.size = (group.rank(), group.size()) if group else (0, 1)
+        self.rank: int = group.rank() if group else 0
+        self.size: int = group.size() if group else 1
         self.label = ("worker", self.rank) if self.rank else ()  # for deriving its seeds
 
     def total(self, *numbers: float) -> list[float]:
