@@ -18,13 +18,13 @@ def batch() -> None:
 
 
 def search() -> None:
-    for game, deals in zip(GAMES, (48, 16), strict=True):
+    for game, deals in zip(GAMES, (200, 48), strict=True):
 
         def games(threads: int, game: str = game, deals: int = deals) -> float:
             return 4 * lingerstone.evaluate("search", game, "basic", deals, threads=threads).deals
 
         works = {"1 thread": lambda: games(1), "2 threads": lambda: games(2)}
-        show_beside_peer(f"Games of `evaluate` of search, {game}", works)
+        show_beside_peer(f"Games of `evaluate` of search, {game}", works, rounds=3)
 
 
 def workers() -> None:

@@ -14,9 +14,7 @@ from .timing import pin_to_one_core, show_beside_peer
 # A label, and the (file, function) whose cumulative time it stands for.
 STAGES = {
     "features and the compiled network, in rollouts": [("models.py", "decide")],
-    "networks, forward": [("models.py", "__call__")],
-    "networks and loss, backward": [("_tensor.py", "backward")],
-    "the loss": [("loss.py", "ppo_loss"), ("models.py", "masked")],
+    "the compiled gradient, with its minibatches": [("models.py", "find_gradients")],
     "clipping and Adam": [("clip_grad.py", "clip_grad_norm_"), ("adam.py", "step")],
     "forced plays and dealing": [("arena.py", "carry_out")],
     "sampling and advantages": [
@@ -49,7 +47,7 @@ def profile(work: Callable[[], float]) -> None:
         )
         left -= share
         print(f"    {share:4.0%} {label}")
-    print(f"    {left:4.0%} gathering minibatches, and the rest")
+    print(f"    {left:4.0%} the rest")
 
 
 if __name__ == "__main__":

@@ -30,9 +30,9 @@ def rates(
     return {name: statistics.median(values) for name, values in found.items()}
 
 
-def show_beside_peer(title: str, works: Mapping[str, Callable[[], float]]) -> None:
+def show_beside_peer(title: str, works: Mapping[str, Callable[[], float]], rounds: int = 7) -> None:
     """The first piece of work is the peer."""
-    found = rates(works)
+    found = rates(works, rounds)
     peer = next(iter(found.values()))
     print(title)
     for name, rate in found.items():

@@ -3,12 +3,14 @@
 import numpy as np
 import torch
 from helpers import SEEDS, python, random_actions, tables
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import lingerstone
+from lingerstone.agents.neural.features import pick_slots
 from lingerstone.agents.training.config import load_config
 from lingerstone.agents.training.learners.models import Model, make_model
+from lingerstone.agents.training.torch_settings import torch_settings
 
 
 @settings(max_examples=60)
@@ -17,8 +19,7 @@ def test_the_kernel_agrees_with_torch_and_a_row_does_not_depend_on_its_batch(
     table, seed, width, layers
 ):
     game, options = table
-    if options["hand_size"] == 1:
-        return
+    assume(options["hand_size"] > 1)
     network = {"width": width, "layers": layers}
     config = load_config({"game": game, "rules": options, "network": network, "seed": seed})
     model = make_model(config, torch.device("cpu"))
@@ -68,3 +69,32 @@ main(["play", "--game", "rolling_stone", "--against", "pretrained", "--hint", "p
     said = python("-c", program, input="hint\n")
     assert str(lingerstone.evaluate(trained_run, "linger_longer", "pretrained", 100)) in said
     assert "pretrained would play" in said
+
+
+@settings(max_examples=40)
+@given(tables(), SEEDS, st.sampled_from([2, 33, 48, 64]), st.integers(1, 3), st.integers(1, 70))
+def test_the_compiled_gradient_is_the_one_that_torch_finds(table, seed, width, layers, size):
+    game, options = table
+    assume(options["hand_size"] > 1)
+    network, chooser = {"width": width, "layers": layers}, np.random.default_rng(seed)
+    config = load_config({"game": game, "rules": options, "network": network, "seed": seed})
+    model = make_model(config, torch.device("cpu"))
+    torch.nn.init.normal_(model.networks["policy"].score.weight)
+    batch = lingerstone.make_batch(game, 70, seed, **options)
+    step = batch.reset()
+    for _ in range(seed % 9):
+        step = batch.step(random_actions(step.action_mask, chooser))
+    model.begin_rollout()
+    [features], cards = room = model.blank(70)
+    logits, _ = model.decide(batch._arena.store, *room)
+    slots, log_probs = pick_slots(batch._arena.states, np.arange(70), logits, cards, 1.0)
+    drift, advantages, returns = chooser.standard_normal((3, 70), np.float32)
+    arrays = features, cards, slots, log_probs + drift / 3, advantages, returns
+    given_ = list(map(torch.from_numpy, arrays)), torch.from_numpy(chooser.permutation(70)[:size])
+
+    found = []
+    for find in (type(model).find_gradients, Model.find_gradients):
+        with torch_settings(threads=1):
+            logged = find(model, *given_)
+        found.append([logged.float(), *(one.grad.clone() for one in model.networks.parameters())])
+    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)

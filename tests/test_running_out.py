@@ -89,10 +89,10 @@ def test_training_on_a_full_disk_says_so_and_can_be_resumed(room, disk, cli):
     ],
 )
 def test_training_that_runs_out_of_memory_says_what_to_lower(error, monkeypatch, cli):
-    def backward(*_):
+    def step(*_):
         raise error
 
-    monkeypatch.setattr(torch.Tensor, "backward", backward)
+    monkeypatch.setattr(torch.optim.Adam, "step", step)
     assert "ran out of memory; lower ppo.games" in cli(*TRAIN, status=2).err
 
 

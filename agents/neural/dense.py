@@ -39,11 +39,11 @@ def dense_block(
     weights: Any,
     strides: Any,
 ) -> Any:
-    """`out[row, :lanes] = start[:lanes] + inputs[row, :depth] @ weights[:depth, :lanes]`.
+    """`out[row, :lanes] = start[row, :lanes] + inputs[row, :depth] @ weights[:depth, :lanes]`.
 
     `shape` is a constant `(rows, lanes, rectified)`, the arrays are addresses of float32, and
-    `strides` has the bytes between rows of `out`, `inputs` and `weights`. Each sum is made in one
-    fixed order, so a result never depends on what else is being worked out.
+    `strides` has the bytes between the rows of `out` and `start`, the rows and columns of `inputs`,
+    and the rows of `weights`. Each sum is made in one fixed order, whatever is worked out with it.
     """
     if not all(isinstance(one, types.IntegerLiteral) for one in shape):
         return None
@@ -52,7 +52,9 @@ def dense_block(
 
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         _, out, start, inputs, depth, weights, strides = args
-        out_stride, input_stride, weight_stride = cgutils.unpack_tuple(builder, strides, 3)
+        out_row, start_row, input_row, input_column, weight_row = cgutils.unpack_tuple(
+            builder, strides
+        )
 
         def at(address: Any, steps: Any, stride: Any, kind: Any) -> Any:
             offset = builder.mul(steps, stride)
@@ -60,13 +62,15 @@ def dense_block(
 
         kind = ir.FunctionType(vector, [vector] * 3)
         fused = cgutils.get_or_insert_function(builder.module, kind, f"llvm.fmuladd.v{lanes}f32")
-        first = builder.load(at(start, WORD(0), WORD(0), vector), align=4)
-        sums = [cgutils.alloca_once_value(builder, first) for _ in range(rows)]
+        firsts = [
+            builder.load(at(start, WORD(row), start_row, vector), align=4) for row in range(rows)
+        ]
+        sums = [cgutils.alloca_once_value(builder, first) for first in firsts]
         with cgutils.for_range(builder, depth) as loop:
-            column = builder.load(at(weights, loop.index, weight_stride, vector), align=4)
+            column = builder.load(at(weights, loop.index, weight_row, vector), align=4)
             for row, total in enumerate(sums):
-                line = at(inputs, WORD(row), input_stride, FLOAT)
-                value = builder.load(builder.gep(line, [loop.index]))
+                line = builder.add(inputs, builder.mul(WORD(row), input_row))
+                value = builder.load(at(line, loop.index, input_column, FLOAT))
                 one = builder.insert_element(vector(None), value, INDEX(0))
                 spread = builder.shuffle_vector(one, one, ir.VectorType(INDEX, lanes)(None))
                 builder.store(builder.call(fused, [spread, column, builder.load(total)]), total)
@@ -76,6 +80,6 @@ def dense_block(
                 result = builder.select(
                     builder.fcmp_ordered(">", result, vector(None)), result, vector(None)
                 )
-            builder.store(result, at(out, WORD(row), out_stride, vector), align=4)
+            builder.store(result, at(out, WORD(row), out_row, vector), align=4)
 
-    return types.void(shape, *[types.int64] * 5, types.UniTuple(types.int64, 3)), generate
+    return types.void(shape, *[types.int64] * 5, types.UniTuple(types.int64, 5)), generate

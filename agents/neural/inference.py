@@ -62,7 +62,7 @@ def pack(rules: Rules, weights: Mapping[str, Array], temperature: float) -> Arra
 @inline
 def one_row(out: int, inputs: int, depth: int, bias: int, weights: int, width: int) -> None:
     """Wide blocks, because one row has too few sums to keep the processor busy."""
-    done, strides = 0, (0, 0, 4 * width)
+    done, strides = 0, (0, 0, 0, 4, 4 * width)
     while done + 256 <= 4 * width:
         dense_block((1, 64, 0), out + done, bias + done, inputs, depth, weights + done, strides)
         done += 256
@@ -76,7 +76,7 @@ def one_row(out: int, inputs: int, depth: int, bias: int, weights: int, width: i
 @inline
 def four_rows(out: Array, inputs: Array, depth: int, start: int, weights: int, width: int) -> None:
     target, source = address_of(out), address_of(inputs)
-    strides = 4 * LINE, 4 * inputs.shape[1], 4 * width
+    strides = 4 * LINE, 0, 4 * inputs.shape[1], 4, 4 * width
     for done in range(0, 4 * width, 4 * BLOCK):
         dense_block((4, 16, 1), target + done, start + done, source, depth, weights + done, strides)
 
@@ -116,7 +116,7 @@ def infer(
         at += line * (1 + width)
         suits, spare = spare, suits
 
-    strides = 4 * LINE, 4 * LINE, 4 * BLOCK
+    strides = 4 * LINE, 0, 4 * LINE, 4, 4 * BLOCK
     dense_block(
         (4, 16, 0), address_of(spare), at, address_of(suits), width, at + 4 * BLOCK, strides
     )

@@ -12,6 +12,8 @@ from lingerstone.envs.games.rules import Rules
 from .cards import as_set
 from .events import SeenDeal, unpack
 
+_INFORMATIVE = news.RESHUFFLED | news.DREW | news.SUIT_SET_BITS << news.LACKED
+
 
 @dataclass
 class _Pack:
@@ -44,13 +46,15 @@ def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
     seen = as_set(deal.hand) | (1 << deal.shown if deal.shown >= 0 else 0)
     played = 0
     for happened in deal.news:
+        card = 1 << (happened & news.CARD_BITS)
+        played |= card
+        if seen & card and not happened & _INFORMATIVE:
+            continue
         play = unpack(happened)
-        card = 1 << play.card
         if not seen & card:
             source = next(pack for pack in reversed(packs) if pack.cards & card)
             source.steps.append((SHOW, play.seat, play.card))
         seen |= card
-        played |= card
         lacking = play.taker if happened & news.PICKED_UP else play.seat
         for suit in play.lacked:
             for pack in packs:
@@ -81,10 +85,9 @@ def _able_to_follow(me: int, deal: SeenDeal) -> list[tuple[int, int, int]]:
         return []
     picked_up = trick = 0
     for happened in deal.news:
-        play = unpack(happened)
-        picked_up &= ~(1 << play.card)
-        trick |= 1 << play.card
-        if happened & news.PICKED_UP and play.taker == follower:
+        card = 1 << (happened & news.CARD_BITS)
+        picked_up, trick = picked_up & ~card, trick | card
+        if happened & news.PICKED_UP and happened >> news.TAKER & news.SEAT_BITS == follower:
             picked_up |= trick
         if happened & (news.TRICK_WON | news.PICKED_UP):
             trick = 0

@@ -1,5 +1,6 @@
 """What a learner trains: our own network or a user's, behind one face."""
 
+import functools
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from typing import Any
@@ -10,7 +11,7 @@ from torch import Tensor
 
 from lingerstone.agents.neural import features
 from lingerstone.agents.neural.files import CRITIC, AgentFile, UsersNetwork
-from lingerstone.agents.neural.inference import infer_rows, pack
+from lingerstone.agents.neural.inference import HEADER, infer_rows, pack
 from lingerstone.agents.neural.network import Critic, Policy
 from lingerstone.agents.neural.trained import TrainedAgent
 from lingerstone.agents.neural.users_network import build_network, load_weights, weights_of
@@ -25,8 +26,11 @@ from lingerstone.envs.engine.bits import CARDS, SUITS
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.stand_ins import users_code
 
+from .gradient import ppo_gradient
+from .loss import ppo_loss
+
 ILLEGAL_PENALTY = 60  # taken off an illegal slot's logit; much more and exp() turns slow
-WIDEST_COMPILED = 256  # past this, the weights outgrow the cache and torch's batches do better
+WIDEST_COMPILED = 256  # times threads: past this, torch's batches and threads take over
 Inputs = Sequence[np.ndarray]
 
 
@@ -39,7 +43,7 @@ class Model(ABC):
     needs_history = False
 
     def __init__(self, config: Config, device: torch.device) -> None:
-        self.rules, self.device = config.resolved_rules, device
+        self.rules, self.ppo, self.device = config.resolved_rules, config.ppo, device
 
     def blank(self, *shape: int) -> tuple[list[np.ndarray], np.ndarray]:
         """Room for inputs, and for cards."""
@@ -75,6 +79,18 @@ class Model(ABC):
             both = torch.cat([logits, values.unsqueeze(1)], 1).float().cpu().numpy()  # one wait
         return np.ascontiguousarray(both[:, :-1]), both[:, -1]
 
+    def find_gradients(self, columns: Sequence[Tensor], batch: Tensor) -> Tensor:
+        """Of the loss on these rows of a rollout, into each `grad`. Returns the figures to log."""
+        *inputs, cards, slots, log_probs, advantages, returns = (
+            column.index_select(0, batch) for column in columns
+        )
+        logits, values = self(*inputs)
+        logits = self.masked(logits, cards)
+        loss, logged = ppo_loss(self.ppo, logits, values, slots, log_probs, advantages, returns)
+        self.networks.zero_grad()
+        loss.backward()
+        return logged
+
     def weights(self) -> dict[str, np.ndarray]:
         """As an agent file has them."""
         return weights_of(self.networks["policy"])
@@ -98,7 +114,7 @@ class OwnModel(Model):
         sizes = [features.row_size(rules), *[features.hidden_row_size(rules)] * self._sees_all]
         self.inputs = [((SUITS, size), np.float32) for size in sizes]
         self.slots = SUITS * features.slot_count(rules)
-        self._compiled = width <= WIDEST_COMPILED and not self._sees_all
+        self._compiled = width * config.threads <= WIDEST_COMPILED and not self._sees_all
 
     def encode(self, store: GameStore, inputs: Inputs, cards: np.ndarray) -> None:
         rows = np.arange(len(cards))
@@ -128,6 +144,27 @@ class OwnModel(Model):
         logits, values = np.empty(cards.shape, np.float32), np.empty(len(cards), np.float32)
         infer_rows(store.states, self._packed, inputs[0], cards, logits, values)
         return logits, values
+
+    def find_gradients(self, columns: Sequence[Tensor], batch: Tensor) -> Tensor:
+        if not self._compiled or self.device.type != "cpu":
+            return super().find_gradients(columns, batch)
+        parameters = [*self._policy.parameters(), *self._critic.parameters()]
+        self._packed[self._places] = torch.cat([one.data.flatten() for one in parameters]).numpy()
+        gradient, arrays = np.zeros_like(self._packed), tuple(one.numpy() for one in columns)
+        settings = float(self.ppo.clip), float(self.ppo.entropy), float(self.ppo.value_weight)
+        logged = ppo_gradient(self._packed, arrays, batch.numpy(), settings, gradient)
+        parts = torch.from_numpy(gradient[self._places]).split([one.numel() for one in parameters])
+        for parameter, part in zip(parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter)
+        return torch.from_numpy(logged)
+
+    @functools.cached_property
+    def _places(self) -> np.ndarray:
+        """Where each number of the parameters lies when packed: found by packing their indices."""
+        numbered, count = {}, 0
+        for name, array in self.weights().items():
+            numbered[name] = 1 + np.arange(count, count := count + array.size).reshape(array.shape)
+        return HEADER + np.argsort(pack(self.rules, numbered, 1)[HEADER:])[-count:]
 
     def weights(self) -> dict[str, np.ndarray]:
         critic = {CRITIC + name: array for name, array in weights_of(self._critic).items()}

@@ -13,7 +13,7 @@ from lingerstone.helpers.seeds import derive_seed
 
 from .advantages import seat_advantages
 from .learner import Learner
-from .loss import LOGGED, ppo_loss
+from .loss import LOGGED
 from .models import Model
 from .team import Team
 
@@ -128,21 +128,11 @@ class SelfPlayLearner(Learner):
             order = self._random.permutation(usable)
             order = np.resize(order, max(len(order), 2 * minibatches))  # so that none is empty
             for batch in self.model.tensor(order).tensor_split(minibatches):
-                logged.append(self._descend(*(column.index_select(0, batch) for column in columns)))
+                logged.append(self.model.find_gradients(columns, batch))
+                team.average_gradients(self.parameters)
+                torch.nn.utils.clip_grad_norm_(self.parameters, ppo.max_gradient, foreach=True)
+                self.optimizer.step()
         totals = team.total(*torch.stack(logged).mean(0).tolist())
         metrics = {name: total / team.size for name, total in zip(LOGGED, totals, strict=True)}
         explained = 1 - variances[0] / (variances[1] + 1e-8)
         return metrics | {"explained_variance": float(explained), "decisions": decisions}
-
-    def _descend(self, *minibatch: torch.Tensor) -> torch.Tensor:
-        """One gradient step."""
-        *inputs, cards, slots, log_probs, advantages, returns = minibatch
-        logits, values = self.model(*inputs)
-        logits, ppo = self.model.masked(logits, cards), self.config.ppo
-        loss, logged = ppo_loss(ppo, logits, values, slots, log_probs, advantages, returns)
-        self.optimizer.zero_grad()
-        loss.backward()
-        self.team.average_gradients(self.parameters)
-        torch.nn.utils.clip_grad_norm_(self.parameters, ppo.max_gradient, foreach=True)
-        self.optimizer.step()
-        return logged
