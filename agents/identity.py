@@ -7,9 +7,10 @@ from lingerstone.envs.core.agents import AnyAgent, EngineAgent, name_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError
 
-from .neural.files import read_agent_file
+from .neural.files import identity_of_weights, read_agent_file
 from .neural.pretrained import PretrainedAgent, pretrained_file
 from .neural.trained import TrainedAgent, TrainedTorchAgent
+from .neural.wrappers import LogitsAgent
 from .search.agent import SEARCHES
 from .specs import agent_file, split_settings
 from .users import UsersAgent, identity_of_class
@@ -26,6 +27,11 @@ def identity_of(agent: AnyAgent, rules: Rules) -> str:
     seated = _seated(agent, rules)
     if isinstance(seated, (*_TRAINED, UsersAgent, *SEARCHES.values())):
         return vars(seated)["identity"]
+    if isinstance(seated, LogitsAgent):
+        parameters = seated.module.named_parameters()
+        return identity_of_weights(
+            {key: one.detach().float().cpu().numpy() for key, one in parameters}
+        )
     return seated.name if isinstance(seated, EngineAgent) else identity_of_class(type(seated))
 
 
@@ -41,8 +47,9 @@ def has_met(agent: AnyAgent, opponent: AnyAgent, rules: Rules) -> bool:
     names = [str(name) for name in getattr(seated, "trained_against", ())]
     if isinstance(seated, _TRAINED) and seated.met is not None:
         return identity_of(opponent, rules) in seated.met
-    same_name = os.path.normpath(name_of(opponent)) in map(os.path.normpath, names)
-    return same_name or identity_of(opponent, rules) in identities_of_names(names, rules)
+    if os.path.normpath(name_of(opponent)) in map(os.path.normpath, names):
+        return True
+    return bool(names) and identity_of(opponent, rules) in identities_of_names(names, rules)
 
 
 def identities_of_names(names: Any, rules: Rules) -> list[str]:

@@ -147,7 +147,8 @@ def split_settings(text: str) -> tuple[str, list[tuple[str, str]]]:
 
 def split_table(text: str) -> list[str]:
     """`basic+random` is a table of two, unless it is a path. `1e+6` is a number."""
-    if text in stand_ins() or place_of(text):
+    head = split_settings(text)[0]
+    if text in stand_ins() or ("+" in head and _place(head)):
         return [text]
     return [part.strip() for part in re.split(r"(?<!\d[eE])\+|\+(?!\d)", text)]
 

@@ -18,7 +18,7 @@ def batch() -> None:
 
 
 def search() -> None:
-    for game, deals in zip(GAMES, (200, 48), strict=True):
+    for game, deals in zip(GAMES, (400, 160), strict=True):
 
         def games(threads: int, game: str = game, deals: int = deals) -> float:
             return 4 * lingerstone.evaluate("search", game, "basic", deals, threads=threads).deals

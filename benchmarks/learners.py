@@ -14,8 +14,8 @@ from .timing import pin_to_one_core, show_beside_peer
 # A label, and the (file, function) whose cumulative time it stands for.
 STAGES = {
     "features and the compiled network, in rollouts": [("models.py", "decide")],
-    "the compiled gradient, with its minibatches": [("models.py", "find_gradients")],
-    "clipping and Adam": [("clip_grad.py", "clip_grad_norm_"), ("adam.py", "step")],
+    "the compiled gradient, with its minibatches": [("models.py", "gradient")],
+    "clipping and Adam": [("selfplay.py", "_descend")],
     "forced plays and dealing": [("arena.py", "carry_out")],
     "sampling and advantages": [
         ("features.py", "pick_slots"),

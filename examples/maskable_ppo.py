@@ -14,18 +14,6 @@ from stable_baselines3.common.vec_env import DummyVecEnv, SubprocVecEnv
 import lingerstone
 
 
-class ModelAgent:
-    """Lets `lingerstone.evaluate` measure the model."""
-
-    def __init__(self, model: MaskablePPO) -> None:
-        self.model = model
-
-    def act(self, view: lingerstone.View) -> int:
-        seen = {"observation": view.observation, "action_mask": view.action_mask}
-        action, _ = self.model.predict(seen, action_masks=view.action_mask, deterministic=True)
-        return int(action)
-
-
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--env", default="RollingStone-v0")
@@ -55,7 +43,9 @@ def main(arguments: list[str] | None = None) -> None:
     model.learn(args.steps)
     game = envs.get_attr("rules")[0].game
     envs.close()
-    print(lingerstone.evaluate(ModelAgent(model), game, "random", args.deals, **args.rules))
+    print(
+        lingerstone.evaluate(lingerstone.SB3Agent(model), game, "random", args.deals, **args.rules)
+    )
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """Other libraries' contracts, where possible beside their own plain implementations."""
 
 import copy
+import dataclasses
 import sys
 import tracemalloc
 from functools import partial
@@ -26,7 +27,10 @@ pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SIZE = 3
 SEED = st.integers(0, 2**32)
 OPTIONS = st.sampled_from([{}, {"dealer": 1}, {"unknown": 1}])
-OPPONENTS = st.sampled_from(["basic", "greedy+random+counter", {"random": 1, "counter": 2}])
+CAUTIOUS = "examples.own_agent:Cautious"
+OPPONENTS = st.sampled_from(
+    ["basic", "greedy+random+counter", {"random": 1, "counter": 2}, CAUTIOUS]
+)
 ARGUMENTS = st.fixed_dictionaries(
     {
         "opponents": OPPONENTS,
@@ -252,6 +256,7 @@ def test_a_copy_of_any_face_is_independent(clone):
         lambda: start("linger_longer").view([]),
         lambda: start("linger_longer").action_space("player_9"),
         lambda: start("linger_longer").view().sample_batch(0),
+        lambda: lingerstone.Game(dataclasses.replace(start("linger_longer").rules, players=8), 0),
         lambda: lingerstone.observation_slices(-1),
         lambda: lingerstone.Record.of(start("linger_longer")),
         lambda: lingerstone.Record.of(start("linger_longer").game, 4),

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
 from helpers import DATA, ROOT, TINY_RUN, stored
 
 import lingerstone
@@ -119,3 +120,9 @@ def test_a_plot_never_draws_boxes_for_letters():
         assert all("code points" in str(one.message) for one in caught)
         assert not caught or names[0] != "Ελλάδα"
     assert len(np.unique(pictures)) == 4
+
+
+def test_networks_in_memory_are_told_apart_by_their_weights():
+    met, other = (lingerstone.TorchAgent(torch.nn.Linear(583, 52)) for _ in range(2))
+    run = lingerstone.train("linger4", settings=TINY_RUN | {"opponents": [met], "steps": 1})
+    assert [evaluate(run, GAME, one, 2).trained_against for one in (met, other)] == [True, False]

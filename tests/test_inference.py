@@ -10,7 +10,6 @@ import lingerstone
 from lingerstone.agents.neural.features import pick_slots
 from lingerstone.agents.training.config import load_config
 from lingerstone.agents.training.learners.models import Model, make_model
-from lingerstone.agents.training.torch_settings import torch_settings
 
 
 @settings(max_examples=60)
@@ -92,9 +91,6 @@ def test_the_compiled_gradient_is_the_one_that_torch_finds(table, seed, width, l
     arrays = features, cards, slots, log_probs + drift / 3, advantages, returns
     given_ = list(map(torch.from_numpy, arrays)), torch.from_numpy(chooser.permutation(70)[:size])
 
-    found = []
-    for find in (type(model).find_gradients, Model.find_gradients):
-        with torch_settings(threads=1):
-            logged = find(model, *given_)
-        found.append([logged.float(), *(one.grad.clone() for one in model.networks.parameters())])
-    torch.testing.assert_close(*found, rtol=1e-3, atol=1e-4)
+    (ours, our_figures), (theirs, figures) = model.gradient(*given_), Model.gradient(model, *given_)
+    torch.testing.assert_close((ours, our_figures.float()), (theirs, figures), rtol=1e-3, atol=1e-4)
+    assert our_figures.dtype != figures.dtype  # or it was not the kernel

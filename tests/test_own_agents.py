@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 import torch
 from gymnasium.utils.env_checker import data_equivalence
-from helpers import GAMES, GYM_IDS, SEEDS, play_randomly, random_actions, start, tables
+from helpers import DATA, GAMES, GYM_IDS, SEEDS, play_randomly, random_actions, start, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.stats import chisquare
@@ -85,11 +85,32 @@ def test_our_agents_answer_a_batch_as_they_would_its_views_in_turn(name):
     assert make_agent(name, 3).act_batch(views).tolist() == [agent.act(view) for view in views]
 
 
-def test_batches_stay_full_while_long_deals_finish():
+def test_batches_stay_full_while_long_deals_finish(monkeypatch):
+    monkeypatch.setattr("lingerstone.agents.evaluation.duplicate.GAMES_AT_ONCE", 100)
     agent = Together()
-    evaluate(agent, "rolling_stone", "counter", 1500)
-    assert agent.sizes[:25] == sorted(agent.sizes[:25], key=lambda size: size < 1900)
-    assert sum(size for size in agent.sizes if size > 1900) > 0.6 * sum(agent.sizes)
+    evaluate(agent, "rolling_stone", "counter", 500)
+    assert sum(size for size in agent.sizes if size > 90) > 0.8 * sum(agent.sizes)
+
+
+def test_no_call_holds_two_hands_of_one_deal():
+    class Watches(Together):
+        def act_batch(self, views):
+            shown = [view.shown for view in views]  # with these two deals, it tells them apart
+            assert len(set(shown)) == len(shown)
+            return super().act_batch(views)
+
+    evaluate(agent := Watches(), "linger_longer", "random", 2)
+    assert max(agent.sizes) == 2
+
+
+@pytest.mark.parametrize("method", ["act", "act_batch"])
+def test_a_subclass_of_a_wrapper_is_asked_through_what_it_overrides(method):
+    plain = {"act": OneByOne, "act_batch": Together}[method]
+    subclass = type("Mine", (TorchAgent,), {method: getattr(plain, method), "sizes": []})
+    agent = subclass(torch.nn.Linear(583, 52), name="mine")
+    assert evaluate(agent, "linger_longer", deals=30) == evaluate(
+        plain(), "linger_longer", deals=30
+    )
 
 
 def expected_history(view, length):
@@ -282,6 +303,40 @@ def test_a_changed_pool_takes_over_as_each_episode_ends(newcomer):
         endings += np.logical_or(*envs.step(envs.action_masks().argmax(axis=1))[2:4])
     envs.set_opponents("random")
     assert len(envs._games.arena.roster.agents) == 2  # those that left are forgotten
+
+
+def test_an_opponent_that_has_left_no_longer_slows_the_games():
+    envs = gymnasium.make_vec(GYM_IDS["linger_longer"], 4, opponents=OneByOne())
+    envs.reset(seed=0)
+    envs.set_opponents("basic")
+    for _ in range(12):
+        envs.step(envs.action_masks().argmax(axis=1))
+    assert not envs._games.arena.roster.in_python
+
+
+def test_an_episode_cut_short_is_the_last_one_finished():
+    arguments = {"opponents": ["basic", "greedy"], "max_episode_steps": 2, "keep_records": True}
+    envs = gymnasium.make_vec(GYM_IDS["rolling_stone"], 8, autoreset_mode="SameStep", **arguments)
+    envs.reset(seed=0)
+    drawn = envs.opponent_names()
+    for _ in range(2):
+        envs.step(envs.action_masks().argmax(axis=1))
+    assert envs.opponent_names(finished=True) == drawn != envs.opponent_names()
+    assert envs.record(0).ending == "unfinished" and envs.record(0).replay().plays >= 2
+
+
+def test_a_table_may_begin_with_a_file_that_has_arguments_and_a_temperature_may_be_set():
+    spec = f"{DATA}/agent-v1.safetensors"
+    assert (
+        evaluate("basic", "linger_longer", f"{spec}:temperature=1+basic+random", 2).against.count(
+            "+"
+        )
+        == 2
+    )
+    agent = make_agent(spec)
+    cold, agent.temperature = evaluate(agent, "linger_longer", deals=200), 1
+    hot = evaluate(f"{spec}:temperature=1", "linger_longer", deals=200)
+    assert evaluate(agent, "linger_longer", deals=200).win_rate == hot.win_rate != cold.win_rate
 
 
 @settings(max_examples=50)

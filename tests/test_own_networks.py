@@ -145,12 +145,16 @@ def test_a_released_unfinished_run_is_made_longer():
 def test_a_config_keeps_the_users_own_spelling_and_replaces_a_pool_whole():
     Path("a.yaml").write_text(
         "extends: linger4\nOpponents: {Basic: 0.7, runs/Gen-0: 3e-1}\n"
-        "network: {Class: 'my_Net:Net', arguments: {Hidden: 1e2, rate: 1.0, On: true}}\n"
+        "network: {Class: 'my_Net:Net', arguments: {Hidden: 1e2, rate: 1.0,"
+        " On: true, tag: '007', norm: 'none'}}\n"
         "evaluation: {against: [basic+counter+random, m:A:x=1,y=2, [basic, basic, greedy]]}"
     )
     config = load_config("a.yaml")
     assert config.opponents == {"basic": 0.7, "runs/Gen-0": 0.3}
-    assert repr(config.network.arguments) == "{'Hidden': 100, 'rate': 1.0, 'On': True}"
+    assert (
+        repr(config.network.arguments)
+        == "{'Hidden': 100, 'rate': 1.0, 'On': True, 'tag': '007', 'norm': 'none'}"
+    )
     assert config.evaluation.against == (
         "basic+counter+random",
         "m:A:x=1,y=2",

@@ -12,6 +12,7 @@ import psutil
 import pytest
 from helpers import TINY_RUN, child_environment, dask_cluster, iterations_saved, set_flags, wait_for
 
+import lingerstone
 from lingerstone.helpers import signals
 
 # Plays at once until it has been asked so many times. Then it says so, and all but hangs.
@@ -132,3 +133,15 @@ def test_a_signal_that_is_swallowed_comes_again():
         for _ in range(200):
             time.sleep(0.01)
     assert signal.getsignal(signal.SIGTERM) is before
+
+
+def test_a_signal_saves_the_iteration_that_it_came_in():
+    def interrupt(_figures, steps):
+        if steps == 3 * 512:
+            signal.raise_signal(signal.SIGINT)
+
+    with pytest.raises(KeyboardInterrupt):
+        lingerstone.train(
+            "linger4-selfplay", "run", TINY_RUN | {"steps": 10**5}, callback=interrupt
+        )
+    assert iterations_saved("run") == 3

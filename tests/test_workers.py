@@ -77,10 +77,15 @@ def test_under_torchrun_a_killed_worker_ends_the_run_and_it_resumes_exactly(unbr
     status, said = interrupted([*torchrun, *FLAGS], kill_the_second)
     assert status and re.search("ontinue with lingerstone train --resume run", said)
     environment = child_environment(GLOO_SOCKET_IFNAME="lo")
-    done = subprocess.run(
-        [*torchrun, "--resume", "run"], env=environment, capture_output=True, text=True
-    )
-    assert done.returncode == 0 and done.stdout.count("Wins by seat") == 1, done.stderr
+    for _ in range(2):  # the second time there is nothing left to do
+        done = subprocess.run(
+            [*torchrun, "--resume", "run"],
+            env=environment,
+            capture_output=True,
+            text=True,
+            timeout=200,
+        )
+        assert done.returncode == 0 and done.stdout.count("Wins by seat") == 1, done.stderr
     assert_ends_alike(unbroken)
 
 
@@ -107,12 +112,9 @@ def test_gradients_are_averaged_and_workers_need_self_play(cli, tmp_path):
 
     def gradient(rank):
         team = _join(torch.distributed.FileStore(str(tmp_path / "store"), 2), rank, 2, True)
-        used, unused = torch.nn.Parameter(torch.ones(2)), torch.nn.Parameter(torch.ones(1))
-        (used * torch.tensor([1.0, 2]) * (1 + 2 * rank)).sum().backward()
-        team.average_gradients([used, unused])
-        team.total(0)
-        return used.grad.tolist(), unused.grad.tolist()
+        average = team.average(torch.tensor([1.0, 2]) * (1 + 2 * rank))
+        return average.tolist(), team.total(rank + 1)
 
     with ThreadPoolExecutor(2) as threads:
-        assert list(threads.map(gradient, range(2))) == [([2, 4], [0])] * 2
+        assert list(threads.map(gradient, range(2))) == [([2, 4], [3])] * 2
     assert "selfplay" in cli("train", "--config", "linger4", "--set", "workers=2", status=2).err

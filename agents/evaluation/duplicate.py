@@ -6,7 +6,7 @@ import numpy as np
 
 from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.batched.outcomes import Outcomes, outcomes_of
-from lingerstone.envs.core.agents import AnyAgent, EngineAgent, takes_batches
+from lingerstone.envs.core.agents import AnyAgent, as_engine_agent, takes_batches
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import whole_number
@@ -14,7 +14,7 @@ from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import MAX_THREADS
 
 MAX_DEALS_PLAYED = 10_000_000
-IDLE = -1
+NO_GAME = -1
 GAMES_AT_ONCE = 2048
 DEALS_AT_ONCE_FOR_ACT = 16  # fixed: it decides the order in which an agent is asked
 
@@ -39,36 +39,31 @@ def play_duplicate(
     """
     players, first_seed = rules.players, np.uint64(derive_seed(seed, purpose))
     total = checked_deals(deals) * players
-    quick = all(isinstance(agent, EngineAgent) or takes_batches(agent) for agent in lineup)
-    compiled = all(isinstance(agent, EngineAgent) and not agent.needs_history for agent in lineup)
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    size = (
-        GAMES_AT_ONCE * (threads if compiled else 1) if quick else DEALS_AT_ONCE_FOR_ACT * players
-    )
-    arena = Arena.blank(rules, min(size, total), on_record is not None, threads=threads)
+    size, run = _plan(lineup, threads)
+    arena = Arena.blank(rules, min(size, total // run), on_record is not None, threads=threads)
     numbers = [arena.roster.enrol(agent) for agent in lineup]
     seated = np.array([np.roll(numbers, seat) for seat in range(players)])
 
-    found = Outcomes.blank(total)
-    games = np.full(len(arena.rows), IDLE)  # which game each row is playing
+    found, out = Outcomes.blank(total), arena.new_outputs(observe=False)
+    playing, following = np.full((2, len(arena.rows)), NO_GAME)  # in each row
     records: dict[int, Record] = {}
-    begun = recorded = 0
-    out = arena.new_outputs(observe=False)
-    while True:
-        idle = np.flatnonzero(games == IDLE)
-        on_progress((begun - len(games) + len(idle)) / total)
-        if begun == total and len(idle) == len(games):
-            return Outcomes(*(column.reshape(-1, players) for column in found))
-        if begun < total and (len(idle) == len(games) or not arena.roster.in_rounds):
-            rows = idle[: total - begun]
-            games[rows] = new = np.arange(begun, begun := begun + len(rows))
-            seeds = first_seed + (new // players).astype(np.uint64)
-            arena.deal(rows, seeds, seated[new % players], out=out, answer=False)
+    given_out = finished = recorded = 0
+    while finished < total:
+        if not arena.roster.in_rounds or (playing == NO_GAME).all():
+            free = np.flatnonzero((playing == NO_GAME) & (following == NO_GAME))
+            free = free[: (total - given_out) // run]
+            following[free] = np.arange(given_out, given_out := given_out + run * len(free), run)
+            if len(rows := np.flatnonzero(following != NO_GAME)):
+                playing[rows], following[rows] = following[rows], NO_GAME
+                deal, seat = np.divmod(playing[rows], players)
+                seeds = first_seed + deal.astype(np.uint64)
+                arena.deal(rows, seeds, seated[seat], out=out, answer=False)
         arena.answer_once(out)
 
-        rows = np.flatnonzero(out.ended)
-        if len(rows):
-            ended, games[rows] = games[rows], IDLE
+        if len(rows := np.flatnonzero(out.ended)):
+            ended, playing[rows] = playing[rows], NO_GAME
+            following[rows] = np.where((ended + 1) % run, ended + 1, NO_GAME)
             out.terminated[:] = out.truncated[:] = False
             for column, values in zip(
                 found, outcomes_of(arena, rows, ended % players), strict=True
@@ -79,3 +74,20 @@ def play_duplicate(
                 while recorded in records:  # in order, whichever game ends first
                     on_record(records.pop(recorded))
                     recorded += 1
+        finished += len(rows)
+        on_progress(finished / total)
+    return Outcomes(*(column.reshape(-1, players) for column in found))
+
+
+def _plan(lineup: Sequence[AnyAgent], threads: int) -> tuple[int, int]:
+    """How many games to play at once, and how many each row plays in a run.
+
+    For an agent that is asked for many cards at once, one row plays all the seats of a deal in
+    turn. Otherwise a call would hold every hand of it, for anything that mixes rows to see.
+    """
+    others = [one for one in lineup if not (ours := as_engine_agent(one)) or ours.needs_history]
+    if not others:
+        return GAMES_AT_ONCE * threads, 1
+    batched = [takes_batches(one) for one in others]
+    size = GAMES_AT_ONCE if all(batched) else DEALS_AT_ONCE_FOR_ACT * len(lineup)
+    return size, len(lineup) if any(batched) else 1

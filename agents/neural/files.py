@@ -54,10 +54,7 @@ class AgentFile:
     @property
     def identity(self) -> str:
         """The same for every copy of these weights, whatever it is called."""
-        digest = hashlib.sha256()
-        for name, array in sorted(self.policy_weights.items()):
-            digest.update(name.encode() + array.tobytes())
-        return f"weights {digest.hexdigest()[:24]}"
+        return identity_of_weights(self.policy_weights)
 
     def write(self, path: Path) -> None:
         about = {
@@ -71,6 +68,13 @@ class AgentFile:
             "provenance": self.provenance,
         }
         write_tensors(path, "agent", self.weights, about)
+
+
+def identity_of_weights(weights: Mapping[str, np.ndarray]) -> str:
+    digest = hashlib.sha256()
+    for name, array in sorted(weights.items()):
+        digest.update(name.encode() + array.tobytes())
+    return f"weights {digest.hexdigest()[:24]}"
 
 
 class _Description(Settings):

@@ -9,10 +9,11 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, require_extra
+from lingerstone.helpers.validation import real_number
 
 from .features import row_size, slot_count
 from .files import AgentFile, read_agent_file
-from .inference import infer_rows, network_card, pack
+from .inference import TEMPERATURE, infer_rows, network_card, pack
 from .wrappers import TorchAgent, probabilities
 
 
@@ -49,9 +50,17 @@ class TrainedAgent(_FromFile, EngineAgent):
 
     def __init__(self, name: str, file: AgentFile, seed: int = 0) -> None:
         super().__init__(seed)
-        self.name, self.temperature = name, float(file.temperature)
+        self.name = name
         self._packed = pack(file.rules, file.policy_weights, file.temperature)
         self._take_up(file)
+
+    @property
+    def temperature(self) -> float:
+        return float(self._packed[TEMPERATURE])
+
+    @temperature.setter
+    def temperature(self, temperature: float) -> None:
+        self._packed[TEMPERATURE] = real_number("temperature", temperature, 0, 10)
 
     def policy(self, rules: Rules) -> tuple[int, int]:
         return network_card.addresses(self._packed)

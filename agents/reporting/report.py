@@ -3,9 +3,8 @@
 import base64
 from pathlib import Path
 
-import yaml
-
 from lingerstone.helpers.pages import render_page
+from lingerstone.helpers.yaml_files import to_yaml
 
 from .grids import Stored, result_grids
 from .plots import learning_curves
@@ -17,5 +16,5 @@ def training_report(run: Stored) -> str:
         run=run,
         grids=result_grids(run),
         curves=base64.b64encode(learning_curves(run)).decode(),
-        config=yaml.safe_dump(run["config"], sort_keys=False, allow_unicode=True),
+        config=to_yaml(run["config"]),
     )

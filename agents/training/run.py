@@ -29,7 +29,7 @@ from lingerstone.helpers.workers import OnProgress, cores
 
 from . import run_folder
 from .config import Config, check_agents, init_file
-from .crew import Crew, launched_workers, make_learner, team_for
+from .crew import Crew, launched_workers, make_learner, send_launched_workers_home, team_for
 from .learners.learner import choose_device
 from .learners.models import make_model
 from .learners.team import Team, WorkerLostError
@@ -69,7 +69,9 @@ def train(
     try:
         with signals.stoppable(), locked(folder), torch_settings(config.threads):
             run_folder.reopen_if_extended(folder, config)
-            if not run_folder.is_finished(folder):
+            if run_folder.is_finished(folder):
+                send_launched_workers_home()
+            else:
                 with explaining_memory(), progress_meter("Training", quiet) as meter:
                     show = meter if on_progress is None else _steps_only(on_progress)
                     _Run(folder, config, show, callback).complete()

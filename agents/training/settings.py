@@ -1,12 +1,12 @@
 """Every setting of an experiment, with its default and its limits."""
 
 import functools
+import json
 import re
 from collections.abc import Mapping
 from typing import Annotated, Any
 
 import pydantic
-import yaml
 
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.agents.neural.files import CLASS_NAME, MAX_HISTORY, UsersNetwork
@@ -22,11 +22,11 @@ from lingerstone.helpers.validation import (
     Settings,
     choice,
     read_number,
-    read_value,
     real,
     whole,
 )
 from lingerstone.helpers.workers import MAX_WORKERS
+from lingerstone.helpers.yaml_files import to_yaml
 
 VERSION = 1
 MAX_ROLLOUT_DECISIONS = 2**20
@@ -61,6 +61,13 @@ def _read_class(value: Any) -> str | None:
     return value
 
 
+def _read_arguments(value: Any) -> dict[str, Any]:
+    try:
+        return json.loads(json.dumps({**(value or {})}, allow_nan=False))
+    except (TypeError, ValueError):
+        raise InputError(f"must be names for numbers, text and lists, not {brief(value)}") from None
+
+
 class Network(Settings):
     width: Annotated[int, whole(2, MAX_WIDTH)] = 48
     layers: Annotated[int, whole(1, MAX_LAYERS)] = 1
@@ -68,9 +75,9 @@ class Network(Settings):
     name: Annotated[Any, pydantic.PlainValidator(_read_class)] = pydantic.Field(
         default=None, alias="class"
     )
-    arguments: Annotated[
-        dict[str, Any], pydantic.BeforeValidator(lambda x: read_value(x or {}))
-    ] = pydantic.Field(default_factory=dict)
+    arguments: Annotated[Any, pydantic.PlainValidator(_read_arguments)] = pydantic.Field(
+        default_factory=dict
+    )
     history: Annotated[int, whole(0, MAX_HISTORY)] = 0
 
     @property
@@ -155,7 +162,7 @@ class Config(Settings):
         return _plain(self)
 
     def to_yaml(self) -> str:
-        return yaml.safe_dump(self.to_dict(), sort_keys=False, allow_unicode=True)
+        return to_yaml(self.to_dict())
 
 
 def _plain(value: Any) -> Any:

@@ -26,7 +26,7 @@ from lingerstone.helpers.seeds import checked_seed, is_list
 from lingerstone.helpers.threads import MAX_THREADS, run_together
 
 from . import kernels
-from .kernels import BEGIN, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, UNCHECKED, WAIT
+from .kernels import BEGIN, CALLER, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, UNCHECKED, WAIT
 from .outputs import OutputMaker, Outputs
 from .roster import Roster
 from .seating import Pool, draws_from
@@ -65,7 +65,7 @@ class Arena:
         self.roster = Roster(store, skip_forced)
         self.new_outputs = OutputMaker(self.rules, len(self.rows))
         self.lock = threading.RLock()  # each face holds it for the whole of a call
-        self.ready = False
+        self.ready = self._some_leaving = False
         self._draws, self._fixed_seat = draws_from([], self.roster.enrol), DRAWN_SEAT
 
     @classmethod
@@ -94,14 +94,32 @@ class Arena:
     def copy_of(self, owner: Owner) -> Owner:
         """A deep copy of whatever holds this arena, but for the agents, which may be large."""
         with self.lock:
-            return copy.deepcopy(owner, {id(agent): agent for agent in self.roster.agents.values()})
+            return copy.deepcopy(owner, self.roster.shared_by_copies())
 
     def draw_seats_from(self, pools: Sequence[Pool], seat: int | None) -> None:
         """From each game's next episode on. Places count from `seat`, or from one drawn."""
         self._draws = draws_from(pools, self.roster.enrol)
         self._fixed_seat = DRAWN_SEAT if seat is None else seat
+        self._let_agents_go()
+
+    def _let_agents_go(self) -> None:
+        """Those that can no longer be drawn, once their last games are over."""
         uses = self._draws[:, kernels.PLACES :], *map(self.seatings.__getitem__, _AGENT_FIELDS)
-        self.roster.keep_only({number for used in uses for number in np.unique(used).tolist()})
+        drawable, seated, remembered = (set(np.unique(used).tolist()) for used in uses)
+        self.roster.keep_only(drawable | seated, remembered)
+        self._some_leaving = bool(seated - drawable - {CALLER})
+
+    def count_as_finished(self, rows: np.ndarray) -> None:
+        """For games that are given up unfinished, so that records and names are theirs."""
+        self.finals[rows] = self.states[rows]
+        self.seatings["finished_agents"][rows] = self.seatings["agents"][rows]
+        if self.store.keeps_history:
+            spans = self.store.spans
+            rows = rows[spans["whole"][rows] != 0]
+            spans["finished_begin"][rows], spans["finished_end"][rows] = (
+                spans["begin"][rows],
+                spans["end"][rows],
+            )
 
     def chosen_rows(self, mask: Any) -> np.ndarray:
         if mask is None:
@@ -193,6 +211,8 @@ class Arena:
         `orders` must be a new int64 array. Once mended, it can be given again without `check`.
         """
         self.require_start()
+        if self._some_leaving:
+            self._let_agents_go()
         when_over, at_once = autoreset
         if self.roster.in_rounds:
             later = np.flatnonzero(self.states["status"] != PLAYING)

@@ -105,7 +105,8 @@ class OneSeatGames:
         arena.require_start()
         if autoreset.when_over != RESTART and cut.any():
             raise InputError(f"game {cut.argmax()} has reached max_episode_steps; reset it")
-        restarting = cut | (arena.states["status"] != PLAYING)
+        over = arena.states["status"] != PLAYING
+        restarting, cut = cut | over, cut & ~over
         stepping = NEVER_STEPPED if autoreset.at_once else autoreset
         cards[cut] = -1  # stops the first try, which marks whatever else is illegal
         if not arena.step(cards, out, stepping):
@@ -116,6 +117,7 @@ class OneSeatGames:
         self._steps = (self._steps + 1) * ~restarting
         self._cut = self._steps >= most_steps
         out.truncated[self._cut] = True
+        arena.count_as_finished(np.flatnonzero(self._cut))
         if not autoreset.at_once:
             return None
         rows = np.flatnonzero(out.ended)

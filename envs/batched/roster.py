@@ -1,5 +1,6 @@
 """The agents of an arena by number, and how its kernel is to treat each."""
 
+import copy
 import hashlib
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from lingerstone.envs.core.agents import (
     AnyAgent,
-    EngineAgent,
+    as_engine_agent,
     check_fit,
     name_of,
     table_name,
@@ -31,7 +32,7 @@ class Roster:
 
     def __init__(self, store: GameStore, skip_forced: bool) -> None:
         self.agents: dict[int, AnyAgent] = {}
-        self._store, self._skip_forced = store, skip_forced
+        self._store, self._skip_forced, self._retired = store, skip_forced, set[int]()
         self._tabulate()
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -53,8 +54,10 @@ class Roster:
         self.agents[number] = agent
         self._tabulate()
 
-    def keep_only(self, numbers: set[int]) -> None:
-        self.agents = {number: self.agents[number] for number in self.agents if number in numbers}
+    def keep_only(self, playing: set[int], remembered: set[int]) -> None:
+        """Those that are only remembered still have names to give, but play no part."""
+        self._retired = remembered - playing
+        self.agents = {n: agent for n, agent in self.agents.items() if n in playing | remembered}
         self._tabulate()
 
     def reseed(self, seeds: np.ndarray) -> None:
@@ -64,6 +67,13 @@ class Roster:
                 games = hashlib.sha256(seeds.tobytes()).hexdigest()
                 agent.make_again_with_seed(derive_seed(index, "opponent", games))
 
+    def shared_by_copies(self) -> dict[int, AnyAgent]:
+        """As a memo for `deepcopy`. One that a reset makes again must not change for both."""
+        remade = "make_again_with_seed"
+        return {
+            id(one): copy.copy(one) if hasattr(one, remade) else one for one in self.agents.values()
+        }
+
     def seat_names(self, table: list[int]) -> list[str]:
         return [name_of(self.agents[n]) if n else f"player_{seat}" for seat, n in enumerate(table)]
 
@@ -72,12 +82,13 @@ class Roster:
         return table_name([self.agents[n] for n in table[first:] + table[:first] if n != CALLER])
 
     def _tabulate(self) -> None:
-        self.in_rounds = any(map(_minds_the_order, self.agents.values()))
+        playing = {n: agent for n, agent in self.agents.items() if n not in self._retired}
+        self.in_rounds = any(map(_minds_the_order, playing.values()))
         self.policies = np.zeros((max(self.agents, default=0) + 1, 3), np.int64)
         self.policies[CALLER] = 0, 0, self._skip_forced
         self.in_python = []
-        for number, agent in self.agents.items():
-            ours = agent if isinstance(agent, EngineAgent) else None
+        for number, agent in playing.items():
+            ours = as_engine_agent(agent)
             if not ours or ours.needs_history:
                 self._store.keep_history()
             compiled = ours.policy(self._store.rules) if ours and not self.in_rounds else (0, 0)
@@ -87,4 +98,4 @@ class Roster:
 
 
 def _minds_the_order(agent: AnyAgent) -> bool:
-    return not (isinstance(agent, EngineAgent) or thinks_alone(agent) or takes_batches(agent))
+    return not (as_engine_agent(agent) or thinks_alone(agent) or takes_batches(agent))

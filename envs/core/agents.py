@@ -101,7 +101,19 @@ def is_agent(thing: object) -> bool:
 
 
 def takes_batches(agent: AnyAgent) -> bool:
-    return callable(getattr(agent, "act_batch", None))
+    ours_alone = _overrides(agent, "act") and not _overrides(agent, "act_batch")
+    return callable(getattr(agent, "act_batch", None)) and not ours_alone
+
+
+def as_engine_agent(agent: AnyAgent) -> EngineAgent | None:
+    """A user's subclass that changes how the cards are chosen has to be asked like any other."""
+    unchanged = not _overrides(agent, "act") and not _overrides(agent, "act_batch")
+    return agent if isinstance(agent, EngineAgent) and unchanged else None
+
+
+def _overrides(agent: AnyAgent, method: str) -> bool:
+    ours = isinstance(agent, EngineAgent)
+    return ours and not getattr(agent, method).__module__.startswith("lingerstone.")
 
 
 def thinks_alone(agent: AnyAgent) -> bool:
@@ -136,8 +148,8 @@ def check_fit(agent: AnyAgent, rules: Rules) -> list[str]:
 
 def cards_from(agent: Any, store: GameStore, rows: np.ndarray, threads: int = 1) -> np.ndarray:
     """Any agent's legal card for each of these rows."""
-    if isinstance(agent, EngineAgent):
-        return agent.choose(store, rows)
+    if ours := as_engine_agent(agent):
+        return ours.choose(store, rows)
     views = Views.in_rows(store, rows)
     if takes_batches(agent):
         return _ask_batch(agent, views, store.states["legal"][rows])

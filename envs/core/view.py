@@ -27,16 +27,12 @@ MAX_SAMPLED_PLAYS = 200_000_000
 
 
 class View(PublicState):
-    """What one seat knows, and no more. It keeps no link to the game that it came from.
-
-    Attributes:
-        seat: Whose view it is.
-    """
+    """What one seat knows, and no more. It keeps no link to the game that it came from."""
 
     def __init__(
         self, rules: Rules, seat: int, state: bytes, past: Past, recent: np.ndarray
     ) -> None:
-        self.rules, self.seat, self._state = rules, seat, state
+        self.rules, self._seat, self._state = rules, seat, state
         self._past, self._recent = past, recent
 
     @classmethod
@@ -58,6 +54,11 @@ class View(PublicState):
     def stored(self, copies: int = 1) -> GameStore:
         """Internal: the engine's state with its hidden parts blank, and no history."""
         return GameStore(self.rules, bytearray(self._state) * copies)
+
+    @property
+    def seat(self) -> int:
+        """Whose view it is."""
+        return self._seat
 
     @property
     def hand(self) -> tuple[int, ...]:

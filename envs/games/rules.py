@@ -163,6 +163,8 @@ def _size_match(values: dict[str, Any]) -> None:
 @functools.lru_cache(maxsize=256)
 def blank_state(rules: Rules) -> bytes:
     """An engine state that holds the rules and no deal yet."""
+    if make_rules(rules.game, rules.options) != rules:  # the kernels trust what they are given
+        raise InputError(f"these rules do not fit together: {brief(rules)}")
     goal = 0
     if rules.target is not None:
         points = round(rules.target * POINT, 6)

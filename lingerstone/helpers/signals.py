@@ -26,7 +26,7 @@ class _Listener:
     def __init__(self) -> None:
         self.heard, self.heard_at, self.deferring, self.done = 0, 0.0, 0, False
         self.sending = threading.Lock()
-        self._raised: Callable[[], Stopped | None] = lambda: None
+        self.raised: Callable[[], Stopped | None] = lambda: None
 
     def hear(self, number: int, frame: FrameType | None) -> None:
         if not self.heard:
@@ -36,12 +36,12 @@ class _Listener:
         compiling = frame and frame.f_globals.get("__name__", "").startswith("llvmlite")
         if self.done or compiling or (self.deferring and waited < GRACE):
             return
-        if self._raised() is None or waited > PATIENCE:
+        if not self.raised() or waited > PATIENCE:
             raise self.stop()
 
     def stop(self) -> Stopped:
         stopped = Stopped(self.heard)
-        self._raised = weakref.ref(stopped)
+        self.raised = weakref.ref(stopped)
         return stopped
 
     def _insist(self) -> None:
@@ -51,7 +51,7 @@ class _Listener:
             with self.sending:
                 if self.done:
                     return
-                if self._raised() is None:
+                if not self.raised():
                     send_to_main_thread(self.heard)
 
 
@@ -101,7 +101,7 @@ def deferred() -> Iterator[None]:
         yield
     finally:
         listener.deferring -= 1
-    if listener.heard and not listener.done and not listener.deferring:
+    if listener.heard and not (listener.done or listener.deferring or listener.raised()):
         raise listener.stop()
 
 

@@ -27,19 +27,11 @@ def read_number(value: Any) -> Any:
     return value
 
 
-def read_value(value: Any) -> Any:
+def read_value(text: str) -> Any:
     """A value for a user's own code, of whatever kind it looks like."""
-    if isinstance(value, Mapping):
-        return {str(key): read_value(item) for key, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [read_value(item) for item in value]
-    if not isinstance(value, str):
-        if not isinstance(value := read_number(value), bool | int | float | None):
-            raise InputError(f"must hold only numbers, text and lists, not {brief(value)}")
-        return value
     words = {"true": True, "false": False, "none": None, "null": None}
-    number = words.get(value.lower(), read_number(value))
-    return float(number) if "." in value and isinstance(number, int) else number
+    value = words.get(text.lower(), read_number(text))
+    return float(value) if "." in text and isinstance(value, int) else value
 
 
 def whole(low: int, high: int, *words: str) -> pydantic.PlainValidator:

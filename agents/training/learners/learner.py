@@ -36,7 +36,7 @@ class Learner(ABC):
         if init:
             self.model.start_from(init)
         self.networks = self.model.networks.to(self.device)
-        self.parameters = [one for one in self.networks.parameters() if one.requires_grad]
+        self.parameters = self.model.parameters
         if not self.parameters:
             raise InputError("the network has no parameters to learn")
         self.optimizer = torch.optim.Adam(self.parameters, eps=1e-5, fused=True)

@@ -79,17 +79,21 @@ class Model(ABC):
             both = torch.cat([logits, values.unsqueeze(1)], 1).float().cpu().numpy()  # one wait
         return np.ascontiguousarray(both[:, :-1]), both[:, -1]
 
-    def find_gradients(self, columns: Sequence[Tensor], batch: Tensor) -> Tensor:
-        """Of the loss on these rows of a rollout, into each `grad`. Returns the figures to log."""
+    def gradient(self, columns: Sequence[Tensor], batch: Tensor) -> tuple[Tensor, Tensor]:
+        """Of the loss on these rows of a rollout, as one vector; and the figures to log."""
         *inputs, cards, slots, log_probs, advantages, returns = (
             column.index_select(0, batch) for column in columns
         )
         logits, values = self(*inputs)
         logits = self.masked(logits, cards)
         loss, logged = ppo_loss(self.ppo, logits, values, slots, log_probs, advantages, returns)
-        self.networks.zero_grad()
-        loss.backward()
-        return logged
+        parts = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
+        return torch.cat([part.flatten() for part in parts]), logged
+
+    @functools.cached_property
+    def parameters(self) -> list[torch.nn.Parameter]:
+        """Those that learn. Ask only once the networks are on their device."""
+        return [one for one in self.networks.parameters() if one.requires_grad]
 
     def weights(self) -> dict[str, np.ndarray]:
         """As an agent file has them."""
@@ -145,18 +149,16 @@ class OwnModel(Model):
         infer_rows(store.states, self._packed, inputs[0], cards, logits, values)
         return logits, values
 
-    def find_gradients(self, columns: Sequence[Tensor], batch: Tensor) -> Tensor:
+    def gradient(self, columns: Sequence[Tensor], batch: Tensor) -> tuple[Tensor, Tensor]:
         if not self._compiled or self.device.type != "cpu":
-            return super().find_gradients(columns, batch)
-        parameters = [*self._policy.parameters(), *self._critic.parameters()]
-        self._packed[self._places] = torch.cat([one.data.flatten() for one in parameters]).numpy()
+            return super().gradient(columns, batch)
+        self._packed[self._places] = torch.cat(
+            [one.data.flatten() for one in self.parameters]
+        ).numpy()
         gradient, arrays = np.zeros_like(self._packed), tuple(one.numpy() for one in columns)
         settings = float(self.ppo.clip), float(self.ppo.entropy), float(self.ppo.value_weight)
         logged = ppo_gradient(self._packed, arrays, batch.numpy(), settings, gradient)
-        parts = torch.from_numpy(gradient[self._places]).split([one.numel() for one in parameters])
-        for parameter, part in zip(parameters, parts, strict=True):
-            parameter.grad = part.view_as(parameter)
-        return torch.from_numpy(logged)
+        return torch.from_numpy(gradient[self._places]), torch.from_numpy(logged)
 
     @functools.cached_property
     def _places(self) -> np.ndarray:

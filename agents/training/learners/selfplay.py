@@ -128,11 +128,17 @@ class SelfPlayLearner(Learner):
             order = self._random.permutation(usable)
             order = np.resize(order, max(len(order), 2 * minibatches))  # so that none is empty
             for batch in self.model.tensor(order).tensor_split(minibatches):
-                logged.append(self.model.find_gradients(columns, batch))
-                team.average_gradients(self.parameters)
-                torch.nn.utils.clip_grad_norm_(self.parameters, ppo.max_gradient, foreach=True)
-                self.optimizer.step()
+                gradient, figures = self.model.gradient(columns, batch)
+                self._descend(team.average(gradient))
+                logged.append(figures)
         totals = team.total(*torch.stack(logged).mean(0).tolist())
         metrics = {name: total / team.size for name, total in zip(LOGGED, totals, strict=True)}
         explained = 1 - variances[0] / (variances[1] + 1e-8)
         return metrics | {"explained_variance": float(explained), "decisions": decisions}
+
+    def _descend(self, gradient: torch.Tensor) -> None:
+        gradient *= (self.config.ppo.max_gradient / (gradient.norm() + 1e-6)).clamp(max=1)
+        parts = gradient.split([one.numel() for one in self.parameters])
+        for parameter, part in zip(self.parameters, parts, strict=True):
+            parameter.grad = part.view_as(parameter).to(parameter.dtype)
+        self.optimizer.step()

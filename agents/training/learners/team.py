@@ -35,16 +35,11 @@ class Team:
             self._wait(self._group.allreduce([tensor]))
         return tensor.tolist()
 
-    def average_gradients(self, parameters: Sequence[torch.Tensor]) -> None:
+    def average(self, tensor: torch.Tensor) -> torch.Tensor:
+        """In place."""
         if self._group:
-            for one in parameters:
-                one.grad = torch.zeros_like(one) if one.grad is None else one.grad
-            gradients: Any = [one.grad for one in parameters]
-            flat = torch.cat([one.flatten() for one in gradients])  # one message, not one each
-            self._wait(self._group.allreduce([flat]))
-            parts = flat.div_(self.size).split([one.numel() for one in gradients])
-            for gradient, part in zip(gradients, parts, strict=True):
-                gradient.copy_(part.view_as(gradient))
+            self._wait(self._group.allreduce([tensor.div_(self.size)]))
+        return tensor
 
     def share(self, tensors: Sequence[torch.Tensor], sender: int = 0) -> None:
         """Overwrite everybody's with the sender's."""
