@@ -5,7 +5,7 @@ CONFIG ?= linger4.yaml
 VENV ?= .venv
 BIN := $(VENV)/bin
 ENVIRONMENT_TESTS := tests/test_rules.py tests/test_environments.py tests/test_records.py \
-	tests/test_hidden_cards.py tests/test_pictures.py tests/test_play.py
+	tests/test_hidden_cards.py tests/test_pictures.py tests/test_play.py tests/test_history.py
 
 .PHONY: train test lint test-compatibility benchmark
 

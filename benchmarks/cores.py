@@ -10,6 +10,8 @@ import lingerstone
 from .speed import batch_steps
 from .timing import GAMES, show_beside_peer
 
+RUNS = {"rolling4-selfplay": 5e6, "pretrained/rolling4": 2e6}
+
 
 def batch() -> None:
     for game in GAMES:
@@ -18,7 +20,7 @@ def batch() -> None:
 
 
 def search() -> None:
-    for game, deals in zip(GAMES, (400, 160), strict=True):
+    for game, deals in zip(GAMES, (200, 120), strict=True):
 
         def games(threads: int, game: str = game, deals: int = deals) -> float:
             return 4 * lingerstone.evaluate("search", game, "basic", deals, threads=threads).deals
@@ -29,13 +31,16 @@ def search() -> None:
 
 def workers() -> None:
     """Whole runs, in turn. Learning is the run's own clock: all but starting and the evaluation."""
-    for config in ("linger4-selfplay", "rolling4-selfplay"):
+    for config, steps in RUNS.items():
         print(config)
         seconds: dict[int, list[float]] = {1: [], 2: []}
         for seed in range(3):
             for count, times in seconds.items():
                 with tempfile.TemporaryDirectory() as folder:
-                    started, settings = time.perf_counter(), {"workers": count, "seed": seed}
+                    started, settings = (
+                        time.perf_counter(),
+                        {"workers": count, "seed": seed, "steps": steps},
+                    )
                     run = lingerstone.train(config, folder, settings, quiet=True)
                 times.append(run["training"]["seconds"])
                 rates = ", ".join(

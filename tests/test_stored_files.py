@@ -46,8 +46,8 @@ def trace(game, face):
     return digests
 
 
-def opinions():
-    agent = lingerstone.make_agent(DATA / "agent-v1.safetensors")
+def opinions(spec="agent-v1.safetensors"):
+    agent = lingerstone.make_agent(f"{DATA}/{spec}")
     record = next(lingerstone.read_records(DATA / "records-v1.jsonl"))
     return [
         chance for game, _ in record.positions() for chance in agent.scores(game.view()).values()
@@ -87,3 +87,12 @@ def test_stored_results_are_read_and_shown():
     run = read_document(DATA / "results-v1.json")
     assert grids.result_grids(run)[0].rows[2][0] == "basic *"
     assert f"{run['results'][2]['win_rate']['mean']:.1%}" in training_report(run)
+
+
+def test_agents_and_a_checkpoint_of_version_2():
+    expected = json.loads((DATA / "expected-v2.json").read_text())
+    curve = expected.pop("curve")
+    for spec, chances in expected.items():
+        assert opinions(spec) == pytest.approx(chances, abs=1e-4)
+    training = lingerstone.train(resume=shutil.copytree(DATA / "selfplay-v2", "run"))["training"]
+    assert training["steps"] == 256 and training["curve"][: len(curve)] == curve

@@ -25,7 +25,7 @@ class Outcomes(NamedTuple):
         return cls(*(np.zeros(size, kind) for kind in ("f8", "f8", "?", "i2", "i2")))
 
 
-def outcomes_of(arena: Arena, rows: np.ndarray, seats: np.ndarray | int = 0) -> Outcomes:
+def outcomes_of(arena: Arena, rows: np.ndarray, seats: np.ndarray) -> Outcomes:
     """Of the last episode that each of these rows finished."""
     finals = arena.finals
     winners = finals["winners"][rows]
@@ -36,3 +36,11 @@ def outcomes_of(arena: Arena, rows: np.ndarray, seats: np.ndarray | int = 0) -> 
         finals["deal"][rows] + 1,
         finals["deals_at_limit"][rows],
     )
+
+
+def count_deals(arena: Arena, rows: np.ndarray) -> tuple[int, int]:
+    """In those same episodes: how many deals there were, and how many stopped at the limit."""
+    deals, at_limit = (
+        sum(arena.finals[field][rows].tolist()) for field in ("deal", "deals_at_limit")
+    )
+    return deals + len(rows), at_limit

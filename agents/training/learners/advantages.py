@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lingerstone.envs.engine.jit import kernel
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.validation import real_number
 
@@ -44,23 +45,43 @@ def seat_advantages(
         real_number("gamma", gamma, 0, 1),
         real_number("gae_lambda", gae_lambda, 0, 1),
     )
-    games = np.arange(seats.shape[1])
     advantages, usable = np.zeros_like(values), np.zeros(values.shape, bool)
-    earned, next_value, next_advantage = np.zeros((3, *rewards.shape[1:]), values.dtype)
-    has_outcome = np.zeros(rewards.shape[1:], bool)
-    for step in reversed(range(len(seats))):
-        ended = np.flatnonzero(terminated[step] | truncated[step])
-        earned[ended] = next_value[ended] = next_advantage[ended] = 0
-        has_outcome[ended] = terminated[step, ended, None]
-        earned += rewards[step]
-
-        mover = games, seats[step]
-        delta = earned[mover] + gamma * next_value[mover] - values[step]
-        usable[step] = has_outcome[mover]
-        advantages[step] = usable[step] * (delta + gamma * gae_lambda * next_advantage[mover])
-        earned[mover], has_outcome[mover] = 0, True
-        next_value[mover], next_advantage[mover] = values[step], advantages[step]
+    _work_backward(
+        seats,
+        values,
+        rewards,
+        terminated,
+        truncated,
+        1.0 * gamma,
+        1.0 * gae_lambda,
+        advantages,
+        usable,
+    )
     return advantages, usable
+
+
+@kernel
+def _work_backward(
+    seats: Any, values: Any, rewards: Any, terminated: Any, truncated: Any,
+    gamma: float, gae_lambda: float, advantages: Any, usable: Any,
+) -> None:  # fmt: skip
+    steps, games, players = rewards.shape
+    for game in range(games):
+        earned, next_value, next_advantage = np.zeros(players), np.zeros(players), np.zeros(players)
+        has_outcome = np.zeros(players, np.bool_)
+        for step in range(steps - 1, -1, -1):
+            for seat in range(players):
+                if terminated[step, game] or truncated[step, game]:
+                    earned[seat] = next_value[seat] = next_advantage[seat] = 0
+                    has_outcome[seat] = terminated[step, game]
+                earned[seat] += rewards[step, game, seat]
+            mover, value = seats[step, game], values[step, game]
+            if has_outcome[mover]:
+                delta = earned[mover] + gamma * next_value[mover] - value
+                advantages[step, game] = delta + gamma * gae_lambda * next_advantage[mover]
+                usable[step, game] = True
+            earned[mover], has_outcome[mover] = 0, True
+            next_value[mover], next_advantage[mover] = value, advantages[step, game]
 
 
 def _checked(*given: Any) -> list[np.ndarray]:
@@ -74,5 +95,6 @@ def _checked(*given: Any) -> list[np.ndarray]:
         )
     if seats.dtype.kind not in "iu" or ((seats < 0) | (seats >= rewards.shape[2])).any():
         raise InputError(f"seats must be whole numbers from 0 to {rewards.shape[2] - 1}")
-    values = values.astype(np.result_type(values, np.float32), copy=False)
-    return [seats, values, rewards, *(flag.astype(bool) for flag in flags)]
+    real = np.float32 if values.dtype == np.float32 else np.float64
+    kinds = np.int64, real, real, bool, bool
+    return [np.ascontiguousarray(array, kind) for array, kind in zip(arrays, kinds, strict=True)]

@@ -13,7 +13,7 @@ from lingerstone.agents.neural.users_network import load_weights, weights_of
 from lingerstone.agents.opponents import make_pool
 from lingerstone.agents.training.settings import Config
 from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.batched.outcomes import outcomes_of
+from lingerstone.envs.batched.outcomes import count_deals
 from lingerstone.envs.batched.saving import restore_arena, save_arena
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import derive_seed, seed_range
@@ -75,8 +75,7 @@ class Learner(ABC):
     def _iterate(self, iteration: int, seed: int, learning_rate: float) -> dict[str, float]: ...
 
     def count_endings(self, rows: np.ndarray) -> None:
-        outcomes = outcomes_of(self.arena, rows)
-        self._deals += outcomes.deals_played.sum(), outcomes.deals_at_limit.sum()
+        self._deals += count_deals(self.arena, rows)
 
     def save(self) -> dict[str, np.ndarray]:
         """Every worker must call it. The first gets all their games."""

@@ -51,6 +51,11 @@ class SelfPlayLearner(Learner):
         shares += [mixing.snapshot_share / len(snapshots) for _ in snapshots]
         self._share_limits = np.cumsum(shares)
 
+        sizes = [one.numel() for one in self.parameters]
+        self._gradient = torch.cat([one.detach().flatten() for one in self.parameters])
+        for parameter, part in zip(self.parameters, self._gradient.split(sizes), strict=True):
+            parameter.grad = part.view_as(parameter)  # so that one write sets them all
+
         self._rollout = Rollout(self.model, config.ppo.rollout, len(self.seeds))
         self._random = np.random.default_rng(derive_seed(self.first_seed, *team.label))
         self._deal(self.arena.rows, self.seeds)
@@ -137,8 +142,6 @@ class SelfPlayLearner(Learner):
         return metrics | {"explained_variance": float(explained), "decisions": decisions}
 
     def _descend(self, gradient: torch.Tensor) -> None:
-        gradient *= (self.config.ppo.max_gradient / (gradient.norm() + 1e-6)).clamp(max=1)
-        parts = gradient.split([one.numel() for one in self.parameters])
-        for parameter, part in zip(self.parameters, parts, strict=True):
-            parameter.grad = part.view_as(parameter).to(parameter.dtype)
+        scale = (self.config.ppo.max_gradient / (gradient.norm() + 1e-6)).clamp(max=1)
+        torch.mul(gradient, scale, out=self._gradient)
         self.optimizer.step()
