@@ -3,7 +3,7 @@
 The names in `__all__` are the public ones. Importing this package registers the environment ids.
 """
 
-from . import _clone, _moved  # noqa: F401  # isort: skip  (first: they govern the other imports)
+from . import _moved  # noqa: F401  # isort: skip  (first: it governs the other imports)
 from . import _api
 from ._api import make_batch, make_env, make_sb3_env
 from ._experiments import Run, compare, evaluate, exploit, sweep, tournament, train

@@ -11,7 +11,7 @@ from typing import Any
 _PACKAGE = Path(__file__).parent
 
 
-class _Finder:
+class BesideThePackage:
     def find_spec(self, name: str, *_: object) -> Any:
         if name not in ("lingerstone.envs", "lingerstone.agents", "lingerstone.configs"):
             return None
@@ -20,4 +20,4 @@ class _Finder:
 
 
 if not (_PACKAGE / "envs").is_dir():
-    sys.meta_path.append(_Finder())
+    sys.meta_path.append(BesideThePackage())

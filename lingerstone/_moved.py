@@ -9,6 +9,8 @@ from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 from typing import Any
 
+from ._clone import BesideThePackage
+
 # Under `lingerstone`: a former module, and where its names are now. Some are packages today.
 MOVED = {
     "_api": "_experiments",
@@ -116,7 +118,7 @@ class _Finder:
     def find_spec(self, name: str, path: Sequence[str] | None, _target: object = None) -> Any:
         if not name.startswith("lingerstone.") or name.removeprefix("lingerstone.") not in MOVED:
             return None
-        spec = PathFinder.find_spec(name, path)
+        spec = PathFinder.find_spec(name, path) or BesideThePackage().find_spec(name)
         if spec is None or spec.loader is None:  # a folder with only stale bytecode has no loader
             spec = ModuleSpec(name, None, is_package=True)
         spec.loader = _Forwarder(spec.loader)

@@ -40,7 +40,6 @@ def test_the_wheel_is_whole_and_trains_beside_a_users_own_envs_and_agents(tmp_pa
         (tmp_path / name).write_text("raise SystemExit('a module of the user was imported')")
     environment = os.environ | {
         "PYTHONPATH": f"{tmp_path / 'site'}{os.pathsep}{tmp_path}",
-        "NUMBA_CACHE_DIR": str(tmp_path / "cache"),
     }
     script = tmp_path / "site" / "bin" / "lingerstone"
     assert str(tmp_path) in python(

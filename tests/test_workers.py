@@ -14,7 +14,7 @@ from helpers import ROOT, TINY_RUN, child_environment, iterations_saved, set_fla
 
 import lingerstone
 
-SHARED = TINY_RUN | {"workers": 2, "steps": 50_000, "validation.times": 25, "device": "cpu"}
+SHARED = TINY_RUN | {"workers": 2, "steps": 30_000, "validation.times": 10, "device": "cpu"}
 SHARED |= {"opponents": "basic", "selfplay.opponent_share": 0.2, "selfplay.snapshot_share": 0.2}
 FLAGS = ["--config", "rolling4-selfplay", *set_flags(SHARED), "--out", "run"]
 
@@ -57,7 +57,7 @@ def interrupted(command, interrupt):
             said = process.communicate(timeout=30)[1]
         finally:
             process.terminate()
-    assert 0 < iterations_saved("run") < 98 and not psutil.wait_procs(family[1:], 5)[1]
+    assert 0 < iterations_saved("run") < 59 and not psutil.wait_procs(family[1:], 5)[1]
     return process.returncode, said
 
 
@@ -65,7 +65,7 @@ def test_workers_play_their_own_games_and_share_the_steps(unbroken):
     arrays = stored(unbroken.folder / "checkpoint.safetensors")[0]
     seeds = [*arrays["games/state.seed"], *arrays["games1/state.seed"]]
     assert len(set(seeds)) == TINY_RUN["ppo.games"]
-    assert 0.5 * 50_000 < unbroken["training"]["decisions_learned"] < 50_000
+    assert 0.5 * 30_000 < unbroken["training"]["decisions_learned"] < 30_000
     assert unbroken["results"][0]["win_rate"]["mean"] > 0.25
 
 

@@ -74,7 +74,9 @@ def _box(parts: tuple[Part, ...], players: int) -> spaces.Box:
 def observation_space(players: int, games: int | None = None) -> spaces.Dict:
     mask = spaces.Box(0, 1, (CARDS,), np.int8)
     boxes: dict[str, Any] = {"observation": _box(OBSERVATION, players), "action_mask": mask}
-    for box in boxes.values() if games else ():
+    if games is None:
+        return spaces.Dict(boxes)
+    for box in boxes.values():
         # Gymnasium's batch_space would store four bounds for every entry of every game.
         shape = vars(box)["_shape"] = games, *box.shape
         for name in ("low", "high", "bounded_below", "bounded_above"):
