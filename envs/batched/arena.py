@@ -265,6 +265,7 @@ class Arena:
             if not len(rows):
                 return waiting
             orders, when_over = self.seatings["order"][rows].astype(np.int64), UNCHECKED
+            self.seatings["turn"][rows] = CALLER
             if store.keeps_history:
                 store.make_room(rows)
 

@@ -126,7 +126,10 @@ class Batch:
                     "these games began without history; call views() before the first step, "
                     "or make the batch with keep_records=True"
                 )
-            return Views.in_rows(arena.store, arena.rows, arena.seatings["seat"])
+            seats = arena.states["player"]
+            if arena.roster.agents:  # a finished game may have stopped at an opponent's turn
+                seats = np.where(arena.states["status"] == PLAYING, seats, arena.seatings["seat"])
+            return Views.in_rows(arena.store, arena.rows, seats)
 
     def state(self) -> np.ndarray:
         """int8 `[n, size + 52 * (players + 1)]`, with nothing hidden, for a centralised critic.

@@ -13,7 +13,7 @@ from lingerstone.envs.engine.observation import write_mask, write_observation
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.scoring import ending, forfeit
 from lingerstone.envs.engine.state import MAX_PLAYERS, PLAYING, POINT, Array, State
-from lingerstone.envs.engine.stores import copy_record
+from lingerstone.envs.engine.stores import copy_record, prefetch
 from lingerstone.envs.engine.streams import FOR_NEXT_EPISODE, FOR_SEAT, random_bits_at, substream
 
 Seating: TypeAlias = Any  # one SEATING record
@@ -77,10 +77,14 @@ def run(
     if when_over != UNCHECKED and not check(states, orders, illegal, when_over):
         return ILLEGAL
     pending, budget = 0, PLAYS_AT_ONCE
-    alone = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED]
+    # With nobody to seat or play for, a step has no need to fetch the seating.
+    alone = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED] and not len(draws)
     for index in range(len(rows)):
         row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
         g, seating, span, order = states[row], seatings[row], spans[row], orders[index]
+        if len(observations):  # have the row's lines on their way while the card is played
+            for line in range(0, 640, 64):
+                prefetch(observations[row], line + 64)
         while True:
             budget -= 1
             if budget < 0 or log.lacks_room(span, words):
@@ -106,7 +110,7 @@ def run(
                     if agent != CALLER:
                         seating.turn, pending = agent, pending + 1
                         break
-                seating.seat = g.player
+                    seating.seat = g.player
                 if g.deal:
                     earned[row] = pay(g, seating, rewards[row], earned[row])
             else:
@@ -118,10 +122,13 @@ def run(
                     order = RESTART
                     continue
 
-            seating.turn, seating.unreported, players[row] = CALLER, False, seating.seat
+            seat = g.player
+            if not alone:
+                seating.turn, seating.unreported, seat = CALLER, False, seating.seat
+            players[row] = seat
             if len(observations):
-                write_observation(g, seating.seat, observations[row])
-                write_mask(g, seating.seat, masks[row])
+                write_observation(g, seat, observations[row])
+                write_mask(g, seat, masks[row])
             break
     return pending
 

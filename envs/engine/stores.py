@@ -61,6 +61,19 @@ def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
 
 
 @intrinsic
+def prefetch(_context: Any, row: Any, start: Any) -> Any:
+    """Says that this entry will soon be written. It may lie past the array's end."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        pointer, number = _pointer(context, builder, signature, args, BYTE), ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [pointer.type, number, number, number])
+        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], kind)
+        builder.call(hint, [pointer, number(1), number(3), number(1)])
+
+    return types.void(row, types.int64), generate
+
+
+@intrinsic
 def copy_record(_context: Any, target: Any, source: Any) -> Any:
     def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> None:
         cgutils.raw_memcpy(builder, args[0], args[1], WORD(source.size), 1)
