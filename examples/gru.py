@@ -1,7 +1,7 @@
 """Your own network: a GRU over the last plays, trained by `train.py`.
 
 python train.py --config rolling4-selfplay --set network.class=examples.gru:Net \
-    --set network.history=8 --set opponents=counter --set selfplay.opponent_share=1
+    --set network.history=8 --set opponents=counter --set selfplay.opponent_share=1 --set steps=2e6
 """
 
 import torch

@@ -235,7 +235,7 @@ def test_the_experiments_run_on_what_a_notebook_or_an_unguarded_script_defines()
 def test_the_gru_example_trains_by_its_own_command(cli):
     from examples import gru
 
-    arguments = gru.__doc__.partition("python train.py")[2].split()
+    arguments = gru.__doc__.partition("python train.py")[2].split()[:-2]  # less its steps
     assert "counter *" in cli("train", *arguments, *set_flags(TINY_RUN)).out
 
 

@@ -16,6 +16,7 @@ from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list, seed_r
 
 from .arena import NEVER, SAME_STEP, Arena
 from .kernels import BEGIN
+from .outputs import Outputs
 from .seating import Lineup, Pool, require_a_turn
 
 # From what the user gave: the pools, and the seat that their places count from, or None to draw it.
@@ -56,7 +57,12 @@ class Batch:
         self.rules, self.num_games = arena.rules, len(arena.rows)
         self._arena, self._seed, self._seater = arena, checked_seed(seed), seater
         self._autoreset, self._started = SAME_STEP if autoreset else NEVER, arena.ready
-        self._ended = np.zeros(self.num_games, bool)  # by the last step
+        self._ended: Any = False, False, False  # the last step's flags, and who was playing
+        self._spare = arena.new_outputs(observe=False)[6:]  # outputs that a batch does not return
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        vars(self).update(attributes)
+        self._spare = self._arena.new_outputs(observe=False)[6:]  # they may arrive read-only
 
     @property
     def seeds(self) -> np.ndarray:
@@ -83,7 +89,7 @@ class Batch:
                 first = derive_seed(checked_seed(self._seed if seed is None else seed), "batch")
                 seeds = seed_range(first, self.num_games)[rows]
             out = arena.reset(rows, seeds)
-            self._started, self._ended = True, np.zeros(self.num_games, bool)
+            self._started, self._ended = True, (False, False, False)
         return Step(*out[:6])
 
     def step(self, actions: ArrayLike) -> Step:
@@ -97,13 +103,14 @@ class Batch:
         """
         arena, cards = self._arena, as_cards(actions, self.num_games)
         with arena.lock:
-            out = arena.new_outputs()
-            playing = None if self._autoreset.at_once else arena.states["status"] == PLAYING
+            step = Step._make(arena.new_outputs.for_a_step())
+            out = Outputs._make(step + self._spare)
+            playing = self._autoreset.at_once or arena.states["status"] == PLAYING
             if not arena.step(cards, out, self._autoreset):
-                row = int(out.illegal.argmax())
+                row, out.illegal[:] = int(out.illegal.argmax()), False
                 raise arena.refuse(row, cards.item(row))
-            self._ended = out.ended if playing is None else out.ended & playing
-        return Step(*out[:6])
+            self._ended = step.terminated, step.truncated, playing
+        return step
 
     def current(self) -> Step:
         """The position in every game, with no rewards. This is how a sampled batch begins."""
@@ -126,9 +133,8 @@ class Batch:
                     "these games began without history; call views() before the first step, "
                     "or make the batch with keep_records=True"
                 )
-            seats = arena.states["player"]
-            if arena.roster.agents:  # a finished game may have stopped at an opponent's turn
-                seats = np.where(arena.states["status"] == PLAYING, seats, arena.seatings["seat"])
+            seats = arena.states["player"]  # but a finished game may have stopped at an opponent
+            seats = np.where(arena.states["status"] == PLAYING, seats, arena.seatings["seat"])
             return Views.in_rows(arena.store, arena.rows, seats)
 
     def state(self) -> np.ndarray:
@@ -145,7 +151,8 @@ class Batch:
             Their rows, int64 `[k]`; and every seat's observation, int8 `[k, players, size]`.
         """
         with self._arena.lock:
-            rows, players = np.flatnonzero(self._ended), self.rules.players
+            terminated, truncated, playing = self._ended
+            rows, players = np.flatnonzero((terminated | truncated) & playing), self.rules.players
             pairs = np.repeat(rows, players), np.tile(np.arange(players), len(rows))
             observations, _ = observations_of(self.rules, self._arena.finals, *pairs)
         return rows, observations.reshape(len(rows), players, observations.shape[1])

@@ -8,7 +8,7 @@ from lingerstone.envs.core.moves import is_legal, move
 from lingerstone.envs.engine import log
 from lingerstone.envs.engine.bits import count, lowest
 from lingerstone.envs.engine.dealing import start_episode
-from lingerstone.envs.engine.jit import hot_kernel, keep_apart, outline
+from lingerstone.envs.engine.jit import hot_kernel, inline, keep_apart, outline
 from lingerstone.envs.engine.observation import write_mask, write_observation
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.scoring import ending, forfeit
@@ -76,9 +76,21 @@ def run(
     """
     if when_over != UNCHECKED and not check(states, orders, illegal, when_over):
         return ILLEGAL
+    games = states, spans, finals, seatings, policies, draws, fixed_seat
+    out = observations, masks, players, rewards, terminated, truncated, earned
+    if len(policies) == 1 and not (policies[CALLER, SKIPS_FORCED] or len(draws) or len(words)):
+        return run_rows(games, words[:0], out, orders, rows, autoreset, True)  # compiled lean
+    return run_rows(games, words, out, orders, rows, autoreset, False)
+
+
+@inline
+def run_rows(
+    games: Any, words: Array, out: Any, orders: Array, rows: Array, autoreset: bool, alone: bool
+) -> int:
+    """`alone`, the caller has every seat, and a step has no need to fetch the seating."""
+    states, spans, finals, seatings, policies, draws, fixed_seat = games
+    observations, masks, players, rewards, terminated, truncated, earned = out
     pending, budget = 0, PLAYS_AT_ONCE
-    # With nobody to seat or play for, a step has no need to fetch the seating.
-    alone = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED] and not len(draws)
     for index in range(len(rows)):
         row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
         g, seating, span, order = states[row], seatings[row], spans[row], orders[index]
@@ -87,7 +99,7 @@ def run(
                 prefetch(observations[row], line + 64)
         while True:
             budget -= 1
-            if budget < 0 or log.lacks_room(span, words):
+            if not alone and (budget < 0 or log.lacks_room(span, words)):
                 seating.turn, seating.order, pending = PAUSED, order, pending + 1
                 break
             if order >= 0:
@@ -122,9 +134,9 @@ def run(
                     order = RESTART
                     continue
 
-            seat = g.player
+            seat = g.player if g.status == PLAYING else seating.seat
             if not alone:
-                seating.turn, seating.unreported, seat = CALLER, False, seating.seat
+                seating.turn, seating.unreported = CALLER, False
             players[row] = seat
             if len(observations):
                 write_observation(g, seat, observations[row])

@@ -10,6 +10,8 @@ from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
 
 _UNWANTED = np.empty((0, 0), np.int8)
+_UNUSED = [np.empty(0)]
+_REFERENCES_IF_UNUSED = sys.getrefcount(_UNUSED[0])
 
 
 class Outputs(NamedTuple):
@@ -49,21 +51,23 @@ class OutputMaker:
 
     def __call__(self, observe: bool = True) -> Outputs:
         size = self._size
-        return Outputs(
+        return Outputs(*self.for_a_step(observe), np.zeros(size), np.zeros(size, bool))
+
+    def for_a_step(self, observe: bool = True) -> tuple[np.ndarray, ...]:
+        """The first six."""
+        size = self._size
+        return (
             self._observations() if observe else _UNWANTED,
             np.empty((size, CARDS), np.int8) if observe else _UNWANTED,
             np.empty(size, np.int64),
             np.zeros((size, self._rules.players), np.float32),
             np.zeros(size, bool),
             np.zeros(size, bool),
-            np.zeros(size),
-            np.zeros(size, bool),
         )
 
     def _observations(self) -> np.ndarray:
-        unused = [np.empty(0)]
         for index in range(len(self._arrays)):
-            if sys.getrefcount(self._arrays[index]) == sys.getrefcount(unused[0]):
+            if sys.getrefcount(self._arrays[index]) == _REFERENCES_IF_UNUSED:
                 return self._arrays[index][:]
         shape = self._size, observation_size(self._rules.players)
         self._arrays = [*self._arrays[-1:], np.empty(shape, np.int8)]

@@ -21,6 +21,8 @@ from .store import FIRST_ROW, GameStore
 from .view import View, refusal
 from .views import Views
 
+_INT64 = np.dtype(np.int64)
+
 
 class Agent(Protocol):
     """A player that is asked for one card at a time.
@@ -200,6 +202,8 @@ def _ask_batch(agent: BatchAgent, views: Views, legal: np.ndarray) -> np.ndarray
 
 def as_cards(actions: Any, count: int) -> np.ndarray:
     """A new array of one whole number for each game, legal or not."""
+    if type(actions) is np.ndarray and actions.dtype is _INT64 and actions.shape == (count,):
+        return actions.copy()
     try:
         cards = np.asarray(actions.detach().cpu() if hasattr(actions, "detach") else actions)
     except (TypeError, ValueError, RuntimeError):

@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+
 from .bits import CARDS, RANKS, SUITS, count, lowest, next_seat, suit_cards, suit_of
 from .jit import inline, keep_apart, outline
 from .state import (
@@ -15,7 +17,7 @@ from .state import (
     STOCK_CARD,
     State,
 )
-from .streams import FOR_DEALER, FOR_PLAYERS, below, random_member, substream
+from .streams import FOR_DEALER, FOR_PLAYERS, below, random_bits_at, random_member, skip, substream
 
 FULL_PACK = (1 << CARDS) - 1
 JACK = 9
@@ -52,11 +54,13 @@ def shuffle_and_deal(g: State) -> None:
 def shuffle_into_deck(g: State, cards: int) -> None:
     """Put `cards` into the deck in random order (inside-out Fisher-Yates)."""
     g.stock_top, g.stock_end = 0, count(cards)
-    for position in range(g.stock_end):
-        other = below(g.shuffle_stream, position + 1)
+    start, size = g.shuffle_stream[0], count(cards)
+    for position in range(size):
+        other = np.uint64(random_bits_at(start, position) * (position + 1) >> 53)
         g.deck[position] = g.deck[other]
         g.deck[other] = lowest(cards)
         cards &= cards - 1
+    skip(g.shuffle_stream, size)
 
 
 @outline
