@@ -51,7 +51,7 @@ class OutputMaker:
 
     def __call__(self, observe: bool = True) -> Outputs:
         size = self._size
-        return Outputs(*self.for_a_step(observe), np.zeros(size), np.zeros(size, bool))
+        return Outputs._make((*self.for_a_step(observe), np.zeros(size), np.zeros(size, bool)))
 
     def for_a_step(self, observe: bool = True) -> tuple[np.ndarray, ...]:
         """The first six."""
