@@ -1,7 +1,6 @@
 """Running jobs on a Dask cluster that shares no disk with us."""
 
 import concurrent.futures
-import pickle
 import tempfile
 import time
 import uuid
@@ -11,7 +10,7 @@ from typing import Any
 
 from .errors import InputError, require_extra
 from .stand_ins import standing_in
-from .workers import OnProgress, Outcomes, Worker, pack, stop_workers
+from .workers import OnProgress, Outcomes, Worker, pack, run_packed, stop_workers
 
 # By the text that names it: a file's bytes, or a folder's files.
 Carried = Mapping[str, bytes | Mapping[str, bytes]]
@@ -80,7 +79,6 @@ def _slot_of(dask: Any) -> int:
 
 
 def _unload(carried: Carried, job: bytes, on_progress: OnProgress) -> Any:
-    things, function, arguments = pickle.loads(job)
     with tempfile.TemporaryDirectory() as folder:
         paths = {name: Path(folder, str(number)) for number, name in enumerate(carried)}
         for name, content in carried.items():
@@ -90,5 +88,5 @@ def _unload(carried: Carried, job: bytes, on_progress: OnProgress) -> Any:
             paths[name].mkdir()
             for file, octets in content.items():
                 (paths[name] / file).write_bytes(octets)
-        with standing_in(things | paths):
-            return function(*arguments, on_progress=on_progress)
+        with standing_in(paths):
+            return run_packed(job, on_progress)

@@ -42,6 +42,12 @@ def pack(function: Callable[..., Any], *arguments: Any) -> bytes:
         raise InputError(f"an agent cannot be sent to a worker process: {error}") from None
 
 
+def run_packed(job: bytes, on_progress: OnProgress) -> Any:
+    things, function, arguments = pickle.loads(job)
+    with standing_in(things):
+        return function(*arguments, on_progress=on_progress)
+
+
 class Worker:
     """A process that runs one job at a time, and stops when its input closes or its parent dies."""
 
@@ -162,9 +168,7 @@ def serve() -> None:
 
 def _outcome_of(job: bytes, on_progress: OnProgress) -> Any:
     try:
-        things, function, arguments = pickle.loads(job)
-        with standing_in(things):
-            return function(*arguments, on_progress=on_progress)
+        return run_packed(job, on_progress)
     except Exception as error:
         failure = UsersCodeError(why_failed(error))  # the error itself might not unpickle
         vars(failure)["users_traceback"] = users_traceback(error)
