@@ -10,7 +10,7 @@ import numpy as np
 
 from lingerstone.agents.neural.dense import address_of, dense_block
 from lingerstone.agents.neural.features import NO_CARD
-from lingerstone.agents.neural.inference import BLOCK, HEADER, LAYERS, ROW, SLOTS, WIDTH
+from lingerstone.agents.neural.inference import BLOCK, HEADER, LAYERS, ROW, SLOTS, WIDTH, summarise
 from lingerstone.envs.engine.bits import SUITS, lowest
 from lingerstone.envs.engine.jit import kernel, outline
 from lingerstone.envs.engine.state import Array
@@ -57,13 +57,13 @@ def ppo_gradient(packed: Array, columns: Any, batch: Array, ppo: Any, gradient: 
         gather(columns[0], chunk, inputs)
         multiply(suits[0], inputs, forth[0][1:], forth[0], RECTIFIED)
         for layer in range(layers):
-            summarise(suits[layer], lines[layer])
+            summarise_each(suits[layer], lines[layer])
             multiply(heard, lines[layer], forth[1 + 2 * layer][1:], forth[1 + 2 * layer], BIAS)
             multiply(
                 suits[layer + 1], suits[layer], forth[2 + 2 * layer][1:], heard, FOR_EACH_DECISION
             )
         multiply(logits, suits[layers], forth[score][1:], forth[score], BIAS)
-        summarise(suits[layers], lines[layers])
+        summarise_each(suits[layers], lines[layers])
         multiply(hidden, lines[layers], forth[critic][1:], forth[critic], RECTIFIED)
         multiply(values, hidden, forth[value][1:], forth[value], BIAS)
 
@@ -76,7 +76,7 @@ def ppo_gradient(packed: Array, columns: Any, batch: Array, ppo: Any, gradient: 
         backward(logits, suits[layers], sums[score], back[score], errors)
         for layer in range(layers - 1, -1, -1):
             join(errors, line_errors, suits[layer + 1])
-            summarise(errors, heard)
+            summarise_each(errors, heard)
             heard *= np.float32(2)
             backward(heard, lines[layer], sums[1 + 2 * layer], back[1 + 2 * layer], line_errors)
             backward(errors, suits[layer], sums[2 + 2 * layer], back[2 + 2 * layer], spare)
@@ -124,12 +124,9 @@ def gather(features: Array, chunk: Array, inputs: Array) -> None:
 
 
 @outline
-def summarise(suits: Array, out: Array) -> None:
+def summarise_each(suits: Array, out: Array) -> None:
     for index in range(len(out)):
-        four, target = suits[SUITS * index :], out[index]
-        for unit in range(len(target)):
-            total = four[0, unit] + four[1, unit] + four[2, unit] + four[3, unit]
-            target[unit] = np.float32(0.5) * total
+        summarise(suits[SUITS * index :], out.shape[1], out[index])
 
 
 @outline
