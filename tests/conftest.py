@@ -1,5 +1,6 @@
 import io
 import os
+import sys
 from types import SimpleNamespace
 
 import pytest
@@ -22,6 +23,18 @@ settings.load_profile("seeded")
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture
+def write_module(tmp_path, monkeypatch):
+    """Puts a user's module in the current folder, for the product itself to find."""
+    monkeypatch.setattr(sys, "path", sys.path.copy())
+
+    def write(name, source):
+        (tmp_path / f"{name}.py").write_text(source)
+        monkeypatch.delitem(sys.modules, name, raising=False)
+
+    return write
 
 
 @pytest.fixture

@@ -1,5 +1,4 @@
 import json
-import sys
 
 import numpy as np
 import pytest
@@ -42,10 +41,8 @@ def factory(seed):
 
 
 @pytest.fixture
-def users_module(tmp_path, monkeypatch):
-    (tmp_path / "mine.py").write_text(USERS_AGENTS)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.delitem(sys.modules, "mine", raising=False)
+def users_module(write_module):
+    write_module("mine", USERS_AGENTS)
 
 
 @pytest.mark.parametrize("game", GAMES)

@@ -4,7 +4,6 @@ import copy
 import gc
 import json
 import pickle
-import sys
 from collections import Counter
 
 import gymnasium
@@ -60,10 +59,8 @@ class Mine:
 
 
 @pytest.fixture
-def module(tmp_path, monkeypatch):
-    (tmp_path / "batched.py").write_text(MODULE)
-    monkeypatch.setattr(sys, "path", sys.path.copy())
-    monkeypatch.delitem(sys.modules, "batched", raising=False)
+def module(write_module):
+    write_module("batched", MODULE)
 
 
 @pytest.mark.parametrize("game", GAMES)
