@@ -17,7 +17,7 @@ from .agents.training.config import load_config
 from .agents.training.from_python import as_settings
 from .envs.games.rules import OptionsBesideDeals, Rules, keyword_rules
 from .helpers import files, signals
-from .helpers.errors import InputError, brief, require_extra, whole_number
+from .helpers.errors import InputError, brief, checked_dict, require_extra, whole_number
 from .helpers.seeds import MAX_SEED, checked_seed, is_list
 from .helpers.stand_ins import standing_in
 from .helpers.validation import plain_keys
@@ -168,7 +168,8 @@ def train(
         The run. Under `torchrun`, every process but the first returns `None`.
     """
     things: dict[str, Any] = {}
-    source, changes = as_settings(config, things), as_settings(_dict("settings", settings), things)
+    source = as_settings(config, things)
+    changes = as_settings(checked_dict("settings", settings), things)
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {brief(callback)}")
     with standing_in(things):
@@ -273,7 +274,7 @@ def sweep(
         The sweep. Runs that failed are in its `results["failed"]`.
     """
     things: dict[str, Any] = {}
-    given = config, _dict("settings", settings), _dict("grid", grid)
+    given = config, checked_dict("settings", settings), checked_dict("grid", grid)
     source, fixed, values = (as_settings(one, things) for one in given)
     if not all(map(is_list, values.values())):
         raise InputError(f"the grid needs a list of values for each setting, not {brief(grid)}")
@@ -301,12 +302,6 @@ def _rules(game: str, rules: Mapping[str, Any] | None, options: Mapping[str, Any
     if not isinstance(rules, Mapping | None):
         raise InputError("rules must be a dict of options, such as env.rules.options")
     return keyword_rules(game, plain_keys([*(rules or {}).items(), *options.items()]))
-
-
-def _dict(name: str, given: Any) -> Mapping[str, Any]:
-    if not isinstance(given, Mapping | None):
-        raise InputError(f"{name} must be a dict, not {brief(given)}")
-    return given or {}
 
 
 def _path(given: Any) -> Path | None:

@@ -7,7 +7,7 @@ import numpy as np
 
 from lingerstone.envs.batched.arena import NEVER_STEPPED
 from lingerstone.envs.batched.kernels import RESTART
-from lingerstone.envs.batched.one_seat import Observation, OneSeatGames, checked_options
+from lingerstone.envs.batched.one_seat import Observation, OneSeatGames
 from lingerstone.envs.core.cards import card_id
 from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.layout import observation_space, state_space
@@ -15,6 +15,7 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
+from lingerstone.helpers.errors import checked_dict
 from lingerstone.helpers.seeds import checked_seed
 
 from .one_seat_face import OneSeatFace
@@ -96,7 +97,8 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
                 games.arena.carry_out(self._order, games.rows, out)
             else:
                 seed = None if seed is None else checked_seed(seed)
-                for kept, new in zip(out, games.reset(seed, checked_options(options)), strict=True):
+                dealt = games.reset(seed, checked_dict("options", options))
+                for kept, new in zip(out, dealt, strict=True):
                     kept[:] = new
                 super().reset(seed=seed)
             out.earned[0] = out.terminated[0] = out.truncated[0] = 0

@@ -9,11 +9,11 @@ from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
 from lingerstone.envs.batched.arena import NEVER_STEPPED, NEXT_STEP, SAME_STEP
-from lingerstone.envs.batched.one_seat import Endings, Observation, OneSeatGames, checked_options
+from lingerstone.envs.batched.one_seat import Endings, Observation, OneSeatGames
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
-from lingerstone.helpers.errors import InputError, one_of
+from lingerstone.helpers.errors import InputError, checked_dict, one_of
 
 from .one_seat_face import VectorFace
 
@@ -58,7 +58,7 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
             seed: One gives game `i` the seed `seed + i`. A list gives each its own, or `None`.
             options: As for `OneSeatEnv`, and `reset_mask`, bool `[n]`, to choose the games.
         """
-        options = checked_options(options)
+        options = checked_dict("options", options)
         mask = options.pop("reset_mask", None)
         with self._games.arena.lock:
             out = self._games.reset(seed, options, mask)

@@ -10,11 +10,11 @@ from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
 from lingerstone.envs.batched.arena import SAME_STEP
-from lingerstone.envs.batched.one_seat import OneSeatGames, checked_options
+from lingerstone.envs.batched.one_seat import OneSeatGames
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
-from lingerstone.helpers.errors import InputError, whole_number
+from lingerstone.helpers.errors import InputError, checked_dict, whole_number
 from lingerstone.helpers.seeds import checked_seed, seed_range
 
 from .one_seat_face import VectorFace
@@ -46,7 +46,9 @@ class OneSeatVecEnv(VectorFace, VecEnv):
             raise InputError(
                 f"expected options for {self.num_envs} games, not {len(self._options)}"
             )
-        options = list(map(checked_options, self._options)) if any(self._options) else None
+        options = None
+        if any(self._options):
+            options = [checked_dict("options", one) for one in self._options]
         with self._games.arena.lock:
             out = self._games.reset(None if self._seeds[0] is None else self._seeds, options)
             self.reset_infos = [{"seat": seat, "illegal": False} for seat in out.player.tolist()]

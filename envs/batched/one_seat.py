@@ -1,7 +1,7 @@
 """Games in which the caller plays one seat against opponents: the core of the Gymnasium faces."""
 
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ from lingerstone.envs.core.agents import as_cards
 from lingerstone.envs.core.store import observations_of
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
-from lingerstone.helpers.errors import InputError, brief, one_of, whole_number
+from lingerstone.helpers.errors import InputError, one_of, whole_number
 from lingerstone.helpers.seeds import checked_seed, is_list, seed_range
 
 from .arena import NEVER_STEPPED, Arena, Autoreset
@@ -145,12 +145,6 @@ class OneSeatGames:
             message = f"Handled as illegal={self.illegal!r}; use the action mask to avoid this."
             warnings.warn(f"{self.arena.refuse(first, cards.item(first))}. {message}", stacklevel=4)
         cards[wrong] = kernels.random_legal(states, wrong) if self.illegal == "random" else FORFEIT
-
-
-def checked_options(options: Any) -> dict[str, Any]:
-    if not isinstance(options, Mapping | None):
-        raise InputError(f"options must be a dict, not {brief(options)}")
-    return dict(options or {})
 
 
 def _one_by_one(observations: np.ndarray, masks: np.ndarray) -> list[Observation]:

@@ -5,7 +5,7 @@ import importlib.util
 import operator
 import sys
 import traceback
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
@@ -98,6 +98,13 @@ def flag(name: str, given: object) -> bool:
     if isinstance(given, str) or np.ndim(given) or given not in (0, 1):  # type: ignore[arg-type]
         raise InputError(f"{name} must be True or False, not {brief(given)}")
     return bool(given)
+
+
+def checked_dict(name: str, given: object) -> dict[str, Any]:
+    """A copy; of `None`, an empty one."""
+    if not isinstance(given, Mapping | None):
+        raise InputError(f"{name} must be a dict, not {brief(given)}")
+    return dict(given or {})
 
 
 def require_extra(extra: str, purpose: str, *modules: str) -> None:
