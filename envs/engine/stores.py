@@ -3,7 +3,7 @@
 from typing import Any
 
 from llvmlite import ir
-from numba import types
+from numba import from_dtype, types
 from numba.core import cgutils
 from numba.np.arrayobj import populate_array
 
@@ -79,6 +79,17 @@ def copy_record(_context: Any, target: Any, source: Any) -> Any:
         cgutils.raw_memcpy(builder, args[0], args[1], WORD(source.size), 1)
 
     return types.void(target, source), generate
+
+
+def record_reader(dtype: Any) -> Any:
+    """Makes `(address, index)` into that record of an array, which the caller keeps alive."""
+    kind = from_dtype(dtype)
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address = builder.add(args[0], builder.mul(args[1], WORD(kind.size)))
+        return builder.inttoptr(address, context.get_value_type(kind))
+
+    return intrinsic(lambda _context, address, index: (kind(types.int64, types.int64), generate))
 
 
 def _on_the_stack(entry: Any) -> Any:

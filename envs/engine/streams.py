@@ -11,7 +11,7 @@ GOLDEN_GAMMA = np.uint64(0x9E3779B97F4A7C15)
 
 # An episode's seed yields one stream for each purpose. Deal k is shuffled by purpose k, so the
 # decks of a match do not depend on how it is played.
-FOR_DEALER, FOR_PLAYERS, FOR_SEAT, FOR_NEXT_EPISODE = -1, -2, -3, -4
+FOR_DEALER, FOR_PLAYERS, FOR_SEAT, FOR_NEXT_EPISODE, FOR_STYLES = -1, -2, -3, -4, -5
 
 
 @inline
