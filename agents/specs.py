@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from lingerstone.envs.core.agents import AnyAgent, is_agent
+from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
 from lingerstone.helpers.seeds import checked_seed
 from lingerstone.helpers.stand_ins import stand_ins
@@ -14,14 +15,20 @@ from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
 
 from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE
-from .neural.pretrained import PretrainedAgent
+from .neural.pretrained import SHIPPED, PretrainedAgent, shipped_file
 from .neural.trained import load_agent
+from .population.agent import Population, StyleAgent
+from .population.styles import BY_NAME
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
-from .search.agent import SEARCHES
+from .search.adaptive import AdaptiveSearch
+from .search.agent import FlatSearch, TreeSearch
 from .users import UsersAgent
 
-BUILT_IN = (*SCRIPTED, *SEARCHES, "pretrained")
+SEARCHES = {search.kind: search for search in (FlatSearch, TreeSearch, AdaptiveSearch)}
+# A later name gives way to a saved agent at that path, so that no released program changes.
+FIRST_NAMES = (*SCRIPTED, "search", "ismcts", "pretrained")
+BUILT_IN = (*SCRIPTED, *SEARCHES, *SHIPPED, "population")
 MAX_SPEC_LENGTH = 10_000
 Spec: TypeAlias = str | os.PathLike[str] | AnyAgent
 """A name, a run folder, an agent file, `package.module:name`, or an agent itself."""
@@ -50,7 +57,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
         return given
     head, settings = split_settings(text)
     name, _, tail = head.partition(":")
-    if isinstance(spec, str) and plain_name(name) in BUILT_IN and not tail.isidentifier():
+    if isinstance(spec, str) and _is_built_in(name) and not tail.isidentifier():
         return _built_in(plain_name(name), tail, plain_keys(settings), seed)
     if place := _place(head):
         return _trained(place, text, plain_keys(settings), seed)
@@ -58,10 +65,15 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
         return UsersAgent(text, head, settings, seed)
     if re.fullmatch("<.*>", text):
         raise InputError(f"the agent {text} was an object in memory; give it again, from Python")
-    others = "a run folder, an agent file, or package.module:name"
+    others = "a style such as ducker, a run folder, an agent file, or package.module:name"
     if len(split_table(text)) > 1:
         raise InputError(f"{brief(text)} is a table of agents, and just one is wanted here")
     raise InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
+
+
+def _is_built_in(name: str) -> bool:
+    saved = (place := _place(name)) and _file_in(place).is_file()
+    return plain_name(name) in (FIRST_NAMES if saved else (*BUILT_IN, *BY_NAME))
 
 
 def _how_to_wrap(thing: object) -> str:
@@ -73,18 +85,20 @@ def _how_to_wrap(thing: object) -> str:
 
 
 def _built_in(name: str, stray: str, settings: dict[str, str], seed: int) -> AnyAgent:
-    if name in SCRIPTED:
+    if name in SCRIPTED or name in BY_NAME:
         if stray or settings:
             raise InputError(f"the agent {name} takes no settings")
-        return ScriptedAgent(name, seed)
+        return (ScriptedAgent if name in SCRIPTED else StyleAgent)(name, seed)
     if stray:
         example = "samples=400" if name in SEARCHES else "temperature=0.5"
+        example = "split=test" if name == "population" else example
         raise InputError(f"name the setting, as in {name}:{example}")
+    if name == "population":
+        return Population(settings, seed)
     if name in SEARCHES:
         return SEARCHES[name](settings, seed)
-    return PretrainedAgent(
-        seed, validate(_NetworkSettings, settings, f"the agent {name}").temperature
-    )
+    temperature = validate(_NetworkSettings, settings, f"the agent {name}").temperature
+    return PretrainedAgent(seed, temperature, name)
 
 
 def _trained(place: Path, name: str, settings: dict[str, str], seed: int) -> AnyAgent:
@@ -122,6 +136,13 @@ def place_of(spec: str) -> Path | None:
 
 def agent_file(spec: str) -> Path | None:
     return _file_in(place) if (place := place_of(spec)) else None
+
+
+def network_file(spec: str, rules: Rules) -> Path | None:
+    """Of a shipped network too."""
+    head = split_settings(spec)[0]
+    shipped = plain_name(head) in SHIPPED and _is_built_in(head)
+    return shipped_file(plain_name(head), rules) if shipped else agent_file(spec)
 
 
 def files_to_carry(specs: Iterable[str]) -> dict[str, bytes | dict[str, bytes]]:

@@ -57,7 +57,8 @@ class UsersAgent:
         self._agent = agent
         # One of our compiled agents has its seed's moves through `act`, forced ones included.
         compiled = isinstance(agent, EngineAgent) and not agent.needs_history
-        offered = ["scores", "scores_are", *["act_batch"] * (takes_batches(agent) and not compiled)]
+        offered = ["scores", "scores_are", "trained_against"]
+        offered += ["act_batch"] * (takes_batches(agent) and not compiled)
         vars(self).update({name: getattr(agent, name) for name in offered if hasattr(agent, name)})
 
     def make_again_with_seed(self, seed: int) -> None:

@@ -12,7 +12,7 @@ import lingerstone
 from lingerstone.agents.neural.features import encode, pick_slots
 from lingerstone.agents.neural.files import read_agent_file
 from lingerstone.agents.neural.network import Policy
-from lingerstone.agents.neural.pretrained import PretrainedAgent, pretrained_file
+from lingerstone.agents.neural.pretrained import PretrainedAgent, shipped_file
 from lingerstone.agents.neural.users_network import load_weights
 from lingerstone.envs.core.agents import EngineAgent
 from lingerstone.envs.core.store import GameStore
@@ -68,7 +68,7 @@ class ThroughTorch(EngineAgent):
 
     def __init__(self, rules: lingerstone.Rules) -> None:
         super().__init__(0)
-        self.file = read_agent_file(pretrained_file(rules))
+        self.file = read_agent_file(shipped_file("pretrained", rules))
         self.network = Policy(rules, **self.file.sizes)
         load_weights(self.network, self.file.weights, "")
 

@@ -84,7 +84,7 @@ def duplicate() -> None:
     """How many independent games one duplicate game is worth, by the variance of each design."""
     for game in GAMES:
         first, second = (
-            measure(agent, "basic", make_rules(game), 50_000, SEED)[1].wins
+            measure(agent, "basic", make_rules(game), 50_000, SEED).outcomes.wins
             for agent in ("counter", "greedy")
         )
         alone = first.var(axis=0).mean() / 4 / first.mean(axis=1).var()

@@ -6,23 +6,26 @@ The names in `__all__` are the public ones. Importing this package registers the
 from . import _moved  # noqa: F401  # isort: skip  (first: it governs the other imports)
 from . import _api
 from ._api import make_batch, make_env, make_sb3_env
-from ._experiments import Run, compare, evaluate, exploit, sweep, tournament, train
+from ._experiments import Run, compare, evaluate, exploit, suite, sweep, tournament, train
 from ._version import __version__
 from .agents.evaluation.intervals import Estimate
 from .agents.evaluation.results import Comparison, Result
 from .agents.neural.wrappers import SB3Agent, TorchAgent
+from .agents.population.styles import STYLES, Style
 from .agents.specs import make_agent
 from .agents.training.learners.advantages import seat_advantages
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
 from .envs.batched.batch import Batch, Step
+from .envs.batched.outcomes import Outcomes
 from .envs.core.agents import Agent, AgentError, BatchAgent
 from .envs.core.cards import card_id, card_name
 from .envs.core.events import Event, RecordedDeal
 from .envs.core.game import Game
 from .envs.core.layout import observation_slices
 from .envs.core.positions import make_position
+from .envs.core.scores import Belief, Habit, Scores
 from .envs.core.view import View
 from .envs.core.views import Views
 from .envs.games.rules import RuleOptions, Rules
@@ -31,19 +34,23 @@ from .envs.records.record import Decisions, Position, Record
 from .helpers.errors import InputError
 
 __all__ = [
+    "STYLES",
     "Agent",
     "AgentError",
     "Batch",
     "BatchAgent",
+    "Belief",
     "CardEnv",
     "Comparison",
     "Decisions",
     "Estimate",
     "Event",
     "Game",
+    "Habit",
     "InputError",
     "OneSeatEnv",
     "OneSeatVectorEnv",
+    "Outcomes",
     "Position",
     "Record",
     "RecordedDeal",
@@ -52,7 +59,9 @@ __all__ = [
     "Rules",
     "Run",
     "SB3Agent",
+    "Scores",
     "Step",
+    "Style",
     "TorchAgent",
     "View",
     "Views",
@@ -70,6 +79,7 @@ __all__ = [
     "observation_slices",
     "read_records",
     "seat_advantages",
+    "suite",
     "sweep",
     "tournament",
     "train",

@@ -1,23 +1,26 @@
 """The public functions that measure and train agents. The command line is a shell over these."""
 
-import importlib.util
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 
-from .agents.evaluation.results import Comparison, Result, measure, measure_pair, write_document
+from .agents.evaluation.results import Comparison, Result, measure, measure_pair
+from .agents.evaluation.suite import check_suite, run_suite
 from .agents.opponents import Table
+from .agents.reporting.export import fill_folder, save
 from .agents.reporting.grids import as_text, grids_of
 from .agents.reporting.progress import progress_meter, tell
 from .agents.specs import Spec
 from .agents.training import run_folder
 from .agents.training.config import load_config
+from .agents.training.exploit import METHODS
+from .agents.training.exploit import exploit as find_holes
 from .agents.training.from_python import as_settings
 from .envs.games.rules import OptionsBesideDeals, Rules, keyword_rules
 from .helpers import files, signals
-from .helpers.errors import InputError, brief, checked_dict, require_extra, whole_number
+from .helpers.errors import InputError, brief, checked_dict, one_of, require_extra, whole_number
 from .helpers.seeds import MAX_SEED, checked_seed, is_list
 from .helpers.stand_ins import standing_in
 from .helpers.validation import plain_keys
@@ -28,7 +31,7 @@ ConfigSource = Location | Mapping[str, Any]
 
 @dataclass(frozen=True, repr=False)
 class Run:
-    """What `train`, `exploit`, `tournament` and `sweep` leave. Printed, it shows its tables.
+    """What `train`, `exploit`, `suite`, `tournament` and `sweep` leave. It prints as tables.
 
     It can be used as the path of its folder, so a trained one goes wherever an agent goes.
 
@@ -39,6 +42,13 @@ class Run:
 
     folder: Path
     results: dict[str, Any]
+
+    def save(self, path: Location) -> None:
+        """Write a new `.csv`, `.tex` or `.json` file, or a plot as `.svg`, `.pdf` or `.png`.
+
+        A sweep's learning curves go beside its plot, with `-curves` added to the name.
+        """
+        save(self.results, path)
 
     def __fspath__(self) -> str:
         return os.fspath(self.folder)
@@ -77,7 +87,7 @@ def evaluate(
         threads: For compiled agents and search. Results do not depend on it.
         **options: Rule options, such as `players=5`.
     """
-    return measure(agent, against, _rules(game, rules, options), deals, seed, threads=threads)[0]
+    return measure(agent, against, _rules(game, rules, options), deals, seed, threads=threads)
 
 
 def compare(
@@ -134,11 +144,49 @@ def tournament(
     folder = files.empty_folder(_path(out), "tournament")
     with signals.stoppable(), standing_in(things), progress_meter("Playing", quiet) as meter:
         results = run_tournament(entrants, resolved, int(deals), seed, workers, scheduler, meter)
-    write_document(folder / "tournament.json", results)
-    if importlib.util.find_spec("matplotlib"):
-        from .agents.reporting.plots import heat_map
+    fill_folder(results, folder, "heat_map.png")
+    return Run(folder, results)
 
-        files.replace(folder / "heat_map.png", heat_map(results))
+
+def suite(
+    agent: Spec,
+    game: str,
+    *,
+    out: Location | None = None,
+    deals: int | None = None,
+    seed: int = 0,
+    workers: int | None = None,
+    scheduler: str | None = None,
+    quiet: bool = False,
+    rules: Mapping[str, Any] | None = None,
+    **options: Unpack[OptionsBesideDeals],
+) -> Run:
+    """The benchmark: play an agent against styles that it has not met, by a fixed protocol.
+
+    Other deals, seeds or rules than the protocol's are marked as such. Any `players` is standard.
+
+    Args:
+        agent: A spec or an object. An object is copied to the workers.
+        game: `linger_longer` or `rolling_stone`.
+        out: A new folder for the results and a plot; by default one under `runs/`.
+        deals: At each test style's table; by default the protocol's.
+        seed: Chooses the deals.
+        workers: Local processes; by default one a core.
+        scheduler: The address of a Dask cluster to use instead.
+        quiet: Show no progress.
+        rules: Rule options as a dict, which is how to give the rule `deals`.
+        **options: Rule options, such as `players=5`.
+
+    Returns:
+        The results. `run["win_rate"]` has the `mean`, `low` and `high` of the test split.
+    """
+    resolved, seed, things = _rules(game, rules, options), checked_seed(seed), dict[str, Any]()
+    deals = check_suite(agent, resolved, deals)
+    as_settings(agent if isinstance(agent, str) else None, things)
+    folder = files.empty_folder(_path(out), "suite")
+    with signals.stoppable(), standing_in(things), progress_meter("Playing", quiet) as meter:
+        results = run_suite(agent, resolved, deals, seed, workers, scheduler, meter)
+    fill_folder(results, folder, "suite.png")
     return Run(folder, results)
 
 
@@ -187,7 +235,7 @@ def train(
         if folder:
             run_folder.change_config(folder, resolved)
         else:
-            folder = run_folder.create_run(_path(out), resolved, _stem(source))
+            folder = run_folder.create_run(_path(out), resolved, _stem(source), _named(source))
         training = f"Training on {resolved.resolved_rules}, in {folder}"
         tell("This run has finished." if finished else training, quiet)
         return Run(folder, run.train(folder, quiet, callback))
@@ -219,31 +267,34 @@ def exploit(
     deals: int = 5000,
     seed: int = 0,
     *,
+    method: Literal["both", "ppo", "rollout"] = "both",
     out: Location | None = None,
     quiet: bool = False,
     rules: Mapping[str, Any] | None = None,
     **options: Unpack[OptionsBesideDeals],
 ) -> Run:
-    """Train a best response to a table of an agent: a lower bound on its exploitability.
+    """Look for a best response to a table of an agent: a lower bound on its exploitability.
 
     Args:
         agent: A spec or an object.
         game: `linger_longer` or `rolling_stone`.
-        steps: Decisions to train the response on.
-        deals: To measure it on.
+        steps: Decisions to train a response on. Playouts ask the agent for 25 times as many.
+        deals: To measure the responses on. Playouts take as many of them as they can afford.
         seed: Fixes the training and the deals.
-        out: The run folder; by default one under `runs/`. Give it again to resume.
+        method: `ppo` trains a response, from the agent's weights if it has any. `rollout` plays
+            each card out with the agent in every seat. `both` reports the better.
+        out: The run folder; by default one under `runs/`. Give it again to resume training.
         quiet: Show no progress.
         rules: Rule options as a dict, which is how to give the rule `deals`.
         **options: Rule options, such as `players=5`.
     """
     resolved, things = _rules(game, rules, options), dict[str, Any]()
     spec = as_settings(agent, things)
-    require_training()
-    from .agents.training.exploit import exploit
+    if (how := one_of("method", method, METHODS)) != "rollout":
+        require_training()
 
     with standing_in(things):
-        results, folder = exploit(spec, resolved, steps, deals, seed, _path(out), quiet)
+        results, folder = find_holes(spec, resolved, steps, deals, seed, _path(out), quiet, how)
     return Run(folder, results)
 
 
@@ -290,7 +341,9 @@ def sweep(
     folder = _path(out) or Path("sweeps", _stem(source))
     with signals.stoppable(), standing_in(things), progress_meter("Training", quiet) as meter:
         plan = plan_sweep(source, fixed, values, chosen)
-        results = run_sweep(plan, folder, workers, scheduler, lambda m: tell(m, quiet), meter)
+        results = run_sweep(
+            plan, folder, workers, scheduler, lambda m: tell(m, quiet), meter, _named(source)
+        )
     return Run(folder, results)
 
 
@@ -306,6 +359,10 @@ def _rules(game: str, rules: Mapping[str, Any] | None, options: Mapping[str, Any
 
 def _path(given: Any) -> Path | None:
     return None if given is None else files.checked_path(given)
+
+
+def _named(config: Any) -> str:
+    return config if isinstance(config, str) else ""
 
 
 def _stem(config: Any) -> str:

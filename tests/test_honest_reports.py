@@ -104,7 +104,7 @@ def test_a_record_is_called_cut_off_only_if_it_is():
 
 
 def test_a_plot_never_draws_boxes_for_letters():
-    from lingerstone.agents.reporting.plots import heat_map
+    from lingerstone.agents.reporting.plots import plots_of
 
     cell = {"win_rate": {"mean": 0.25}, "par": 0.25}
     pictures = []
@@ -116,7 +116,9 @@ def test_a_plot_never_draws_boxes_for_letters():
     ):
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always")
-            pictures.append(heat_map({"agents": names, "results": [cell] * 4}))
+            pictures.append(
+                plots_of({"kind": "tournament", "agents": names, "results": [cell] * 4})[""]
+            )
         assert all("code points" in str(one.message) for one in caught)
         assert not caught or names[0] != "Ελλάδα"
     assert len(np.unique(pictures)) == 4

@@ -5,14 +5,16 @@ import functools
 import json
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from importlib import metadata
+from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from lingerstone._version import __version__
 from lingerstone.agents.identity import has_met
 from lingerstone.agents.opponents import Table, make_table
+from lingerstone.agents.reporting.export import save
 from lingerstone.agents.reporting.grids import share
 from lingerstone.agents.specs import Spec, make_agent
 from lingerstone.envs.batched.outcomes import Outcomes
@@ -46,6 +48,9 @@ class Result:
         at_limit: The share of deals stopped at the play limit.
         trained_against: Whether the agent trained against any of these opponents.
         notes: Cautions, such as rules that differ from a trained agent's own, or too few deals.
+        outcomes: Every game, as arrays of `[deal, seat]`.
+        rules: The table's rules.
+        seed: That chose the deals.
     """
 
     agent: str
@@ -58,6 +63,9 @@ class Result:
     at_limit: float
     trained_against: bool
     notes: tuple[str, ...]
+    outcomes: Outcomes = field(default=Outcomes.blank(0), repr=False, compare=False)
+    rules: Any = field(default=None, repr=False, compare=False)
+    seed: int = field(default=0, repr=False, compare=False)
 
     def __str__(self) -> str:
         rate = share(self.win_rate._asdict())
@@ -66,9 +74,16 @@ class Result:
             f"{self.deals:,} deals, {self.at_limit:.1%} at the play limit"
         ) + "".join(f"; {note}" for note in self.notes)
 
-    def to_dict(self) -> dict[str, Any]:
-        """As it stands in JSON results."""
-        return _plain(self)
+    def to_dict(self, by_deal: bool = False) -> dict[str, Any]:
+        """As it stands in JSON results; `by_deal` adds the agent's share of each deal's wins."""
+        wins = (
+            {"wins_by_deal": self.outcomes.wins.mean(axis=1).round(6).tolist()} if by_deal else {}
+        )
+        return _plain(self) | wins
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a new `.csv`, `.tex` or `.json` file, or a plot as `.svg`, `.pdf` or `.png`."""
+        save(document("evaluation", self.rules, self.seed, results=[self.to_dict()]), path)
 
 
 @dataclass(frozen=True)
@@ -93,10 +108,15 @@ class Comparison:
         """As it stands in JSON results."""
         return _plain(self)
 
+    def save(self, path: str | PathLike[str]) -> None:
+        """As `Result.save`."""
+        table = self.first.rules, self.first.seed
+        save(document("comparison", *table, comparisons=[self.to_dict()]), path)
+
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Result | Comparison):
-        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
+        return {one.name: _plain(getattr(value, one.name)) for one in fields(value) if one.compare}
     if isinstance(value, Estimate):
         return value._asdict()
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
@@ -121,13 +141,13 @@ def measure(
     on_record: Callable[[Record], object] | None = None,
     threads: int = 1,
     on_progress: OnProgress = lambda _: None,
-) -> tuple[Result, Outcomes]:
+) -> Result:
     seed = checked_seed(seed)
     player, *others = lineup = seat_agents(agent, against, rules, seed)
     found = play_duplicate(lineup, rules, deals, seed, purpose, on_record, threads, on_progress)
     payoffs = found.payoffs.mean(axis=1)
     notes = [note for one in lineup for note in check_fit(one, rules)] + too_few(payoffs)
-    result = Result(
+    return Result(
         agent=name_of(player),
         against=table_name(others),
         deals=len(found.wins),
@@ -138,8 +158,10 @@ def measure(
         at_limit=float(found.deals_at_limit.sum() / found.deals_played.sum()),
         trained_against=any(has_met(player, other, rules) for other in others),
         notes=tuple(dict.fromkeys(notes)),
+        outcomes=found,
+        rules=rules,
+        seed=seed,
     )
-    return result, found
 
 
 def measure_pair(
@@ -155,11 +177,12 @@ def measure_pair(
     seed = checked_seed(seed)
     seat_agents(second, against, rules, seed)  # refuse a bad spec before the long part
 
-    def half(agent: Spec, done: int) -> tuple[Result, Outcomes]:
+    def half(agent: Spec, done: int) -> Result:
         show = lambda share: on_progress((done + share) / 2)  # noqa: E731
         return measure(agent, against, rules, deals, seed, threads=threads, on_progress=show)
 
-    (result_a, a), (result_b, b) = half(first, 0), half(second, 1)
+    result_a, result_b = half(first, 0), half(second, 1)
+    a, b = result_a.outcomes, result_b.outcomes
     wins, payoffs = (a.wins - b.wins).mean(axis=1), (a.payoffs - b.payoffs).mean(axis=1)
     notes = tuple(too_few(wins) or too_few(payoffs))
     return Comparison(result_a, result_b, estimate_mean(wins), estimate_mean(payoffs), notes)

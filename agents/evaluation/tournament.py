@@ -1,8 +1,6 @@
 """Cross-play of several agents, and ratings from it."""
 
-import contextlib
 import itertools
-import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
@@ -13,19 +11,21 @@ import scipy.sparse.csgraph
 import scipy.stats
 
 from lingerstone.agents.identity import what_plays
-from lingerstone.agents.specs import Spec, files_to_carry
+from lingerstone.agents.specs import Spec
+from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.core.agents import name_of
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.cluster import run_on_cluster
-from lingerstone.helpers.errors import InputError, brief, users_traceback
-from lingerstone.helpers.workers import OnProgress, pack, run_locally, why_failed
+from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.workers import OnProgress, pack
 
 from .duplicate import checked_deals
 from .intervals import Estimate
+from .jobs import run_all
 from .results import Result, document, measure, seat_agents
 
 MAX_ENTRANTS = 32
 ELO_PER_LOG_ODDS = 400 / np.log(10)
+MOST_BY_DEAL = 10_000  # past this the outcomes would swamp the JSON
 MOST_BLOCKS, RESAMPLES = 500, 999
 
 
@@ -59,25 +59,19 @@ def run_tournament(
     on_progress: OnProgress = lambda _: None,
 ) -> dict[str, Any]:
     """Every cell is a job of its own on the same deals, so the workers cannot affect the result."""
-    names, pairs = list(entrants), list(itertools.product(entrants, repeat=2))
-    jobs = [pack(_play_cell, entrants[a], entrants[b], rules, deals, seed) for a, b in pairs]
-    if scheduler:
-        texts = [os.fspath(one) for one in entrants.values() if isinstance(one, str | os.PathLike)]
-        outcomes = run_on_cluster(jobs, scheduler, files_to_carry(texts), on_progress)
-    else:
-        outcomes = run_locally(jobs, workers, on_progress)
-    cells = {}
-    with contextlib.closing(outcomes):
-        for index, outcome in outcomes:
-            agent, against = pairs[index]
-            if isinstance(outcome, BaseException):
-                failure = InputError(f"{agent} against {against}: {why_failed(outcome)}")
-                vars(failure).update(users_traceback=users_traceback(outcome))
-                raise failure
-            cells[index] = replace(outcome[0], agent=agent, against=against), outcome[1]
-    results, blocks = zip(*(cells[index] for index in range(len(jobs))), strict=True)
+    names, table = list(entrants), (rules, deals, seed)
+    jobs = {
+        (a, b): (f"{a} against {b}", pack(_play_cell, entrants[a], entrants[b], *table))
+        for a, b in itertools.product(entrants, repeat=2)
+    }
+    cells = run_all(jobs, entrants.values(), workers, scheduler, on_progress)
+    results = [replace(cell[0], agent=a, against=b) for (a, b), cell in cells.items()]
+    blocks = [cell[1] for cell in cells.values()]
     wins = np.reshape(blocks, (len(names), len(names), 2, -1))
-    content: dict[str, Any] = {"results": [result.to_dict() for result in results], "ratings": {}}
+    content: dict[str, Any] = {
+        "results": [one.to_dict(deals <= MOST_BY_DEAL) for one in results],
+        "ratings": {},
+    }
     if reason := _why_no_ratings(wins, names):
         content["no_ratings_because"] = reason
     else:
@@ -97,12 +91,14 @@ def _play_cell(
     agent: Spec, against: Spec, rules: Rules, deals: int, seed: int, on_progress: OnProgress
 ) -> tuple[Result, np.ndarray]:
     """The result; and for each block of deals, the agent's wins and one opponent's."""
-    result, scores = measure(agent, against, rules, deals, seed, on_progress=on_progress)
+    result = measure(agent, against, rules, deals, seed, on_progress=on_progress)
+    scores = result.outcomes
     sides = np.stack([scores.wins, (scores.decided - scores.wins) / (rules.players - 1)]).sum(
         axis=2
     )
     starts = np.linspace(0, deals, min(deals, MOST_BLOCKS), endpoint=False).astype(int)
-    return result, np.add.reduceat(sides, starts, axis=1)
+    kept = result if deals <= MOST_BY_DEAL else replace(result, outcomes=Outcomes.blank(0))
+    return kept, np.add.reduceat(sides, starts, axis=1)
 
 
 def rate(blocks: np.ndarray, seed: int) -> list[Estimate]:

@@ -35,8 +35,13 @@ def weight_shapes(rules: Rules, width: int, layers: int) -> dict[str, tuple[int,
     return shapes
 
 
+def has_plain_critic(weights: Mapping[str, Array]) -> bool:
+    """One that sees no hidden card."""
+    return "critic.value.0.bias" in weights and "critic.peek.bias" not in weights
+
+
 def pack(rules: Rules, weights: Mapping[str, Array], temperature: float) -> Array:
-    """With the critic's layers at the end, if it has a critic that sees no hidden card."""
+    """With the critic's layers at the end, if it has a plain one."""
     width, layers = len(weights["read.bias"]), sum(name.startswith("own.") for name in weights)
     padded = -(-width // BLOCK) * BLOCK
     header = np.zeros(HEADER)
@@ -44,7 +49,7 @@ def pack(rules: Rules, weights: Mapping[str, Array], temperature: float) -> Arra
     order = [("read", row_size(rules), padded)]
     order += [(f"{part}.{n}", padded, padded) for n in range(layers) for part in ("shared", "own")]
     order += [("score", padded, BLOCK)]
-    if "critic.value.0.bias" in weights and "critic.peek.bias" not in weights:
+    if has_plain_critic(weights):
         order += [("critic.value.0", padded, padded), ("critic.value.2", padded, BLOCK)]
     parts = [header]
     for name, inputs, outputs in order:

@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from lingerstone.envs.core.agents import EngineAgent, require_turn
+from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
 from lingerstone.envs.games.rules import Rules
@@ -13,7 +14,7 @@ from lingerstone.helpers.validation import real_number
 
 from .features import row_size, slot_count
 from .files import AgentFile, read_agent_file
-from .inference import TEMPERATURE, infer_rows, network_card, pack
+from .inference import TEMPERATURE, has_plain_critic, infer_rows, network_card, pack
 from .wrappers import TorchAgent, probabilities
 
 
@@ -51,30 +52,32 @@ class TrainedAgent(_FromFile, EngineAgent):
     def __init__(self, name: str, file: AgentFile, seed: int = 0) -> None:
         super().__init__(seed)
         self.name = name
-        self._packed = pack(file.rules, file.policy_weights, file.temperature)
+        self.packed = pack(file.rules, file.weights, file.temperature)
+        self._valued = has_plain_critic(file.weights)
         self._take_up(file)
 
     @property
     def temperature(self) -> float:
-        return float(self._packed[TEMPERATURE])
+        return float(self.packed[TEMPERATURE])
 
     @temperature.setter
     def temperature(self, temperature: float) -> None:
-        self._packed[TEMPERATURE] = real_number("temperature", temperature, 0, 10)
+        self.packed[TEMPERATURE] = real_number("temperature", temperature, 0, 10)
 
     def policy(self, rules: Rules) -> tuple[int, int]:
-        return network_card.addresses(self._packed)
+        return network_card.addresses(self.packed)
 
-    def scores(self, view: View) -> dict[int, float]:
+    def scores(self, view: View) -> Scores:
         """The network's probability for each legal card, before any temperature."""
         require_turn(view)
         self.check_fit(view.rules)
         features = np.empty((1, SUITS, row_size(self.rules)), np.float32)
         shape = 1, SUITS * slot_count(self.rules)
         cards, logits = np.empty(shape, np.int8), np.empty(shape, np.float32)
-        states, no_values = view.stored().states, np.empty(0, np.float32)
-        infer_rows(states, self._packed, features, cards, logits, no_values)
-        return probabilities(cards[0], logits[0])
+        values = np.empty(int(self._valued), np.float32)
+        infer_rows(view.stored().states, self.packed, features, cards, logits, values)
+        value = values.item() if self._valued else None
+        return Scores(probabilities(cards[0], logits[0]), value=value)
 
 
 class TrainedTorchAgent(_FromFile, TorchAgent):

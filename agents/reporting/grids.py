@@ -35,7 +35,7 @@ def signed(estimate: Stored, scale: float = 1, digits: int = 2) -> str:
 def setting(document: Stored, deals: int) -> str:
     rules = make_rules(document["game"], document["rules"])
     unit = "matches" if rules.is_match else "deals"
-    return f"{rules}; {deals:,} {unit}, each played from every seat"
+    return f"{rules}; {deals:,} {unit} of seed {document['seed']}, each played from every seat"
 
 
 def _remarks(results: Sequence[Stored]) -> list[str]:
@@ -67,6 +67,8 @@ def result_grids(document: Stored) -> list[Grid]:
     ]
     header = "Against", "Matches won" if is_match else "Win rate", "Par", "Mean payoff", "At limit"
     seats = [f"Seat {seat}" for seat in range(len(first["wins_by_seat"]))]
+    if document["rules"].get("dealer", "last") == "last":
+        seats[-1] += " (first dealer)" if is_match else " (dealer)"
     return [
         Grid(f"{first['agent']}: {setting(document, first['deals'])}", header, overall, notes),
         Grid("Wins by seat", ["Against", *seats], by_seat),
@@ -140,24 +142,72 @@ def tournament_grids(document: Stored) -> list[Grid]:
     ]
 
 
-def exploit_grids(document: Stored) -> list[Grid]:
-    result = document["results"][0]
-    row = (
-        share(result["win_rate"]),
-        f"{result['par']:.1%}",
-        signed(document["gain"], 100, 1),
-        f"{result['at_limit']:.1%}",
-    )
-    title = f"A best response to {result['against']}: {setting(document, result['deals'])}"
-    note = "The gain is a lower bound on exploitability: more training may find a better response."
-    return [
-        Grid(
-            title,
-            ("Win rate", "Par", "Gain over par, points", "At limit"),
-            [row],
-            [note, *result["notes"]],
-        )
+def suite_grids(document: Stored) -> list[Grid]:
+    rules, results = make_rules(document["game"], document["rules"]), document["results"]
+    met = document["trained_on_test_styles"]
+    summary = [
+        ("Win rate on the test split", share(document["win_rate"])),
+        ("  at uniform tables", share(document["uniform_win_rate"])),
+        ("  at mixed tables", share(document["mixed_win_rate"])),
+        ("Par", f"{results[0]['par']:.1%}"),
+        ("Win rate on the training split", share(document["training_win_rate"])),
+        ("Gap, training less test, points", signed(document["gap"], 100, 1)),
+        ("Worst styles", ", ".join(document["worst"])),
+        ("Deals at the play limit", f"{document['at_limit']:.1%}"),
+        ("Time a move", f"{document['milliseconds_a_move']:.2g} ms"),
+        ("Trained on a test style", "not known" if met is None else ", ".join(met) or "no"),
     ]
+    notes = ["Brackets hold 95% intervals.", *_remarks(results)]
+    if not document["standard"]:
+        notes.append("The rules, deals or seed are not the protocol's, so do not compare these.")
+    styles = [
+        (
+            one["against"] + " *" * one["trained_against"],
+            one["family"],
+            share(one["win_rate"]),
+            f"{one['at_limit']:.1%}",
+        )
+        for one in sorted(results, key=lambda one: one["win_rate"]["mean"])
+        if one["family"]
+    ]
+    title = (
+        f"{document['agent']}: {rules}; protocol {document['protocol']}, seed {document['seed']}"
+    )
+    return [
+        Grid(title, ("Measure", "Result"), summary, notes),
+        Grid(
+            f"Against a table of each test style, on {results[0]['deals']:,} deals from every seat",
+            ("Style", "Family", "Win rate", "At limit"),
+            styles,
+            ["* The agent trained against this one."] * bool(met),
+        ),
+    ]
+
+
+def exploit_grids(document: Stored) -> list[Grid]:
+    best = document["results"][0]
+    methods = document.get("methods") or {"ppo": {**best, "gain": document["gain"]}}
+    rows = [
+        (
+            name + " (best)" * (len(methods) > 1 and name == document["method"]),
+            share(one["win_rate"]),
+            signed(one["gain"], 100, 1),
+            signed(one["gain_over_own"], 100, 1) if "gain_over_own" in one else "",
+            f"{one['deals']:,}",
+            f"{one['at_limit']:.1%}",
+        )
+        for name, one in methods.items()
+    ]
+    notes = [f"Par is {best['par']:.1%}. Gains are in points, and brackets hold 95% intervals."]
+    if own := document.get("own"):
+        notes.append(f"At this table {own['agent']} itself wins {share(own['win_rate'])}.")
+    notes.append(
+        "A gain is a lower bound on exploitability: more steps may find a better response."
+    )
+    rules = make_rules(document["game"], document["rules"])
+    header = "Method", "Win rate", "Gain over par", "Over its own score", "Deals", "At limit"
+    title = f"Best responses to {best['against']}: {rules}; seed {document['seed']}"
+    return [Grid(title, header, rows, notes + _remarks(list(methods.values())))]
 
 
 def sweep_grids(document: Stored) -> list[Grid]:
@@ -183,6 +233,7 @@ def grids_of(document: Stored) -> list[Grid]:
         "run": result_grids,
         "comparison": comparison_grids,
         "tournament": tournament_grids,
+        "suite": suite_grids,
         "exploit": exploit_grids,
         "sweep": sweep_grids,
     }

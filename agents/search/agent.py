@@ -1,13 +1,16 @@
 """Agents that sample the hidden cards and look ahead."""
 
-from collections.abc import Callable, Mapping
-from typing import Annotated, Any
+from collections.abc import Mapping
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
 from lingerstone.envs.core.agents import require_turn
 from lingerstone.envs.core.events import last_deal, seen_deals
+from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.validation import Settings, validate, whole
 
@@ -15,20 +18,40 @@ from .kernels import flat_search, tree_search
 from .worlds import sample_worlds
 
 MAX_SAMPLES = 200_000
+NO_BONUS = np.zeros(CARDS)
 
 
 class _Budget(Settings):
     samples: Annotated[Any, whole(1, MAX_SAMPLES)] = None
 
 
-class _Searcher:
+class Thought(NamedTuple):
+    """By card id."""
+
+    playouts: np.ndarray
+    totals: np.ndarray
+    squares: np.ndarray
+    bonus: np.ndarray = NO_BONUS
+    samples: Any = None  # whatever the search wants to report on
+
+    @property
+    def values(self) -> np.ndarray:
+        return self.totals / np.maximum(self.playouts, 1)
+
+    @property
+    def errors(self) -> np.ndarray:
+        spread = np.maximum(self.squares - self.totals * self.values, 0)
+        pairs = self.playouts * (self.playouts - 1)
+        return np.sqrt(np.divide(spread, pairs, out=np.full(CARDS, np.inf), where=pairs > 0))
+
+
+class Searcher:
     """A move depends on the view and the seed alone, so the order of the games does not matter."""
 
     scores_are = "value"
     depends_on_the_view_alone = True
     kind: str
     default_samples: Mapping[str, int]
-    _search: Callable[..., tuple[np.ndarray, np.ndarray]]
 
     def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
         self._samples = validate(_Budget, settings, f"the agent {self.kind}").samples
@@ -40,33 +63,46 @@ class _Searcher:
         legal = view.legal
         if len(legal) == 1:
             return legal[0]
-        playouts, values = self._think(view)
-        return max(legal, key=lambda card: (playouts[card], values[card]))
+        thought = self._think(view)
+        values = thought.values + thought.bonus
+        return max(legal, key=lambda card: (thought.playouts[card], values[card]))
 
-    def scores(self, view: View) -> dict[int, float]:
+    def scores(self, view: View) -> Scores:
         """Each legal card's chance to win the deal, or under card scorings its mean payoff."""
         require_turn(view)
-        _, values = self._think(view)
-        return {card: float(values[card]) for card in view.legal}
+        return self._scores(view, self._think(view))
 
-    def _think(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        """By card id: the playouts that it was given, and their mean value."""
+    def _scores(self, view: View, thought: Thought) -> Scores:
+        values, errors = thought.values.tolist(), thought.errors.tolist()
+        legal = view.legal
+        return Scores(
+            {card: values[card] for card in legal}, {card: errors[card] for card in legal}
+        )
+
+    def _think(self, view: View) -> Thought:
         [deal] = seen_deals(last_deal(view.log()))
         seed = derive_seed(self._seed, view.seat, view.deal, tuple(deal))
-        samples = self._samples or self.default_samples[view.rules.game]
-        return self._search(sample_worlds(view, deal, samples, seed), np.uint64(seed))
+        return self._search(view, self._samples or self._usual_samples(view.rules), seed)
+
+    def _usual_samples(self, rules: Rules) -> int:
+        return self.default_samples[rules.game]
+
+    def _search(self, view: View, samples: int, seed: int) -> Thought:
+        raise NotImplementedError
 
 
-class FlatSearch(_Searcher):
+class FlatSearch(Searcher):
     kind = "search"
     default_samples = {"linger_longer": 1600, "rolling_stone": 800}  # noqa: RUF012
-    _search = staticmethod(flat_search)
+
+    def _search(self, view: View, samples: int, seed: int) -> Thought:
+        worlds = sample_worlds(view, samples, seed)
+        return Thought(*flat_search(worlds, np.uint64(seed), NO_BONUS, None))
 
 
-class TreeSearch(_Searcher):
+class TreeSearch(Searcher):
     kind = "ismcts"
     default_samples = {"linger_longer": 1700, "rolling_stone": 1150}  # noqa: RUF012
-    _search = staticmethod(tree_search)
 
-
-SEARCHES = {searcher.kind: searcher for searcher in (FlatSearch, TreeSearch)}
+    def _search(self, view: View, samples: int, seed: int) -> Thought:
+        return Thought(*tree_search(sample_worlds(view, samples, seed), np.uint64(seed)))

@@ -11,6 +11,7 @@ from lingerstone.envs.engine.state import PLAYING, POT, WIN, Array
 from lingerstone.envs.engine.streams import random_member, substream
 from lingerstone.envs.games.play import play
 
+from .guided import play_out_guided
 from .playouts import play_out, value_to
 
 STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds used by the end of each
@@ -19,13 +20,14 @@ NONE = -1
 
 
 @kernel
-def flat_search(worlds: Array, seed: Any) -> Any:
+def flat_search(worlds: Array, seed: Any, bonus: Array, guide: Any) -> Any:
     """Tries the legal cards in the same worlds, and drops the worse half of them after each stage.
 
-    Returns the playouts and mean value of each card.
+    `bonus` is added to each card's mean for that. `guide` is `adaptive`'s, or None. Returns each
+    card's playouts, and the sums of their values and of the squares.
     """
-    totals, tries, scratch = np.zeros(CARDS), np.zeros(CARDS), worlds[:1].copy()
-    stream, start, first = np.empty(1, np.uint64), worlds[0], 0
+    totals, squares, tries = np.zeros(CARDS), np.zeros(CARDS), np.zeros(CARDS)
+    stream, start, first, scratch = np.empty(1, np.uint64), worlds[0], 0, worlds[:1].copy()
     contenders = np.array([card for card in range(CARDS) if start.legal >> card & 1])
     for share in STAGES:
         last = math.ceil(share * len(worlds))
@@ -33,24 +35,29 @@ def flat_search(worlds: Array, seed: Any) -> Any:
             for index in range(first, last):
                 scratch[0] = worlds[index]
                 stream[0] = substream(seed, index)
-                play_out(scratch[0], card, stream, start.player)
-                totals[card] += value_to(scratch[0], start, start.player)
+                if guide is None:
+                    play_out(scratch[0], card, stream, start.player)
+                    value = value_to(scratch[0], start, start.player)
+                else:
+                    value = play_out_guided(scratch[0], card, stream, start, guide, index)
+                totals[card] += value
+                squares[card] += value * value
             tries[card] = last
-        ranking = np.argsort(-totals[contenders], kind="mergesort")
+        ranking = np.argsort(-(totals + last * bonus)[contenders], kind="mergesort")
         contenders, first = contenders[ranking[: max(2, (len(contenders) + 1) // 2)]], last
-    return tries, totals / np.maximum(tries, 1)
+    return tries, totals, squares
 
 
 @kernel
 def tree_search(worlds: Array, seed: Any) -> Any:
-    """Single-observer ISMCTS. Returns the visits and mean value of each card at the root."""
+    """Single-observer ISMCTS. Returns what `flat_search` does, for the cards at the root."""
     size = len(worlds) + 1
     card_of, seat_of = np.zeros(size, np.int64), np.zeros(size, np.int64)
     first_child, sibling, parent = np.full(size, NONE), np.full(size, NONE), np.full(size, NONE)
     visits, available, value = np.zeros(size), np.zeros(size), np.zeros(size)
     stream, scratch = np.full(1, seed, np.uint64), worlds[:1].copy()
     exploration = EXPLORATION * (1 if worlds[0].scoring in (WIN, POT) else worlds[0].hand_size)
-    nodes = 1
+    nodes, squares = 1, np.zeros(CARDS)
     for index in range(len(worlds)):
         scratch[0] = worlds[index]
         g, node = scratch[0], 0
@@ -76,12 +83,14 @@ def tree_search(worlds: Array, seed: Any) -> Any:
                 play(g, card_of[node])
         while node:
             visits[node] += 1
-            value[node] += value_to(g, worlds[0], seat_of[node])
+            worth = value_to(g, worlds[0], seat_of[node])
+            value[node] += worth
+            squares[card_of[node]] += worth * worth * (parent[node] == 0)
             node = parent[node]
 
     root_visits, root_values, child = np.zeros(CARDS), np.zeros(CARDS), first_child[0]
     while child != NONE:
         root_visits[card_of[child]] = visits[child]
-        root_values[card_of[child]] = value[child] / visits[child]
+        root_values[card_of[child]] = value[child]
         child = sibling[child]
-    return root_visits, root_values
+    return root_visits, root_values, squares

@@ -9,9 +9,8 @@ from typing import Any
 from lingerstone import configs
 from lingerstone.agents.evaluation.results import seat_agents
 from lingerstone.agents.neural.files import AgentFile, read_agent_file
-from lingerstone.agents.neural.pretrained import pretrained_file
 from lingerstone.agents.neural.trained import table_shape
-from lingerstone.agents.specs import agent_file, class_named_in, place_of
+from lingerstone.agents.specs import class_named_in, network_file, place_of
 from lingerstone.envs.games.rules import OPTION_NAMES, before_new_preset, read_options
 from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
 from lingerstone.helpers.validation import require_version, validate
@@ -198,10 +197,10 @@ def init_file(config: Config) -> AgentFile | None:
 
 def _read_init(config: Config) -> AgentFile:
     rules, init = config.resolved_rules, config.init or ""
-    path = pretrained_file(rules) if plain_name(init) == "pretrained" else agent_file(init)
+    path = network_file(init, rules)
     if path is None:
         raise InputError(
-            f"init must be pretrained, a run folder or an agent file, not {brief(init)}"
+            f"init must be pretrained, generalist, a run folder or an agent file, not {brief(init)}"
         )
     file = read_agent_file(path)
     if table_shape(file.rules) != table_shape(rules):

@@ -13,7 +13,7 @@ from lingerstone.agents.evaluation.results import (
     versions,
     write_document,
 )
-from lingerstone.agents.identity import identities_of_names, identity_of
+from lingerstone.agents.identity import identities_of, identities_of_names
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
 from lingerstone.agents.neural.trained import agent_from, load_agent
 from lingerstone.agents.reporting.board import Board
@@ -125,7 +125,8 @@ class _Run:
                     with contextlib.suppress(WorkerLostError):
                         self._crew.dismiss()
         results = self._evaluate()
-        files.replace(self.folder / REPORT, training_report(results))
+        named = self.folder.resolve().name, run_folder.source_of(self.folder)
+        files.replace(self.folder / REPORT, training_report(results, *named))
         write_document(self.folder / RESULTS, results)  # last: it marks the end
 
     def _set_up(self, team: Team) -> None:
@@ -140,9 +141,8 @@ class _Run:
         progress.trained_against = [
             *dict.fromkeys([*progress.trained_against, *map(name_of, opponents)])
         ]
-        progress.met = [
-            *dict.fromkeys([*progress.met, *(identity_of(one, rules) for one in opponents)])
-        ]
+        met = [identity for one in opponents for identity in identities_of(one, rules)]
+        progress.met = [*dict.fromkeys([*progress.met, *met])]
 
     @contextlib.contextmanager
     def _all_together(self) -> Any:
@@ -203,7 +203,7 @@ class _Run:
             rates[spec] = measure(
                 agent, spec, file.rules, deals, config.seed, "validation",
                 threads=self._threads, on_progress=self._keep_waiting,
-            )[0].win_rate  # fmt: skip
+            ).win_rate  # fmt: skip
         # Only the judges choose, so that the other baselines remain opponents it has not met.
         weights = {spec: config.weights.get(spec, 1) for spec in self.judges}
         score = sum(rates[spec].mean * weights[spec] for spec in weights) / sum(weights.values())
@@ -240,7 +240,7 @@ class _Run:
             def show(share: float, done: int = number, spec: str = spec) -> None:
                 self._show((done + share) / len(evaluation.against), f"evaluating against {spec}")
 
-            result, _ = measure(
+            result = measure(
                 agent, spec, rules, evaluation.deals, evaluation.seed,
                 threads=self._threads, on_progress=show,
             )  # fmt: skip

@@ -10,7 +10,7 @@ import numpy as np
 from lingerstone.agents.evaluation.results import read_document
 from lingerstone.agents.neural.files import AGENT_FILE, CONFIG_FILE
 from lingerstone.helpers import files
-from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.errors import InputError, printable
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 
@@ -20,6 +20,7 @@ CONFIG, CHECKPOINT = CONFIG_FILE, "checkpoint.safetensors"
 RESULTS, REPORT, SNAPSHOTS, EARLIER = "results.json", "report.html", "snapshots", "earlier"
 CHECKPOINT_VERSION = 2
 MAX_CHECKPOINT_BYTES = 8 * 2**30
+SOURCE = "# Made from "
 MAY_CHANGE = ("steps", "device", "threads")
 
 
@@ -38,7 +39,7 @@ class Progress:
     best_weights: dict[str, np.ndarray] = field(default_factory=dict)
 
 
-def create_run(folder: Path | None, config: Config, name: str) -> Path:
+def create_run(folder: Path | None, config: Config, name: str, source: str = "") -> Path:
     """Write the config into an empty folder; by default the first free `runs/<name>-<number>`."""
     if folder and (folder / CONFIG).exists():
         raise InputError(
@@ -46,8 +47,18 @@ def create_run(folder: Path | None, config: Config, name: str) -> Path:
         )
     folder = files.empty_folder(folder, name)
     with files.create(folder / CONFIG) as file:  # exclusive, so only one of two racing runs gets it
-        file.write(config.to_yaml().encode())
+        file.write(_text(config, source).encode())
     return folder
+
+
+def _text(config: Config, source: str) -> str:
+    return f"{SOURCE}{printable(source)}\n" * bool(source) + config.to_yaml()
+
+
+def source_of(folder: Path) -> str:
+    """The config that the run was made from, if a comment at the top of its own still says."""
+    first = (folder / CONFIG).read_bytes().decode(errors="replace").partition("\n")[0].strip()
+    return first.removeprefix(SOURCE) if first.startswith(SOURCE) else ""
 
 
 def config_of(folder: Path, changes: Mapping[str, Any] | None = None) -> Config:
@@ -66,7 +77,7 @@ def change_config(folder: Path, config: Config) -> None:
     with locked(folder):
         if config != config_of(folder):
             _require_a_checkpoint(folder)
-            files.replace(folder / CONFIG, config.to_yaml())
+            files.replace(folder / CONFIG, _text(config, source_of(folder)))
 
 
 def _require_same_run(config: Config, before: Config, problem: str) -> None:

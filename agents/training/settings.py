@@ -13,7 +13,7 @@ from lingerstone.agents.neural.files import CLASS_NAME, MAX_HISTORY, UsersNetwor
 from lingerstone.agents.neural.inference import MAX_LAYERS, MAX_WIDTH
 from lingerstone.agents.opponents import weighted
 from lingerstone.agents.scripted.policies import SCRIPTED
-from lingerstone.agents.specs import BUILT_IN, rejoin_settings, split_specs
+from lingerstone.agents.specs import FIRST_NAMES, rejoin_settings, split_specs
 from lingerstone.envs.games.rules import GAMES, Rules, make_rules
 from lingerstone.helpers.errors import InputError, brief, plain_name
 from lingerstone.helpers.seeds import MAX_SEED
@@ -36,7 +36,8 @@ def _read_table(table: Any) -> str:
     members = table if isinstance(table, list | tuple) else [table]
     if not members or not all(isinstance(spec, str) and spec for spec in members):
         raise InputError(f"must be an agent or a list of agents, not {brief(table)}")
-    return "+".join(plain_name(spec) if plain_name(spec) in BUILT_IN else spec for spec in members)
+    plain = [plain_name(spec) if plain_name(spec) in FIRST_NAMES else spec for spec in members]
+    return "+".join(plain)
 
 
 def _read_tables(value: Any) -> tuple[str, ...]:
@@ -103,6 +104,7 @@ class Ppo(Settings):
 class SelfPlay(Settings):
     critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
     opponent_share: Annotated[float, real(0, 1)] = 0
+    draw: Annotated[str, choice("seat", "table")] = "seat"
     snapshot_share: Annotated[float, real(0, 1)] = 0
     snapshots: Annotated[int, whole(1, 16)] = 2
     snapshot_every: Annotated[int, whole(1, 10**6)] = 20

@@ -16,7 +16,7 @@ import numpy as np
 from lingerstone.agents.evaluation.intervals import estimate_mean
 from lingerstone.agents.evaluation.results import VERSION, read_document, versions, write_document
 from lingerstone.agents.opponents import specs_in
-from lingerstone.agents.reporting.plots import sweep_plot
+from lingerstone.agents.reporting.export import fill_folder
 from lingerstone.agents.specs import files_to_carry
 from lingerstone.helpers import files
 from lingerstone.helpers.cluster import run_on_cluster
@@ -85,6 +85,7 @@ def run_sweep(
     scheduler: str | None = None,
     tell: Callable[[str], None] = lambda _: None,
     on_progress: OnProgress = lambda _: None,
+    source: str = "",
 ) -> dict[str, Any]:
     if not (folder / SUMMARY).exists():
         write_document(files.empty_folder(folder, "") / SUMMARY, _summary([], folder, {}))
@@ -101,7 +102,7 @@ def run_sweep(
                 )
         for run in plan:
             if not (folder / run.name / CONFIG).exists():
-                create_run(folder / run.name, run.config, "")
+                create_run(folder / run.name, run.config, "", source)
         todo = [run for run in plan if not is_finished(folder / run.name)]
         tell(f"{len(todo)} of {len(plan)} runs to do")
         failed = {}
@@ -118,9 +119,7 @@ def run_sweep(
         summary = _summary(
             [run for run in plan if run.name not in failed], folder, dict(sorted(failed.items()))
         )
-        write_document(folder / SUMMARY, summary)
-        if summary["points"]:
-            files.replace(folder / PLOT, sweep_plot(summary))
+        fill_folder(summary, folder, PLOT)
     return summary
 
 
@@ -143,6 +142,7 @@ def _train_all(
     jobs = [
         pack(
             _train_elsewhere,
+            one.name,
             {n: (one / n).read_bytes() for n in (CONFIG, CHECKPOINT) if (one / n).exists()},
         )
         for one in folders
@@ -156,13 +156,16 @@ def _train_all(
             yield index, outcome
 
 
-def _train_elsewhere(contents: dict[str, bytes], on_progress: OnProgress) -> dict[str, bytes]:
+def _train_elsewhere(
+    run: str, contents: dict[str, bytes], on_progress: OnProgress
+) -> dict[str, bytes]:
     """A run folder's files in, and the finished folder's files out."""
-    with tempfile.TemporaryDirectory() as scratch:
+    with tempfile.TemporaryDirectory() as parent:
+        (scratch := Path(parent, run)).mkdir()
         for name, content in contents.items():
-            Path(scratch, name).write_bytes(content)
-        train(Path(scratch), quiet=True, on_progress=on_progress)
-        made = [path for path in Path(scratch).rglob("[!.]*") if path.is_file()]
+            (scratch / name).write_bytes(content)
+        train(scratch, quiet=True, on_progress=on_progress)
+        made = [path for path in scratch.rglob("[!.]*") if path.is_file()]
         return {path.relative_to(scratch).as_posix(): path.read_bytes() for path in made}
 
 
@@ -170,19 +173,20 @@ def _summary(finished: Sequence[Planned], folder: Path, failed: dict[str, str]) 
     points = []
     for label, group in itertools.groupby(finished, key=lambda run: run.label):
         runs = list(group)
-        by_opponent = list(
-            zip(
-                *(read_document(folder / run.name / RESULTS)["results"] for run in runs),
-                strict=True,
-            )
-        )
+        stored = [read_document(folder / run.name / RESULTS) for run in runs]
+        by_opponent = list(zip(*(one["results"] for one in stored), strict=True))
         points.append(
             {
                 "label": label,
                 "settings": runs[0].settings,
                 "config": runs[0].config.to_dict(),
                 "seeds": [run.config.seed for run in runs],
-                "win_rates": {seeds[0]["against"]: _across_seeds(seeds) for seeds in by_opponent},
+                "par": by_opponent[0][0]["par"],
+                "win_rates": {
+                    seeds[0]["against"]: _across_seeds([one["win_rate"] for one in seeds])
+                    for seeds in by_opponent
+                },
+                "curve": _mean_curve([one["training"]["curve"] for one in stored]),
                 "at_limit": {
                     seeds[0]["against"]: float(np.mean([r["at_limit"] for r in seeds]))
                     for seeds in by_opponent
@@ -198,8 +202,23 @@ def _summary(finished: Sequence[Planned], folder: Path, failed: dict[str, str]) 
     }
 
 
-def _across_seeds(results: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    rates = [result["win_rate"]["mean"] for result in results]
+def _mean_curve(curves: Sequence[list[dict[str, Any]]]) -> list[dict[str, Any]]:
+    """At the steps where every seed has a point."""
+    by_steps = [{point["steps"]: point["win_rates"] for point in curve} for curve in curves]
+    return [
+        {
+            "steps": steps,
+            "win_rates": {
+                name: _across_seeds([one[steps][name] for one in by_steps]) for name in rates
+            },
+        }
+        for steps, rates in by_steps[0].items()
+        if all(steps in one for one in by_steps)
+    ]
+
+
+def _across_seeds(estimates: Sequence[dict[str, Any]]) -> dict[str, Any]:
+    rates = [estimate["mean"] for estimate in estimates]
     if len(rates) == 1:
         return {"mean": rates[0], "low": None, "high": None, "by_seed": rates}
     mean, low, high = estimate_mean(np.array(rates))

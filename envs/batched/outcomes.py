@@ -12,12 +12,20 @@ _SHARES = np.array([1 / max(1, winners.bit_count()) for winners in range(1 << MA
 
 
 class Outcomes(NamedTuple):
-    """An entry for each episode, from the side of one seat."""
+    """An entry for each episode, from the side of one seat.
 
-    wins: np.ndarray  # a win shared by k counts 1/k
+    Attributes:
+        wins: A win shared by `k` counts `1/k`.
+        payoffs: Its total.
+        decided: Whether anybody won.
+        deals_played: More than 1 in a match.
+        deals_at_limit: How many of those stopped at the play limit.
+    """
+
+    wins: np.ndarray
     payoffs: np.ndarray
-    decided: np.ndarray  # whether anybody won
-    deals_played: np.ndarray  # more than 1 in a match
+    decided: np.ndarray
+    deals_played: np.ndarray
     deals_at_limit: np.ndarray
 
     @classmethod

@@ -123,6 +123,20 @@ class GameStore:
         twin.spans[0] = 0, length, 0, length, 0, 0, 0, plans * (finished is None), reshuffles, 1
         return twin
 
+    def copies(self, rows: np.ndarray, room: int | None) -> "GameStore":
+        """Of these rows, with room for so many more words, or no history."""
+        twin = GameStore(self.rules, bytearray(self.states[rows].tobytes()))
+        twin.spans = self.spans[rows]
+        if room is not None:
+            twin.spans["sealed"], capacities = 0, twin.spans["end"].astype(np.int64) + room
+            twin.words, every = np.zeros(capacities.sum(), np.int64), np.arange(len(rows))
+            twin._top = kernels.relocate(twin.spans, every, capacities, self.words, twin.words, 0)
+        return twin
+
+    def replay(self, cards: np.ndarray) -> None:
+        """The same legal cards in every game, each of which has room for them."""
+        kernels.replay(self.states, self.spans, self.words, cards)
+
     def adopt(self, row: int, other: "GameStore") -> None:
         """Replace the episode in this row with the one in a store of one game."""
         self.memory[row * STATE.itemsize : (row + 1) * STATE.itemsize] = other.memory

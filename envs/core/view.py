@@ -11,7 +11,6 @@ from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 
-from . import kernels
 from .cards import NAMES, SUIT_WORDS, members, names
 from .events import NO_PAST, Event, Past, plan_words, seen_deals
 from .evidence import sample_packs
@@ -109,8 +108,8 @@ class View(PublicState):
             )
         return batch_of(self._sample(size, seed), seed)
 
-    def _sample(self, size: int, seed: int | None) -> GameStore:
-        seed, seen = checked_seed(seed), self.log()
+    def sample_starts(self, size: int, seed: int, seen: np.ndarray) -> tuple[GameStore, np.ndarray]:
+        """Internal: samples of the last deals of its log as they began, and the cards to replay."""
         deals, plans = list(seen_deals(seen)), []
         for number, deal in enumerate(deals):
             past_seed = derive_seed(seed, "past", number)
@@ -119,8 +118,11 @@ class View(PublicState):
         room = len(seen) + len(plans) * log.ENTRY_WORDS
         future_seed = derive_seed(seed, "future")
         store = GameStore.dealt(self.rules, size, future_seed, deals[0].dealer, plans, room)
-        cards = seen[seen & log.SEEN_DEAL == 0] & news.CARD_BITS
-        kernels.replay(store.states, store.spans, store.words, cards)
+        return store, seen[seen & log.SEEN_DEAL == 0] & news.CARD_BITS
+
+    def _sample(self, size: int, seed: int | None) -> GameStore:
+        store, cards = self.sample_starts(size, checked_seed(seed), self.log())
+        store.replay(cards)
         if self.ending == "forfeited":
             store.forfeit()
         return store

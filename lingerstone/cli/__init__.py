@@ -12,7 +12,7 @@ from lingerstone._version import __version__
 from lingerstone.helpers import signals
 from lingerstone.helpers.errors import InputError, printable, users_traceback
 
-from .measuring import evaluate, tournament
+from .measuring import evaluate, suite, tournament
 from .play import play
 from .replay import replay
 from .training import exploit, sweep, train
@@ -20,7 +20,7 @@ from .training import exploit, sweep, train
 HELP_FLAGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
-@click.group(commands=[train, evaluate, tournament, exploit, sweep, play, replay])
+@click.group(commands=[train, evaluate, suite, tournament, exploit, sweep, play, replay])
 @click.version_option(__version__)
 def lingerstone() -> None:
     """Train, measure and watch agents for Linger Longer and Rolling Stone."""

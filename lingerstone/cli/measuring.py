@@ -1,11 +1,13 @@
-"""The `evaluate` and `tournament` commands."""
+"""The `evaluate`, `suite` and `tournament` commands."""
 
 import contextlib
 from pathlib import Path
+from typing import Any
 
 import click
 
 from lingerstone import _experiments
+from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.agents.evaluation.results import (
     document,
     measure,
@@ -16,6 +18,7 @@ from lingerstone.agents.reporting.progress import progress_meter, tell
 from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.envs.records.files import record_writer
 from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.threads import MAX_THREADS
 
 from .options import (
@@ -23,9 +26,15 @@ from .options import (
     agents_option,
     measuring_options,
     number_option,
+    output_options,
     show,
+    table_options,
     table_rules,
     worker_options,
+)
+
+folder_option = click.option(
+    "--out", type=PATH, metavar="DIR", help="A new folder for the results; by default under runs/."
 )
 
 
@@ -54,8 +63,9 @@ def evaluate(
 ) -> None:
     """Measure AGENT against tables of opponents.
 
-    An agent is random, greedy, basic, counter, search, ismcts, pretrained, a run folder, an agent
-    file, or package.module:name. Arguments follow a colon, as in search:samples=400.
+    An agent is random, greedy, basic, counter, search, ismcts, adaptive, pretrained, generalist,
+    population, a style such as ducker, a run folder, an agent file, or package.module:name.
+    Arguments follow a colon, as in search:samples=400.
     """
     rules = table_rules(game, settings, [agent, other or agent, *against])
     for opponent in against:
@@ -76,7 +86,7 @@ def evaluate(
                 results = [
                     measure(agent, one, rules, deals, seed, *how, part) for one, part in parts
                 ]
-            found = document("evaluation", rules, seed, results=[r.to_dict() for r, _ in results])
+            found = document("evaluation", rules, seed, results=[r.to_dict() for r in results])
     show(found, as_json)
     if record:
         tell(
@@ -87,9 +97,7 @@ def evaluate(
 
 @click.command()
 @click.argument("agents", nargs=-1, required=True)
-@click.option(
-    "--out", type=PATH, metavar="DIR", help="A new folder for the results; by default under runs/."
-)
+@folder_option
 @measuring_options
 @worker_options
 def tournament(
@@ -108,7 +116,34 @@ def tournament(
     where = {"out": out, "workers": workers, "scheduler": scheduler, "rules": rules.options}
     run = _experiments.tournament(agents, rules.game, deals, seed, **where)  # type: ignore[arg-type]
     show(run.results, as_json)
-    if (run.folder / "heat_map.png").exists():
-        tell(f"The results and a heat map are in {run.folder}")
+    _tell_where(run.folder, "heat_map.png", "a heat map")
+
+
+@click.command()
+@click.argument("agent")
+@folder_option
+@table_options
+@number_option("--deals", 2, MAX_DEALS_PLAYED, None, "For each style, in place of the protocol's.")
+@number_option("--seed", 0, MAX_SEED, 0, "Chooses the deals. The protocol's is 0.")
+@output_options
+@worker_options
+def suite(
+    agent: str,
+    out: Path | None,
+    game: str | None,
+    settings: tuple[str, ...],
+    as_json: bool,
+    **how: Any,
+) -> None:
+    """Run the benchmark: AGENT against styles of play that it has not met."""
+    rules = table_rules(game, settings, [agent])
+    run = _experiments.suite(agent, rules.game, out=out, rules=rules.options, **how)
+    show(run.results, as_json)
+    _tell_where(run.folder, "suite.png", "a plot")
+
+
+def _tell_where(folder: Path, plot: str, what: str) -> None:
+    if (folder / plot).exists():
+        tell(f"The results and {what} are in {folder}")
     else:
-        tell(f"The results are in {run.folder}. Install matplotlib to get a heat map too.")
+        tell(f"The results are in {folder}. Install matplotlib to get {what} too.")

@@ -12,7 +12,9 @@ from rich.console import Console
 
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.agents.opponents import specs_in
+from lingerstone.agents.reporting.export import check_target, save
 from lingerstone.agents.reporting.grids import WIDE, Stored, grids_of, print_grids
+from lingerstone.agents.reporting.progress import tell
 from lingerstone.agents.specs import make_agent, split_specs
 from lingerstone.envs.games.rules import GAMES, Rules, before_new_preset, make_rules
 from lingerstone.helpers.errors import InputError, whole_number
@@ -67,6 +69,12 @@ table_options = together(
         "--set", "settings", multiple=True, metavar="RULE=VALUE", help="A rule option; repeatable."
     ),
 )
+
+
+def _check_targets(context: click.Context, _parameter: Any, paths: tuple[Path, ...]) -> None:
+    context.meta["save"] = list(dict.fromkeys(map(check_target, paths)))
+
+
 json_option = click.option(
     "--json",
     "as_json",
@@ -74,13 +82,25 @@ json_option = click.option(
     callback=_reserve_stdout,
     help="Print JSON instead of tables.",
 )
+output_options = together(
+    json_option,
+    click.option(
+        "--save",
+        multiple=True,
+        type=PATH,
+        metavar="FILE",
+        expose_value=False,
+        callback=_check_targets,
+        help="Also write a .csv, .tex or .json file, or a .svg, .pdf or .png plot; repeatable.",
+    ),
+)
 measuring_options = together(
     table_options,
     number_option(
         "--deals", 2, MAX_DEALS_PLAYED, 5000, "Deals, or matches; each is played from every seat."
     ),
     number_option("--seed", 0, MAX_SEED, 0, "Chooses the deals."),
-    json_option,
+    output_options,
 )
 worker_options = together(
     number_option("--workers", 1, MAX_WORKERS, None, "Local processes; by default one a core."),
@@ -104,10 +124,14 @@ def table_rules(game: str | None, settings: Sequence[str], specs: Sequence[str])
 
 
 def show(document: Stored, as_json: bool) -> None:
+    asked = click.get_current_context().meta
     if as_json:
-        click.echo(json.dumps(document, indent=2), click.get_current_context().meta["stdout"])
-        return
-    console = Console(highlight=False)
-    if not console.is_terminal:
-        console.width = WIDE  # a file has no edge to fold at
-    print_grids(grids_of(document), console)
+        click.echo(json.dumps(document, indent=2), asked["stdout"])
+    else:
+        console = Console(highlight=False)
+        if not console.is_terminal:
+            console.width = WIDE  # a file has no edge to fold at
+        print_grids(grids_of(document), console)
+    for target in asked["save"]:
+        for path in save(document, target):
+            tell(f"Wrote {path}")

@@ -4,6 +4,7 @@ import contextlib
 import sys
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -18,9 +19,9 @@ from lingerstone.helpers.yaml_files import parse_assignments
 
 from .options import (
     PATH,
-    json_option,
     measuring_options,
     number_option,
+    output_options,
     show,
     table_rules,
     worker_options,
@@ -60,7 +61,7 @@ def _resumable(how: str) -> Iterator[None]:
     help="Continue the run in this folder. Add --set steps=TOTAL to make it longer.",
 )
 @click.option("--dry-run", is_flag=True, help="Print the resolved config and stop.")
-@json_option
+@output_options
 def train(
     name: str | None,
     out: Path | None,
@@ -85,11 +86,20 @@ def train(
 
 @click.command()
 @click.argument("agent")
-@number_option("--steps", 1, 10**12, 4_000_000, "Decisions to train the response on.")
+@click.option(
+    "--method",
+    default="both",
+    metavar="rollout|ppo|both",
+    help="Play each card out with AGENT in every seat; or train a response; or report the better.",
+)
+@number_option(
+    "--steps", 1, 10**12, 4_000_000, "Decisions to train on. Playouts ask for 25 times as many."
+)
 @out_option
 @measuring_options
 def exploit(
     agent: str,
+    method: Any,
     steps: int,
     out: Path | None,
     game: str | None,
@@ -98,14 +108,14 @@ def exploit(
     seed: int,
     as_json: bool,
 ) -> None:
-    """Train a best response to a table of AGENT: a lower bound on its exploitability."""
+    """Look for a best response to a table of AGENT: a lower bound on its exploitability."""
     rules = table_rules(game, settings, [agent])
     with _resumable("the same command and --out"):
         run = _experiments.exploit(
-            agent, rules.game, steps, deals, seed, out=out, rules=rules.options
+            agent, rules.game, steps, deals, seed, method=method, out=out, rules=rules.options
         )
     show(run.results, as_json)
-    tell(f"The response and its results are in {run.folder}")
+    tell(f"The results are in {run.folder}")
 
 
 @click.command()
@@ -124,7 +134,7 @@ def exploit(
     "--out", type=PATH, metavar="DIR", help="The sweep's folder; by default sweeps/<config>."
 )
 @worker_options
-@json_option
+@output_options
 def sweep(
     name: str,
     seeds: str,
@@ -152,6 +162,6 @@ def sweep(
         scheduler=scheduler,
     )
     show(run.results, as_json)
-    tell(f"The runs, sweep.json and sweep.png are in {run.folder}")
+    tell(f"The runs, and their tables and plots, are in {run.folder}")
     if run["failed"]:
         sys.exit(1)

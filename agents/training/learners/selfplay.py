@@ -104,9 +104,8 @@ class SelfPlayLearner(Learner):
         while len(rows):
             agents, out = None, self.arena.new_outputs(observe=False)
             if len(self._share_limits):
-                drawn = np.searchsorted(
-                    self._share_limits, self._random.random((len(rows), players))
-                )
+                draws = len(rows), players if self.config.selfplay.draw == "seat" else 1
+                drawn = np.searchsorted(self._share_limits, self._random.random(draws))
                 learner = self._random.integers(players, size=(len(rows), 1))
                 agents = self._tables[drawn, (np.arange(players) - learner) % players]
             self.arena.deal(rows, seeds, agents, out=out)

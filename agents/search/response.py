@@ -1,0 +1,122 @@
+"""A response to any agent, by playouts in which that agent plays every seat."""
+
+import math
+import threading
+
+import numpy as np
+
+from lingerstone.envs.core.agents import AnyAgent, as_engine_agent, cards_from, require_turn
+from lingerstone.envs.core.moves import move
+from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.core.view import View
+from lingerstone.envs.engine import log
+from lingerstone.envs.engine.bits import count, lowest
+from lingerstone.envs.engine.jit import kernel
+from lingerstone.envs.engine.state import PLAYING, Array
+from lingerstone.helpers.seeds import derive_seed
+
+from .playouts import value_to
+
+STAGES = (24, 24, 48, 64)  # worlds; after each, the cards that are clearly no better drop out
+HORIZON = 48  # plays; a deal that is not over by then counts as one that reached the limit
+PLAYS_WEIGHED, CANDIDATES, MISMATCH = 8, 2 * sum(STAGES), 0.05
+CLEAR_GAIN = 1.0  # standard errors
+MOST_REMEMBERED = 200_000
+
+
+class RolloutResponse:
+    """Plays the target's own card, unless another clearly does better against a table of it."""
+
+    name = "rollout response"
+
+    def __init__(self, target: AnyAgent, seed: int) -> None:
+        self._target, self._seed, self._lock = target, seed, threading.Lock()
+        ours = as_engine_agent(target)
+        self._needs_history = not ours or ours.needs_history
+        self.depends_on_the_view_alone = not self._needs_history  # a user's may mind threads
+        self._remembered: dict[tuple[int, bytes], tuple[int, int]] = {}  # small games repeat
+        self.plays = 0  # the work of all its moves, in cards played
+
+    def act(self, view: View) -> int:
+        require_turn(view)
+        if len(view.legal) == 1:
+            return view.legal[0]
+        key = view.seat, view.log().tobytes()
+        card, plays = self._remembered.get(key) or self._think(view, derive_seed(self._seed, *key))
+        with self._lock:
+            self.plays += plays * (key not in self._remembered)
+            if len(self._remembered) < MOST_REMEMBERED:
+                self._remembered[key] = card, plays
+        return card
+
+    def _think(self, view: View, seed: int) -> tuple[int, int]:
+        worlds, order = self._likely_worlds(view, seed)
+        usual = cards_from(self._target, worlds, order[:1]).item()
+        cards = np.array([usual, *(card for card in view.legal if card != usual)])
+        values, plays = np.zeros((len(cards), 0)), CANDIDATES * min(view.plays, PLAYS_WEIGHED)
+        for size in STAGES:
+            rows = order[values.shape[1] :][:size]
+            more, cost = self._play_out(worlds, rows, cards, view.seat)
+            values, plays = np.concatenate([values, more], axis=1), plays + cost
+            gains = (values - values[0]).mean(axis=1)
+            errors = (values - values[0]).std(axis=1) / math.sqrt(values.shape[1])
+            hopeful = (gains + errors > max(0, (gains - errors).max())) | (gains > 0) & (
+                errors == 0
+            )
+            hopeful[0] = True
+            cards, values, margins = (
+                one[hopeful] for one in (cards, values, gains - CLEAR_GAIN * errors)
+            )
+            if len(cards) == 1:
+                break
+        return int(cards[margins.argmax()]), plays
+
+    def _likely_worlds(self, view: View, seed: int) -> tuple[GameStore, np.ndarray]:
+        """Samples, and a draw of them that favours those where the target plays as it just has."""
+        store, cards = view.sample_starts(CANDIDATES, seed, view.log())
+        every, weights = np.arange(CANDIDATES), np.ones(CANDIDATES)
+        recent = len(cards) - min(view.plays, PLAYS_WEIGHED)
+        store.replay(cards[:recent])
+        for index in range(recent, len(cards)):
+            if store.states["player"][0] != view.seat:
+                weights[cards_from(self._target, store, every) != cards[index]] *= MISMATCH
+            store.replay(cards[index : index + 1])
+        random = np.random.default_rng(seed)
+        marks = (np.arange(sum(STAGES)) + random.random()) / sum(STAGES) * weights.sum()
+        return store, random.permutation(np.searchsorted(np.cumsum(weights)[:-1], marks))
+
+    def _play_out(
+        self, worlds: GameStore, rows: np.ndarray, cards: np.ndarray, seat: int
+    ) -> tuple[np.ndarray, int]:
+        """Values [card, world], and the cards that it asked the target for."""
+        room = (HORIZON + 1) * log.MOST_AT_ONCE
+        store = worlds.copies(np.tile(rows, len(cards)), room if self._needs_history else None)
+        start, plays = store.states[:1].copy(), 0
+        streams = np.random.default_rng(rows).integers(2**63, size=len(rows))
+        store.states["player_stream"][:, 0] = np.tile(streams, len(cards))
+        going, chosen = np.arange(len(store.states)), np.repeat(cards, len(rows))
+        stop = int(start["plays"][0]) + HORIZON
+        while len(going := play_on(store.states, store.spans, store.words, going, chosen, stop)):
+            chosen = cards_from(self._target, store, going).astype(np.int64)
+            plays += len(going)
+        return values_to(store.states, start, seat).reshape(len(cards), -1), plays
+
+
+@kernel
+def play_on(
+    states: Array, spans: Array, words: Array, rows: Array, cards: Array, stop: int
+) -> Array:
+    """Those cards and any forced ones. Returns the rows that then have a choice to make."""
+    going = np.zeros(len(rows), np.bool_)
+    for index, row in enumerate(rows):
+        g = states[row]
+        move(g, spans[row], words, cards[index], False)
+        while g.plays < stop and count(g.legal) == 1:
+            move(g, spans[row], words, lowest(g.legal), False)
+        going[index] = g.plays < stop and g.status == PLAYING
+    return rows[going]
+
+
+@kernel
+def values_to(ends: Array, start: Array, seat: int) -> Array:
+    return np.array([value_to(ends[row], start[0], seat) for row in range(len(ends))])

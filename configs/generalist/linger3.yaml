@@ -1,0 +1,1 @@
+extends: [../linger3.yaml, ../base/generalist.yaml]

@@ -1,0 +1,1 @@
+extends: [../linger4.yaml, ../base/generalist.yaml]

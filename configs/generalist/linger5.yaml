@@ -1,0 +1,1 @@
+extends: [../linger5.yaml, ../base/generalist.yaml]

@@ -1,0 +1,1 @@
+extends: [../linger6.yaml, ../base/generalist.yaml]

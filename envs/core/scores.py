@@ -1,0 +1,52 @@
+"""What an agent thinks of a position."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+
+class Habit(NamedTuple):
+    """The likeliest rule for one kind of a rival's choices.
+
+    Attributes:
+        rule: Such as `length, then -bottom`: the longest suit, and of those the lowest bottom card.
+        probability: That this is its rule.
+        noise: The share of such choices that it is thought to make at random.
+    """
+
+    rule: str
+    probability: float
+    noise: float
+
+
+class Belief(NamedTuple):
+    """What `adaptive` makes of one rival.
+
+    Attributes:
+        habits: For each kind of choice, such as `suit`, `lead` and `follow`.
+        no_fit: The probability that none of its models fits, so that it falls back on `search`'s.
+        holds: For each card id that the rival may hold, the probability that it does.
+    """
+
+    habits: dict[str, Habit]
+    no_fit: float
+    holds: dict[int, float]
+
+
+class Scores(dict[int, float]):
+    """A dict of a number for each legal card id, from our agents' `scores(view)`.
+
+    Attributes:
+        errors: From a search, each score's standard error; infinite under two playouts.
+        value: From a trained network, its critic's value of the position to this seat.
+        beliefs: From `adaptive`, a `Belief` for each other seat.
+    """
+
+    def __init__(
+        self,
+        scores: Mapping[int, float],
+        errors: dict[int, float] | None = None,
+        value: float | None = None,
+        beliefs: dict[int, Belief] | None = None,
+    ) -> None:
+        super().__init__(scores)
+        self.errors, self.value, self.beliefs = errors, value, beliefs
