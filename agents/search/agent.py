@@ -81,7 +81,7 @@ class Searcher:
 
     def _think(self, view: View) -> Thought:
         [deal] = seen_deals(last_deal(view.log()))
-        seed = derive_seed(self._seed, view.seat, view.deal, tuple(deal))
+        seed = derive_seed(self._seed, view.seat, view.deal, deal[:4] + (deal.setup or ()))
         return self._search(view, self._samples or self._usual_samples(view.rules), seed)
 
     def _usual_samples(self, rules: Rules) -> int:

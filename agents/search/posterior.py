@@ -90,7 +90,13 @@ def sample_posterior(
 def replay(g: State, span: Any, words: Array, cards: Array, evidence: Evidence) -> int:
     """Keeps the rivals' latest plays as evidence, and returns how many there are."""
     kept, barred, first = 0, evidence.barred, len(cards) - len(evidence.before)
-    barred[:] = 0
+    barred[:], place = 0, 0
+    for seat in range(g.players):  # only a deal that begins in progress has shown anything yet
+        for suit in range(SUITS):
+            entry = seat * SUITS + suit
+            for held in range((g.hand_sizes[seat] - g.draws_since[entry]) * g.shown_out[entry]):
+                barred[g.deck[place + held]] |= suit_cards(suit)
+        place += g.hand_sizes[seat]
     for index in range(len(cards)):
         card, hand = cards[index], g.hands[g.player]
         if index >= first:

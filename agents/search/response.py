@@ -75,7 +75,7 @@ class RolloutResponse:
         """Samples, and a draw of them that favours those where the target plays as it just has."""
         store, cards = view.sample_starts(CANDIDATES, seed, view.log())
         every, weights = np.arange(CANDIDATES), np.ones(CANDIDATES)
-        recent = len(cards) - min(view.plays, PLAYS_WEIGHED)
+        recent = max(0, len(cards) - min(view.plays, PLAYS_WEIGHED))
         store.replay(cards[:recent])
         for index in range(recent, len(cards)):
             if store.states["player"][0] != view.seat:

@@ -82,7 +82,7 @@ class CardEnv(AECEnv):
         return self.action_spaces[self._known(agent)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
+        """Begin an episode. `options` may give `dealer`, `deck`, `decks`, `hands` or `position`."""
         store = self._game.store if self._game and seed is None else None
         if store and options is None and not self._handed_out:
             leader = kernels.start_following(store.states, store.spans, store.words)

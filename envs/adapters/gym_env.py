@@ -86,7 +86,7 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Begin an episode. `options` may give `dealer`, and `deck`, `decks` or `hands`."""
+        """Begin an episode. `options` may give `dealer`, `deck`, `decks`, `hands` or `position`."""
         games, out = self._games, self._out
         with games.arena.lock:
             if self._game:  # whoever holds it keeps the old episode

@@ -26,7 +26,7 @@ from lingerstone.helpers.seeds import checked_seed, is_list
 from lingerstone.helpers.threads import MAX_THREADS, run_together
 
 from . import kernels
-from .kernels import BEGIN, CALLER, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, UNCHECKED, WAIT
+from .kernels import BEGIN, CALLER, DRAWN_SEAT, ILLEGAL, PAUSED, RESTART, TAKE_OVER, UNCHECKED, WAIT
 from .outputs import OutputMaker, Outputs
 from .roster import Roster
 from .seating import Pool, draws_from
@@ -178,8 +178,8 @@ class Arena:
             each = zip(
                 seeds.tolist(), options if is_list(options) else repeat(options), strict=False
             )
-            self._adopt(rows, [start_game(self.rules, *one) for one in each])
-            orders[:] = BEGIN
+            self._adopt(rows, games := [start_game(self.rules, *one) for one in each])
+            orders[:] = [TAKE_OVER if game.deals[0].setup else BEGIN for game in games]
         elif seeds is not None:
             self.seatings["next_seed"][rows] = seeds
         if agents is not None:

@@ -19,7 +19,8 @@ from lingerstone.envs.engine.streams import FOR_NEXT_EPISODE, FOR_SEAT, random_b
 Seating: TypeAlias = Any  # one SEATING record
 
 # A row's order is a card to play, or one of these. BEGIN takes up an episode already dealt.
-WAIT, RESTART, BEGIN, FORFEIT = -1, -2, -3, -4
+# TAKE_OVER does too, but gives the caller the seat to move in place of one that is drawn.
+WAIT, RESTART, BEGIN, FORFEIT, TAKE_OVER = -1, -2, -3, -4, -7
 REFUSE, UNCHECKED = -5, -6  # in place of the order that a finished game gets for its card
 
 CALLER = 0  # agents are numbered from 1
@@ -107,7 +108,8 @@ def run_rows(
             elif order == FORFEIT:
                 forfeit(g)
             elif order != WAIT:
-                begin(g, span, words, seating, draws, fixed_seat, order == RESTART)
+                seat = g.player if order == TAKE_OVER and fixed_seat == DRAWN_SEAT else fixed_seat
+                begin(g, span, words, seating, draws, seat, order == RESTART)
 
             if g.status == PLAYING:
                 if not alone:

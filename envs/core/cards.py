@@ -15,6 +15,7 @@ NAMES = tuple(rank + suit for suit in SUIT_LETTERS for rank in RANK_LETTERS)
 
 _RANK_WORDS = ["two", "three", "four", "five", "six", "seven", "eight", "nine", "ten"]
 _RANK_WORDS += ["jack", "queen", "king", "ace"]
+_SELECTORS = "\ufe0e\ufe0f"  # of text or emoji, after a suit's symbol
 _IDS = {name: card for card, name in enumerate(NAMES)}
 
 
@@ -57,6 +58,14 @@ def card_id(card: Any) -> int:
 def card_name(card: int) -> str:
     """`2C` ... `TD` ... `AS`."""
     return NAMES[card_id(card)]
+
+
+def suit_id(suit: Any) -> int:
+    """From 0 to 3, or by name: `H`, `♥`, `hearts`."""
+    ace = _SPELLINGS.get(f"a{suit.lower().strip(_SELECTORS)}") if isinstance(suit, str) else None
+    if ace is None and (isinstance(suit, str | bool) or suit not in range(4)):
+        raise InputError(f"{brief(suit)} is not a suit: give 0 to 3, or a name such as H or hearts")
+    return int(suit) if ace is None else ace // 13
 
 
 def split_cards(cards: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """Reading a log in Python: as events, as the deals that a seat saw, and as whole deals."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from lingerstone.envs.engine.state import MAX_PLAYERS
 from lingerstone.envs.games.rules import Rules
 
 from .cards import members
+from .setups import Setup
 
 NO_WORDS = np.zeros(0, np.int64)
 
@@ -59,18 +60,20 @@ _PLAYS = [Event("play", bits >> news.SEAT, (bits & news.CARD_BITS,)) for bits in
 
 
 class SeenDeal(NamedTuple):
-    """One deal of a seat's log. Search seeds itself from these four values, so they stay."""
+    """One deal of a seat's log. Search seeds itself from these values, so they stay."""
 
     dealer: int
     hand: tuple[int, ...]  # as dealt
     shown: int  # the card that named trumps, or -1
     news: tuple[int, ...]
+    setup: Setup | None
 
 
 def seen_deals(seen: np.ndarray) -> Iterator[SeenDeal]:
     for part in np.split(seen, np.flatnonzero(seen & log.SEEN_DEAL))[1:]:
-        happened = part[1:] & (1 << log.PLACE) - 1
-        yield SeenDeal(*_dealt(int(part[0])), tuple(happened.tolist()))
+        happened = part[part & log.NOT_A_PLAY == 0] & (1 << log.PLACE) - 1
+        setup = Setup.among(part) if len(happened) < len(part) - 1 else None
+        yield SeenDeal(*_dealt(int(part[0])), tuple(happened.tolist()), setup)
 
 
 def last_deal(seen: np.ndarray) -> np.ndarray:
@@ -93,6 +96,7 @@ def events_in(seen: np.ndarray, first: int = 0) -> Iterator[Event]:
             yield Event("deal", dealer, hand)
             if shown >= 0:
                 yield Event("trump", None, (shown,))
+        if word & log.NOT_A_PLAY:
             continue
         yield _PLAYS[word & 511]
         if word & (news.TRICK_WON | news.PICKED_UP | news.DEAL_OVER):
@@ -151,10 +155,38 @@ class RecordedDeal(NamedTuple):
     plays: tuple[int, ...]
     reshuffles: tuple[tuple[int, ...], ...]
 
+    @property
+    def setup(self) -> Setup | None:
+        """Internal: what was public, if the deal began in progress."""
+        return None
+
     def hand(self, rules: Rules, seat: int) -> list[int]:
-        """The cards dealt to a seat, ascending."""
+        """The cards that a seat began with, ascending."""
+        if self.setup:
+            return sorted(self.deck[self.setup.places(seat)])
         first = (seat - self.dealer - 1) % rules.players
         return sorted(self.deck[first : rules.players * rules.hand_size : rules.players])
+
+
+class SetUpDeal(RecordedDeal):
+    """One that began in progress. People unpack a deal's four fields, so this is no fifth."""
+
+    setup: Any = None
+
+    @classmethod
+    def of(cls, deal: RecordedDeal, setup: Setup) -> "SetUpDeal":
+        hands = [deal.deck[setup.places(seat)] for seat in range(len(setup.sizes))]
+        made = cls(*deal._replace(deck=setup.deck_of(hands, setup.stock_in(deal.deck))))
+        made.setup = setup
+        return made
+
+    def __eq__(self, other: Any) -> bool:
+        return super().__eq__(other) is True and self.setup == getattr(other, "setup", None)
+
+    def __ne__(self, other: Any) -> bool:
+        return not self == other
+
+    __hash__ = RecordedDeal.__hash__
 
 
 def recorded_deals(words: np.ndarray) -> tuple[RecordedDeal, ...]:
@@ -171,9 +203,10 @@ def recorded_deals(words: np.ndarray) -> tuple[RecordedDeal, ...]:
                 deals.append((word >> log.DEALER & 255, order, [], []))
             else:
                 deals[-1][3].append(order)
-    return tuple(
+    first, *later = (
         RecordedDeal(who, deck, (*plays,), (*stocks,)) for who, deck, plays, stocks in deals
     )
+    return SetUpDeal.of(first, setup) if (setup := Setup.among(words)) else first, *later
 
 
 def plan_words(deal: int, reshuffle: int, orders: np.ndarray) -> np.ndarray:

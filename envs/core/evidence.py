@@ -9,8 +9,9 @@ from lingerstone.envs.engine.bits import ONE_SUIT, RANKS
 from lingerstone.envs.engine.sampling import ARRIVE, HOLD, LACK, SET_ASIDE, SHOW, sample_orders
 from lingerstone.envs.games.rules import Rules
 
-from .cards import as_set
+from .cards import as_set, members
 from .events import SeenDeal, unpack
+from .setups import Setup
 
 _INFORMATIVE = news.RESHUFFLED | news.DREW | news.SUIT_SET_BITS << news.LACKED
 
@@ -31,20 +32,23 @@ def sample_packs(
     orders, hands = [], np.zeros((samples, SET_ASIDE), np.int64)
     packs = _gather(rules, seat, deal)
     seeds = np.random.SeedSequence(seed).generate_state(len(packs), np.uint64)
+    most = max(rules.hand_size, *_unseen_counts(deal.setup)) if deal.setup else rules.hand_size
     for pack, pack_seed in zip(packs, seeds, strict=True):
         steps = np.array(pack.steps, np.int64)
-        order, held = sample_orders(
-            steps, pack.cards, rules.hand_size, pack_seed, samples, with_past
-        )
+        order, held = sample_orders(steps, pack.cards, most, pack_seed, samples, with_past)
         orders.append(order)
         hands |= held[:, :SET_ASIDE]
     return orders, hands
 
 
 def _gather(rules: Rules, me: int, deal: SeenDeal) -> list[_Pack]:
-    packs = [_dealt_pack(rules, me, deal)]
-    seen = as_set(deal.hand) | (1 << deal.shown if deal.shown >= 0 else 0)
-    played = 0
+    shown, played = 1 << deal.shown if deal.shown >= 0 else 0, 0
+    if setup := deal.setup:
+        packs = [_set_up_pack(rules, me, deal.hand, setup)]
+        seen = as_set(deal.hand) | sum(setup.known) | setup.gone
+        played = setup.gone ^ shown * (rules.trump == "stock_card")
+    else:
+        packs, seen = [_dealt_pack(rules, me, deal)], as_set(deal.hand) | shown
     for happened in deal.news:
         card = 1 << (happened & news.CARD_BITS)
         played |= card
@@ -83,7 +87,7 @@ def _able_to_follow(me: int, deal: SeenDeal) -> list[tuple[int, int, int]]:
     follower, led = last >> news.NEXT_PLAYER & news.SEAT_BITS, unpack(last).card // RANKS
     if went_out or last & (news.TRICK_WON | news.PICKED_UP) or follower == me:
         return []
-    picked_up = trick = 0
+    picked_up, trick = deal.setup.known[follower] if deal.setup else 0, 0
     for happened in deal.news:
         card = 1 << (happened & news.CARD_BITS)
         picked_up, trick = picked_up & ~card, trick | card
@@ -108,3 +112,26 @@ def _dealt_pack(rules: Rules, me: int, deal: SeenDeal) -> _Pack:
     ]
     pack.steps += [(SHOW, me, card) for card in deal.hand if card != deal.shown]
     return pack
+
+
+def _set_up_pack(rules: Rules, me: int, hand: tuple[int, ...], setup: Setup) -> _Pack:
+    """A seat's last cards in the deck are those that it may have drawn since it showed out."""
+    pack, seen = _Pack(as_set(rules.deck)), [*map(members, setup.known)]
+    seen[me] = hand
+    for holder, cards in (*enumerate(seen), (SET_ASIDE, members(setup.gone))):
+        for card in cards:
+            pack.steps += [(ARRIVE, holder, pack.drawn), (SHOW, holder, card)]
+            pack.drawn += 1
+        if holder in (me, SET_ASIDE):
+            continue
+        unseen = _unseen_counts(setup)[holder]
+        for to_come in range(unseen - 1, -1, -1):
+            pack.steps.append((ARRIVE, holder, pack.drawn))
+            pack.drawn += 1
+            for suit, since in enumerate(setup.draws[holder]):
+                pack.steps += [(LACK, holder, suit)] * (since == to_come)
+    return pack
+
+
+def _unseen_counts(setup: Setup) -> list[int]:
+    return [size - known.bit_count() for size, known in zip(setup.sizes, setup.known, strict=True)]

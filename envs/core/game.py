@@ -14,6 +14,7 @@ from . import kernels
 from .cards import card_id, members
 from .events import Event, RecordedDeal, events_in, last_deal, plan_words, recorded_deals
 from .public_state import PublicState
+from .setups import Setup
 from .store import FIRST_ROW, GameStore
 from .view import View, refusal
 
@@ -23,6 +24,7 @@ class Stacking(NamedTuple):
 
     deck: Sequence[int]
     stocks: Sequence[Sequence[int]] = ()
+    setup: Setup | None = None  # only for the first
 
 
 class Game(PublicState):
@@ -36,7 +38,7 @@ class Game(PublicState):
         if not isinstance(rules, Rules):
             raise InputError("get a Game from an environment, a record or make_position")
         plans = []
-        for deal, (deck, stocks) in enumerate(stacked):
+        for deal, (deck, stocks, _) in enumerate(stacked):
             if tuple(sorted(deck)) != rules.deck:
                 raise InputError(
                     f"a deck must hold each of the table's {len(rules.deck)} cards once"
@@ -45,7 +47,8 @@ class Game(PublicState):
                 if len(set(order) & set(rules.deck)) == len(order):
                     plans.append(plan_words(deal, number, np.array([order])))
         dealer = -1 if dealer is None else whole_number("dealer", dealer, 0, rules.players - 1)
-        self._attach(GameStore.dealt(rules, 1, checked_seed(seed), dealer, plans))
+        setup = stacked[0].setup if stacked else None
+        self._attach(GameStore.dealt(rules, 1, checked_seed(seed), dealer, plans, setup=setup))
 
     @classmethod
     def on(cls, store: GameStore) -> "Game":

@@ -193,7 +193,7 @@ def write_history(seen: Array, starts: Array, seats: Array, players: int, out: A
             word = seen[place]
             if not at:
                 break
-            if word & log.SEEN_DEAL:
+            if word & log.NOT_A_PLAY:
                 continue
             at -= 1
             outcome = (word & news.TRICK_WON != 0) + 2 * (word & news.PICKED_UP != 0)

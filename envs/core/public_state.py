@@ -126,6 +126,15 @@ class PublicState:
         return tuple(map(members, self._read_each("known")))
 
     @property
+    def shown_out(self) -> tuple[dict[int, int], ...]:
+        """For each seat, the suits that it has been seen to lack, each with its draws since."""
+        out, draws = (_READERS[field](self._state) for field in ("shown_out", "draws_since"))
+        return tuple(
+            {suit: draws[4 * seat + suit] for suit in range(4) if out[4 * seat + suit]}
+            for seat in range(self.rules.players)
+        )
+
+    @property
     def gone(self) -> tuple[int, ...]:
         """The cards out of play."""
         return members(self._read("gone"))

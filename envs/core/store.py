@@ -13,6 +13,7 @@ from lingerstone.envs.games.rules import Rules, blank_state
 from . import kernels
 from .events import NO_PAST, NO_WORDS, Past
 from .layout import observation_size
+from .setups import Setup, set_up
 
 MAX_GAMES = 1_000_000
 FIRST_ROW = np.zeros(1, np.int64)
@@ -54,6 +55,7 @@ class GameStore:
         dealer: int = -1,
         plans: Sequence[np.ndarray] = (),
         room: int = 0,
+        setup: Setup | None = None,
     ) -> "GameStore":
         """Games with history from `seed` on, which follow `plans`, each from `plan_words`."""
         store, planned = cls.blank(rules, size), len(plans) * log.ENTRY_WORDS
@@ -61,6 +63,8 @@ class GameStore:
         if plans:
             store.words.reshape(size, -1)[:, :planned] = np.concatenate(plans, axis=1)
         kernels.start(store.states, store.spans, store.words, np.uint64(seed), dealer, len(plans))
+        if setup:
+            set_up(setup, store.states, store.spans, store.words)
         return store
 
     def __getstate__(self) -> dict[str, Any]:
@@ -201,7 +205,7 @@ class GameStore:
     def _seal(self, row: int, seat: int, past: Past, unsealed: np.ndarray) -> None:
         """Move the older words that a seat has seen into its past."""
         older = self.log_of(row)[self.spans["sealed"][row, seat] : -LEFT_UNSEALED]
-        visible = np.count_nonzero(older >> log.KIND <= log.DEAL)
+        visible = np.isin(older >> log.KIND, (log.PLAY, log.DEAL, log.SETUP)).sum()
         self._pasts[row, seat] = past.extended(unsealed[:visible])
         self.spans["sealed"][row, seat] += len(older)
 

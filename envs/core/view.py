@@ -117,8 +117,10 @@ class View(PublicState):
             plans += [plan_words(number, pack, order) for pack, order in enumerate(orders)]
         room = len(seen) + len(plans) * log.ENTRY_WORDS
         future_seed = derive_seed(seed, "future")
-        store = GameStore.dealt(self.rules, size, future_seed, deals[0].dealer, plans, room)
-        return store, seen[seen & log.SEEN_DEAL == 0] & news.CARD_BITS
+        store = GameStore.dealt(
+            self.rules, size, future_seed, deals[0].dealer, plans, room, deals[0].setup
+        )
+        return store, seen[seen & log.NOT_A_PLAY == 0] & news.CARD_BITS
 
     def _sample(self, size: int, seed: int | None) -> GameStore:
         store, cards = self.sample_starts(size, checked_seed(seed), self.log())

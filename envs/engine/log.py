@@ -18,6 +18,8 @@ from .stores import read_word
 Span: TypeAlias = Any  # one SPAN record
 
 PLAY, DEAL, STOCK, PLAN, ORDER = range(5)  # a PLAN is a deck or a stock chosen ahead
+HAND, SETUP = 5, 32  # after the deck of a deal that begins in progress; see core/setups.py
+HOLDER = 52  # in a HAND, above its cards
 KIND = 56
 SIZE, DEALER, SHOWN = 0, 8, 16  # the bytes of a heading; SHOWN is the card plus one
 PLANNED_FOR = 8  # in a PLAN: the deal * 256, plus 0 for its deck or k for its kth reshuffle
@@ -28,6 +30,8 @@ MOST_AT_ONCE = 1 + 2 * ENTRY_WORDS  # a play, with a reshuffle and the next deal
 
 # In a seat's own log a deal is one word: this flag, the hand as dealt, the dealer and card shown.
 SEEN_DEAL, SEEN_DEALER, SEEN_SHOWN = 1 << 62, 52, 55
+SEEN_SETUP = SETUP << KIND  # these words are public, and the same in every log
+NOT_A_PLAY = SEEN_DEAL | SEEN_SETUP
 EVERYBODY = -1  # in place of a seat, to see every draw
 
 SPAN = np.dtype(
@@ -158,5 +162,10 @@ def censor(g: State, words: Array, start: int, stop: int, seat: int, seen: Array
             for lap in range(g.hand_size if seat != EVERYBODY else 0):
                 hand |= 1 << card_at(words, index, first + lap * g.players)
             seen[at] = SEEN_DEAL | hand | dealer << SEEN_DEALER | (word >> SHOWN & 63) << SEEN_SHOWN
+            at += 1
+        elif word >> HOLDER == HAND << KIND - HOLDER | seat:
+            seen[at - 1] = seen[at - 1] >> HOLDER << HOLDER | word & (1 << HOLDER) - 1
+        elif word >> KIND == SETUP:
+            seen[at] = word
             at += 1
     return at

@@ -17,31 +17,37 @@ MAX_LINE = 16 * 2**20
 
 def read_records(path: str | PathLike[str]) -> Iterator[Record]:
     """Each record in turn, checked. A bad line raises ValueError after those before it are read."""
+    for number, line in lines_of(path):
+        yield record_in(line, path, number)
+
+
+def lines_of(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
+    """Those that are not blank, with their numbers."""
     try:
         with open(checked_path(path), "rb") as raw:
             encoding = encoding_of(raw.peek(len(codecs.BOM_UTF8)))
             lines = io.TextIOWrapper(raw, encoding, errors="surrogateescape")
             for number in itertools.count(1):
                 try:
-                    line = lines.readline(MAX_LINE + 1)
-                    if not line:
+                    if not (line := lines.readline(MAX_LINE + 1)):
                         return
-                    record = _parse(line)
+                    if len(line) > MAX_LINE:
+                        raise InputError(f"it is longer than the limit of {MAX_LINE:,} characters")
+                    line.encode()  # raises for bytes that were not text
                 except (InputError, UnicodeError) as error:
                     reason = "it is not UTF-8 text" if isinstance(error, UnicodeError) else error
                     raise InputError(f"{path}, line {number}: {reason}") from None
-                if record:
-                    yield record
+                if line := line.lstrip("\ufeff").strip():  # joined files carry a BOM each
+                    yield number, line
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
 
 
-def _parse(line: str) -> Record | None:
-    if len(line) > MAX_LINE:
-        raise InputError(f"it is longer than the limit of {MAX_LINE:,} characters")
-    line.encode()  # raises for bytes that were not text
-    line = line.lstrip("\ufeff").strip()  # joined files carry a BOM each
-    return Record.from_json(line) if line else None
+def record_in(line: str, path: str | PathLike[str], number: int) -> Record:
+    try:
+        return Record.from_json(line)
+    except InputError as error:
+        raise InputError(f"{path}, line {number}: {error}") from None
 
 
 @contextlib.contextmanager

@@ -8,10 +8,19 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from lingerstone.envs.core.cards import card_id, distinct_cards, names, split_cards
-from lingerstone.envs.core.events import RecordedDeal, unpack
+from lingerstone.envs.core.cards import (
+    NAMES,
+    SUIT_LETTERS,
+    card_id,
+    distinct_cards,
+    members,
+    names,
+    split_cards,
+)
+from lingerstone.envs.core.decks import checked_deck
+from lingerstone.envs.core.events import RecordedDeal, SetUpDeal, unpack
 from lingerstone.envs.core.game import Game, Stacking
-from lingerstone.envs.core.positions import checked_deck
+from lingerstone.envs.core.mid_deal import read_position
 from lingerstone.envs.core.public_state import ENDINGS
 from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine import news
@@ -28,7 +37,9 @@ from lingerstone.helpers.validation import (
     whole,
 )
 
-VERSION = 1
+from .decoding import Script, deal_script, decode, stated_result
+
+VERSION = 2  # only a record that begins from a position needs it; others are written as 1
 
 
 class Position(NamedTuple):
@@ -101,37 +112,30 @@ class Record:
 
     def arrays(self) -> Decisions:
         """Every play as arrays, to learn from."""
-        game = self._start()
-        rows = [
-            (*game.store.observe(game.player).values(), card, game.player, game.totals[game.player])
-            for card in self._moves(game)
-        ]
-        blanks = (
-            *game.store.observe(0).values(),
-            0,
-            0,
-            0.0,
-        )  # these give an empty record its shapes
-        *columns, seat, earned = (
-            np.array(column)[1:] for column in zip(blanks, *rows, strict=True)
-        )
-        returns = (np.array(game.totals)[seat] - earned).astype(np.float32)
-        return Decisions(columns[0], columns[1], columns[2], seat, returns)
+        columns, faulty = decode(self.rules, [self.script()])
+        if faulty >= 0:
+            self.replay()  # says where
+        return Decisions(*(columns[name] for name in Decisions._fields))
 
-    def to_json(self) -> str:
-        """One line, with no newline at its end."""
-        deals = [
-            {"dealer": deal.dealer, "deck": names(deal.deck), "plays": names(deal.plays)}
-            | (
-                {"reshuffles": [names(stock) for stock in deal.reshuffles]}
-                if deal.reshuffles
-                else {}
+    def script(self) -> Script:
+        """Internal: in the form that `decode` takes."""
+        text = [
+            deal_script(
+                deal.dealer, names(deal.deck), names(deal.plays), map(names, deal.reshuffles)
             )
             for deal in self.deals
         ]
+        start = bytes(self._start().store.memory) if self.deals[0].setup else b""
+        result = stated_result(self.ending, self.winners, self.totals)
+        return Script("".join(text), result, self.seats, start)
+
+    def to_json(self) -> str:
+        """One line, with no newline at its end."""
+        deals = [_written(self.rules, deal) for deal in self.deals]
+        version = VERSION if self.deals[0].setup else 1
         result = {"ending": self.ending, "winners": self.winners, "totals": self.totals}
         table = {"game": self.rules.game, "rules": self.rules.options, "seats": self.seats}
-        return json.dumps({"version": VERSION, **table, "deals": deals, "result": result})
+        return json.dumps({"version": version, **table, "deals": deals, "result": result})
 
     @classmethod
     def from_json(cls, line: str | bytes) -> "Record":
@@ -168,7 +172,7 @@ class Record:
         return record
 
     def _start(self) -> Game:
-        stacked = [Stacking(deal.deck, deal.reshuffles) for deal in self.deals]
+        stacked = [Stacking(deal.deck, deal.reshuffles, deal.setup) for deal in self.deals]
         return Game(self.rules, 0, self.deals[0].dealer, stacked)
 
     def _moves(self, game: Game) -> Iterator[int]:
@@ -228,9 +232,21 @@ def _result(game: Game) -> tuple[str, tuple[int, ...], tuple[float, ...]]:
     return game.ending, game.winners, game.totals
 
 
+class _StoredPosition(Settings):
+    hands: Any
+    stock: Any = None
+    to_move: Any
+    known: Any = None
+    gone: Any = None
+    shown: Any = None
+    shown_out: Any = None
+    plays: Any = None
+
+
 class _StoredDeal(Settings):
     dealer: Annotated[int, whole(0, 6)]
-    deck: Any
+    deck: Any = None
+    position: _StoredPosition | None = None
     plays: Any
     reshuffles: tuple[Any, ...] = ()
 
@@ -258,7 +274,12 @@ def _rules_from(text: str) -> Rules:
 def _read_deal(rules: Rules, deal: _StoredDeal, number: int) -> RecordedDeal:
     if deal.dealer >= rules.players:
         raise InputError(f"deal {number}: there is no seat {deal.dealer} to deal")
-    deck = checked_deck(rules, deal.deck, f"the deck of deal {number}")
+    if (deal.deck is None) == (deal.position is None) or (deal.position and number > 1):
+        raise InputError(f"deal {number} needs a deck" + ", or else a position" * (number == 1))
+    if deal.position:
+        (deck, _, setup), *_ = read_position(rules, dict(deal.position), deal.dealer, rules.deck)
+    else:
+        deck, setup = checked_deck(rules, deal.deck, f"the deck of deal {number}"), None
     stocks = [distinct_cards(stock, f"a reshuffle of deal {number}") for stock in deal.reshuffles]
     plays = []
     for move, name in enumerate(split_cards(deal.plays), 1):
@@ -266,4 +287,26 @@ def _read_deal(rules: Rules, deal: _StoredDeal, number: int) -> RecordedDeal:
             plays.append(card_id(name))
         except InputError as error:
             raise InputError(f"deal {number}, move {move}: {error}") from None
-    return RecordedDeal(deal.dealer, tuple(deck), tuple(plays), tuple(map(tuple, stocks)))
+    read = RecordedDeal(deal.dealer, tuple(deck), tuple(plays), tuple(map(tuple, stocks)))
+    return SetUpDeal.of(read, setup) if setup else read
+
+
+def _written(rules: Rules, deal: RecordedDeal) -> dict[str, Any]:
+    start: dict[str, Any] = {"deck": names(deal.deck)}
+    if setup := deal.setup:
+        position = {
+            "hands": [names(deal.hand(rules, seat)) for seat in range(rules.players)],
+            "stock": names(setup.stock_in(deal.deck)),
+            "to_move": setup.leader,
+            "known": [names(members(cards)) for cards in setup.known],
+            "gone": names(members(setup.gone)),
+            "shown": NAMES[setup.shown] if setup.shown >= 0 else None,
+            "shown_out": [
+                {SUIT_LETTERS[suit]: since for suit, since in enumerate(draws) if since >= 0}
+                for draws in setup.draws
+            ],
+            "plays": setup.plays,
+        }
+        start = {"position": position}
+    stocks = {"reshuffles": [*map(names, deal.reshuffles)]} if deal.reshuffles else {}
+    return {"dealer": deal.dealer, **start, "plays": names(deal.plays), **stocks}
