@@ -57,7 +57,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
         return given
     head, settings = split_settings(text)
     name, _, tail = head.partition(":")
-    if isinstance(spec, str) and _is_built_in(name) and not tail.isidentifier():
+    if isinstance(spec, str) and is_built_in(name) and not tail.isidentifier():
         return _built_in(plain_name(name), tail, plain_keys(settings), seed)
     if place := _place(head):
         return _trained(place, text, plain_keys(settings), seed)
@@ -71,7 +71,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
     raise InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
 
 
-def _is_built_in(name: str) -> bool:
+def is_built_in(name: str) -> bool:
     saved = (place := _place(name)) and _file_in(place).is_file()
     return plain_name(name) in (FIRST_NAMES if saved else (*BUILT_IN, *BY_NAME))
 
@@ -141,7 +141,7 @@ def agent_file(spec: str) -> Path | None:
 def network_file(spec: str, rules: Rules) -> Path | None:
     """Of a shipped network too."""
     head = split_settings(spec)[0]
-    shipped = plain_name(head) in SHIPPED and _is_built_in(head)
+    shipped = plain_name(head) in SHIPPED and is_built_in(head)
     return shipped_file(plain_name(head), rules) if shipped else agent_file(spec)
 
 

@@ -1,29 +1,35 @@
-"""Reading records: time should grow with their number, and memory should not."""
+"""Reading records, one by one and as arrays. Time should grow with their number, and memory not."""
 
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
 
-from lingerstone.agents.evaluation.results import measure
-from lingerstone.envs.games.rules import make_rules
-from lingerstone.envs.records.files import record_writer
+import lingerstone
+
+from .timing import GAMES
 
 READER = """
-import itertools, resource, sys, time
+import resource, sys, time
 import lingerstone
-next(lingerstone.read_records(sys.argv[1]))
+path, how = sys.argv[1:]
+def rows():
+    if how == "read_arrays":
+        return (len(lot["action"]) for lot in lingerstone.read_arrays(path))
+    return (len(record.arrays().action) for record in lingerstone.read_records(path))
+next(rows())
 started = time.perf_counter()
-count = sum(1 for _ in itertools.islice(lingerstone.read_records(sys.argv[1]), int(sys.argv[2])))
-seconds = time.perf_counter() - started
+count = sum(rows())
+rate = count / (time.perf_counter() - started)
 peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-print(f"{count:8,} records {seconds:6.1f} s {1e6 * seconds / count:5.0f} us each, {peak:.0f} MB")
+print(f"{path.rpartition('/')[2]:32}{how:14}{count:11,} rows {rate:11,.0f} a second {peak:5.0f} MB")
 """
 
 if __name__ == "__main__":
     with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, "games.jsonl")
-        with record_writer(path) as write:
-            measure("basic", "random", make_rules("linger_longer"), 25_000, 0, on_record=write)
-        for count in (1000, 10_000, 100_000):
-            subprocess.run([sys.executable, "-c", READER, path, str(count)], check=True)
+        for game in GAMES:
+            for name in ("5000.jsonl", "50000.jsonl", "50000.parquet"):
+                path = Path(folder, f"{game}-{name}")
+                lingerstone.collect("basic", game, int(Path(name).stem), path, "random", quiet=True)
+                for how in ["read_arrays", *["read_records"] * (name == "5000.jsonl")]:
+                    subprocess.run([sys.executable, "-c", READER, path, how], check=True)

@@ -6,8 +6,10 @@ The names in `__all__` are the public ones. Importing this package registers the
 from . import _moved  # noqa: F401  # isort: skip  (first: it governs the other imports)
 from . import _api
 from ._api import make_batch, make_env, make_sb3_env
-from ._experiments import Run, compare, evaluate, exploit, suite, sweep, tournament, train
+from ._experiments import Run, collect, compare, evaluate, exploit, suite, sweep, tournament, train
 from ._version import __version__
+from .agents.datasets.arrays import read_arrays
+from .agents.datasets.minari_export import export_minari
 from .agents.evaluation.intervals import Estimate
 from .agents.evaluation.results import Comparison, Result
 from .agents.neural.wrappers import SB3Agent, TorchAgent
@@ -68,15 +70,18 @@ __all__ = [
     "__version__",
     "card_id",
     "card_name",
+    "collect",
     "compare",
     "evaluate",
     "exploit",
+    "export_minari",
     "make_agent",
     "make_batch",
     "make_env",
     "make_position",
     "make_sb3_env",
     "observation_slices",
+    "read_arrays",
     "read_records",
     "seat_advantages",
     "suite",

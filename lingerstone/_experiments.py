@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Unpack
 
+from .agents.datasets.collect import collect_games
 from .agents.evaluation.results import Comparison, Result, measure, measure_pair
 from .agents.evaluation.suite import check_suite, run_suite
 from .agents.opponents import Table
@@ -20,7 +21,15 @@ from .agents.training.exploit import exploit as find_holes
 from .agents.training.from_python import as_settings
 from .envs.games.rules import OptionsBesideDeals, Rules, keyword_rules
 from .helpers import files, signals
-from .helpers.errors import InputError, brief, checked_dict, one_of, require_extra, whole_number
+from .helpers.errors import (
+    InputError,
+    brief,
+    checked_dict,
+    flag,
+    one_of,
+    require_extra,
+    whole_number,
+)
 from .helpers.seeds import MAX_SEED, checked_seed, is_list
 from .helpers.stand_ins import standing_in
 from .helpers.validation import plain_keys
@@ -188,6 +197,42 @@ def suite(
         results = run_suite(agent, resolved, deals, seed, workers, scheduler, meter)
     fill_folder(results, folder, "suite.png")
     return Run(folder, results)
+
+
+def collect(
+    agent: Spec,
+    game: str,
+    episodes: int,
+    out: Location,
+    against: Table | None = None,
+    seed: int = 0,
+    *,
+    scores: bool = False,
+    threads: int = 1,
+    quiet: bool = False,
+    rules: Mapping[str, Any] | None = None,
+    **options: Unpack[OptionsBesideDeals],
+) -> Path:
+    """Play distinct deals and write them to a file, for `read_arrays` or `read_records`.
+
+    Args:
+        agent: A spec or an object. In episode `i` it has seat `i % players`.
+        game: `linger_longer` or `rolling_stone`.
+        episodes: How many, up to 10,000,000.
+        out: A new file: `.jsonl` for records, or `.parquet` for arrays.
+        against: As for `evaluate`; by default the agent has every seat.
+        seed: Chooses the deals, which are never those of training or evaluation.
+        scores: In Parquet, add the agent's `scores` for the plays of its own seat.
+        threads: For compiled agents and search. The file does not depend on it.
+        quiet: Show no progress.
+        rules: Rule options as a dict, which is how to give the rule `deals`.
+        **options: Rule options, such as `players=5`.
+    """
+    table, path = agent if against is None else against, files.checked_path(out)
+    games = _rules(game, rules, options), episodes, checked_seed(seed)
+    with progress_meter("Playing", quiet) as meter:
+        collect_games(agent, table, *games, path, flag("scores", scores), threads, meter)
+    return path
 
 
 def train(

@@ -37,10 +37,26 @@ def play_duplicate(
 
     Each `purpose` has deals of its own, so no seed makes evaluation meet those of training.
     """
+    players, how = rules.players, (seed, purpose, on_record, threads, on_progress)
+    found = play_episodes(lineup, rules, checked_deals(deals) * players, players, *how)
+    return Outcomes(*(column.reshape(-1, players) for column in found))
+
+
+def play_episodes(
+    lineup: Sequence[AnyAgent],
+    rules: Rules,
+    total: int,
+    repeats: int,
+    seed: int,
+    purpose: str,
+    on_record: Callable[[Record], object] | None,
+    threads: int,
+    on_progress: Callable[[float], object],
+) -> Outcomes:
+    """`lineup[0]` moves a seat to the left in each, and each deal comes so many times in a row."""
     players, first_seed = rules.players, np.uint64(derive_seed(seed, purpose))
-    total = checked_deals(deals) * players
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    size, run = _plan(lineup, threads)
+    size, run = _plan(lineup, repeats, threads)
     arena = Arena.blank(rules, min(size, total // run), on_record is not None, threads=threads)
     numbers = [arena.roster.enrol(agent) for agent in lineup]
     seated = np.array([np.roll(numbers, seat) for seat in range(players)])
@@ -56,7 +72,7 @@ def play_duplicate(
             following[free] = np.arange(given_out, given_out := given_out + run * len(free), run)
             if len(rows := np.flatnonzero(following != NO_GAME)):
                 playing[rows], following[rows] = following[rows], NO_GAME
-                deal, seat = np.divmod(playing[rows], players)
+                deal, seat = playing[rows] // repeats, playing[rows] % players
                 seeds = first_seed + deal.astype(np.uint64)
                 arena.deal(rows, seeds, seated[seat], out=out, answer=False)
         arena.answer_once(out)
@@ -76,10 +92,10 @@ def play_duplicate(
                     recorded += 1
         finished += len(rows)
         on_progress(finished / total)
-    return Outcomes(*(column.reshape(-1, players) for column in found))
+    return found
 
 
-def _plan(lineup: Sequence[AnyAgent], threads: int) -> tuple[int, int]:
+def _plan(lineup: Sequence[AnyAgent], repeats: int, threads: int) -> tuple[int, int]:
     """How many games to play at once, and how many each row plays in a run.
 
     For an agent that is asked for many cards at once, one row plays all the seats of a deal in
@@ -90,4 +106,4 @@ def _plan(lineup: Sequence[AnyAgent], threads: int) -> tuple[int, int]:
         return GAMES_AT_ONCE * threads, 1
     batched = [takes_batches(one) for one in others]
     size = GAMES_AT_ONCE if all(batched) else DEALS_AT_ONCE_FOR_ACT * len(lineup)
-    return size, len(lineup) if any(batched) else 1
+    return size, repeats if any(batched) else 1

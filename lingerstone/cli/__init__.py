@@ -12,6 +12,7 @@ from lingerstone._version import __version__
 from lingerstone.helpers import signals
 from lingerstone.helpers.errors import InputError, printable, users_traceback
 
+from .collect import collect
 from .measuring import evaluate, suite, tournament
 from .play import play
 from .replay import replay
@@ -20,7 +21,7 @@ from .training import exploit, sweep, train
 HELP_FLAGS = {"help_option_names": ["-h", "--help"], "show_default": True}
 
 
-@click.group(commands=[train, evaluate, suite, tournament, exploit, sweep, play, replay])
+@click.group(commands=[train, evaluate, suite, tournament, exploit, sweep, collect, play, replay])
 @click.version_option(__version__)
 def lingerstone() -> None:
     """Train, measure and watch agents for Linger Longer and Rolling Stone."""

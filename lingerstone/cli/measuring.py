@@ -91,7 +91,7 @@ def evaluate(
     if record:
         tell(
             f"{record} has each deal {rules.players} times against each opponent, once from every "
-            "seat, and alike players repeat the same game. To split the games, split them by deck."
+            "seat, and alike players repeat the same game. `collect` plays distinct deals."
         )
 
 
