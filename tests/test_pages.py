@@ -2,15 +2,19 @@
 
 import json
 import os
+import re
 import shutil
 
 import pytest
-from helpers import play_randomly, start
+from helpers import DATA, play_randomly, start
 from playwright.sync_api import sync_playwright
 
+import lingerstone
 from lingerstone import Record, make_agent, write_records
 from lingerstone.agents.reporting.report import training_report
+from lingerstone.envs.rendering.replay import replay_page
 
+PHONE = {"width": 375, "height": 667}
 HOSTILE = "</script><script>alert(1)</script><img src=x> $x$"
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 BROWSER = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
@@ -27,9 +31,9 @@ def page():
         page, trouble, requests = browser.new_page(), [], []
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: trouble.append(str(event)))
-        page.on("request", lambda request: requests.append(request.url))
+        page.on("request", lambda request: requests.append(request.url.partition(":")[0]))
         yield page
-        assert (trouble, requests) == ([], [page.url])
+        assert (trouble, set(requests)) == ([], {"file"})
         browser.close()
 
 
@@ -64,10 +68,108 @@ def test_the_report_shows_its_curves_tables_and_config(page, trained_run, tmp_pa
     text = (trained_run / "results.json").read_text().replace('"greedy"', json.dumps(HOSTILE))
     (tmp_path / "report.html").write_text(training_report(json.loads(text)))
     assert (
-        training_report(json.loads((trained_run / "results.json").read_text()))
+        training_report(
+            json.loads((trained_run / "results.json").read_text()), trained_run.name, "linger4"
+        )
         == (trained_run / "report.html").read_text()
     )
     page.goto((tmp_path / "report.html").as_uri())
     assert page.locator("td").all_inner_texts().count(HOSTILE) == 2
     assert page.evaluate("document.images.length == 1 && document.images[0].naturalWidth > 500")
     assert "game: linger_longer" in page.inner_text("pre")
+    assert page.locator("li").all_inner_texts()[1].startswith(f"Against {HOSTILE}: ")
+    assert "Seat 3 (dealer)" in page.locator("th").all_inner_texts()
+    page.set_viewport_size(PHONE)
+    assert page.evaluate("document.documentElement.scrollWidth") <= PHONE["width"]
+    page.goto((trained_run / "report.html").as_uri())
+    assert trained_run.name in page.inner_text("h1") and "From linger4." in page.inner_text("body")
+
+
+def test_the_report_says_where_the_agent_is_above_par():
+    run = json.loads((DATA / "results-v1.json").read_text())
+    for result, (low, high) in zip(run["results"], [(0.6, 0.7), (0, 0.1), (0, 0.9)], strict=False):
+        result["win_rate"] |= {"low": low, "high": high}
+    verdicts = re.findall("<b.*?>(.*?)</b>", training_report(run))
+    assert verdicts[:3] == ["above par", "below par", "not clear of par"]
+
+
+@pytest.fixture(scope="module")
+def six_players(tmp_path_factory):
+    """A match, and its page with `greedy`'s advice."""
+    record = Record.of(play_randomly(start("rolling_stone", 1, players=6, deals=3).game))
+    path = tmp_path_factory.mktemp("page") / "six.html"
+    path.write_text(replay_page(record, None, None, make_agent("greedy"), lambda _: None), "utf-8")
+    return record, path.as_uri()
+
+
+def test_back_reload_and_links_keep_the_step_and_view(page, six_players, tmp_path):
+    def state():
+        hidden = [row.locator(".back").count() > 0 for row in page.locator(".seat").all()]
+        return page.inner_text("#count").split()[0], page.input_value("#view"), hidden
+
+    page.goto(six_players[1])
+    page.select_option("#view", "2")
+    for _ in range(15):
+        page.click("#forward")
+    expected = "16", "2", [seat != 2 for seat in range(6)]
+    assert state() == expected and page.url.endswith("#step=16&view=2")
+    (tmp_path / "other.html").write_text("<link rel=icon href=data:,>Another page")
+    page.goto((tmp_path / "other.html").as_uri())
+    page.go_back()
+    assert state() == expected
+    page.reload()
+    assert state() == expected
+    page.goto(six_players[1] + "#step=3&view=nobody")
+    page.locator("#count:text-matches('^3 /')").wait_for()
+    assert state() == ("3", "all", [False] * 6)
+
+
+def test_the_jumps_and_marks(page, six_players):
+    (record, address), greedy = six_players, make_agent("greedy")
+    page.goto(address)
+    differing = [
+        (step, game.player, card, greedy.act(game.view()))
+        for step, (game, card) in enumerate(record.positions(), 1)
+        if 1 < step < 60 and greedy.act(game.view()) != card
+    ]
+    for step, seat, card, advised in differing[:2]:
+        page.click("#disagreement")
+        assert page.inner_text("#count").startswith(f"{step} /")
+        assert (
+            f"(seat {seat}). It will play {face(card)}. greedy would play {face(advised)}."
+            in page.inner_text("#adviser")
+        )
+    page.select_option("#deal", label="Deal 2")
+    assert page.inner_text("#count").startswith(f"{len(record.deals[0].plays) + 2} /")
+    page.keyboard.press("ArrowLeft")
+    assert "wins the deal" in page.inner_text("#seats") and "match" not in page.inner_text("#seats")
+    page.keyboard.press("End")
+    champions = ["wins the match" in plate for plate in page.locator(".plate").all_inner_texts()]
+    assert champions == [seat in record.winners for seat in range(6)]
+    assert page.is_disabled("#disagreement")
+    events = [
+        event for event in record.replay().view(0).history if event.kind in ("play", "pick_up")
+    ]
+    first = next(index for index, event in enumerate(events) if event.kind == "pick_up")
+    page.locator("#step").fill(str(first))
+    marks = page.locator(".played small").all_inner_texts()
+    assert marks[events[first].seat] == "picks up"
+    assert marks[events[first - len(events[first].cards)].seat] == "led"
+
+
+def face(card):
+    return lingerstone.card_name(card)[0].replace("T", "10") + "♣♦♥♠"[card // 13] + "\ufe0e"
+
+
+@pytest.mark.parametrize("size", [{"width": 1280, "height": 800}, PHONE])
+def test_six_players_fit_on_one_screen(page, six_players, size):
+    page.set_viewport_size(size)
+    page.goto(six_players[1])
+    overflows = page.evaluate("""frames.slice(0, 150).map((_, at) => {
+        go(at, "all", true);
+        const felt = byId("felt"), root = document.documentElement;
+        return Math.max(
+            felt.scrollHeight - felt.clientHeight, root.scrollWidth - innerWidth,
+            byId("advice").getBoundingClientRect().bottom - innerHeight);
+    })""")
+    assert max(overflows) <= 0

@@ -9,8 +9,9 @@ from typing import Any
 
 from PIL import Image
 
-from lingerstone.envs.core.agents import AnyAgent, name_of, opinion
+from lingerstone.envs.core.agents import AnyAgent, ask, name_of, opinion
 from lingerstone.envs.core.game import Game
+from lingerstone.envs.core.view import View
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.pages import render_page
@@ -71,8 +72,9 @@ def replay_page(
         frame["captions"] = [
             make_scene(game, seat, record.seats).caption for seat in range(len(record.seats))
         ]
-        scores = opinion(agent, game.view()) if agent and card is not None else None
-        frames.append(frame | {"known": game.known, "card": card, "scores": scores})
+        frame |= {"known": game.known, "card": card, "deal": game.deal}
+        frame["match_is_over"] = game.rules.is_match and game.ending == "finished"
+        frames.append(frame | (_advice(agent, game.view()) if agent and card is not None else {}))
     adviser = (
         {"name": name_of(agent), "measure": getattr(agent, "scores_are", "score")}
         if agent
@@ -82,3 +84,10 @@ def replay_page(
     return render_page(
         Path(__file__).with_name("replay.html"), record=record, viewer=viewer, data=data
     )
+
+
+def _advice(agent: AnyAgent, view: View) -> dict[str, Any]:
+    """A search, and an agent that samples, need not play the card that they score highest."""
+    scores = opinion(agent, view)
+    choice = ask(agent, view) if hasattr(agent, "scores") else max(scores, key=scores.__getitem__)
+    return {"scores": scores, "choice": choice}

@@ -19,6 +19,7 @@ class SeatScene:
     is_out: bool
     to_move: bool
     has_won: bool
+    has_won_the_deal: bool
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,7 @@ class Scene:
     trick_order: tuple[int, ...]
     trick_is_over: bool  # then the cards played are the last trick's
     taker: int | None
+    picked_up: bool  # by the taker, who could not follow
     caption: str
 
 
@@ -51,9 +53,8 @@ def make_scene(
     plays = [(event.seat, event.cards[0]) for event in events if event.kind == "play"]
     trick = dict(plays[-len(ended.cards) :] if ended else view.trick)
     playing, between_deals = not view.is_over, view.between_deals
-    winners = (
-        [event.seat for event in recent if event.kind == "win"] if between_deals else view.winners
-    )
+    deal_winners = [event.seat for event in recent if event.kind == "win"]
+    winners = deal_winners if between_deals else view.winners
     seats = tuple(
         SeatScene(
             name=seat_names[seat],
@@ -65,6 +66,7 @@ def make_scene(
             is_out=seat not in view.still_in,
             to_move=playing and seat == view.player,
             has_won=seat in winners,
+            has_won_the_deal=seat in deal_winners,
         )
         for seat in range(rules.players)
     )
@@ -83,6 +85,7 @@ def make_scene(
         trick_order=tuple(seat for seat in trick if seat is not None),
         trick_is_over=ended is not None,
         taker=ended.seat if ended else None,
+        picked_up=ended is not None and ended.kind == "pick_up",
         caption=" ".join(filter(None, told)),
     )
 
