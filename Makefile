@@ -7,7 +7,7 @@ BIN := $(VENV)/bin
 ENVIRONMENT_TESTS := tests/test_rules.py tests/test_environments.py tests/test_records.py \
 	tests/test_hidden_cards.py tests/test_pictures.py tests/test_play.py tests/test_history.py
 
-.PHONY: train test lint test-compatibility benchmark
+.PHONY: train test lint docs test-compatibility benchmark leaderboard
 
 train: $(VENV)/installed-train
 	$(BIN)/python train.py --config $(CONFIG) $(ARGS)
@@ -20,6 +20,12 @@ lint: $(VENV)/installed-dev
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
+
+docs: $(VENV)/installed-docs
+	$(BIN)/mkdocs build
+
+leaderboard: $(VENV)/installed-train
+	$(BIN)/python -m benchmarks.leaderboard
 
 benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python -m benchmarks.speed

@@ -1,15 +1,15 @@
 """Playing strength: seats rotated, on deals that nothing was tuned on, with 95% intervals."""
 
-import random
-import statistics
+import contextlib
 import sys
-import time
+import tempfile
 
 import lingerstone
 from lingerstone.agents.evaluation.results import measure
-from lingerstone.envs.games.rules import make_rules
+from lingerstone.agents.reporting.grids import signed
+from lingerstone.envs.games.rules import FACTS, make_rules
+from lingerstone.helpers.workers import cores
 
-from .styles import STYLES
 from .timing import GAMES
 
 SEED = 2026
@@ -21,7 +21,9 @@ def show(agent: str, game: str, opponents: list[str], deals: int, players: int =
     for against in opponents:
         print(
             " ",
-            lingerstone.evaluate(agent, game, against, deals, SEED, players=players),
+            lingerstone.evaluate(
+                agent, game, against, deals, SEED, threads=cores(), players=players
+            ),
             flush=True,
         )
 
@@ -30,8 +32,6 @@ def scripted() -> None:
     for game in GAMES:
         for agent in ("basic", "counter"):
             show(agent, game, BASELINES, 50_000)
-    for agent in ("basic", "counter"):
-        show(agent, "rolling_stone", STYLES, 500)
 
 
 def pretrained() -> None:
@@ -39,45 +39,39 @@ def pretrained() -> None:
         show("pretrained", "linger_longer", BASELINES, 100_000, players)
     for players in (4, 5, 6):
         show("pretrained", "rolling_stone", [*BASELINES, "pretrained"], 2000, players)
-    show("pretrained", "rolling_stone", STYLES, 1000)
 
 
-def time_a_move(spec: str, game: str) -> None:
-    """Only moves with a choice count: the others take no time."""
-    agent, env, chooser, times = (
-        lingerstone.make_agent(spec),
-        lingerstone.make_env(game),
-        random.Random(0),
-        [],
-    )
-    env.reset(seed=SEED)
-    agent.act(env.view())  # compile
-    while len(times) < 500:
-        if env.game.is_over:
-            env.reset()
-        if len(env.game.legal) > 1:
-            started = time.perf_counter()
-            agent.act(env.view())
-            times.append(1000 * (time.perf_counter() - started))
-        env.step(chooser.choice(env.game.legal))
-    slow = statistics.quantiles(times, n=100)[-1]
-    print(f"{spec}, {game}: {statistics.mean(times):.1f} ms a move, 99% within {slow:.1f} ms")
-
-
-def move_times() -> None:
+def generalist() -> None:
+    """Beside `pretrained`, on the same deals."""
     for game in GAMES:
-        for spec in ("search", "ismcts"):
-            time_a_move(spec, game)
+        for players in FACTS[game].traditional_players:
+            deals = 50_000 if game == "linger_longer" else 10_000
+            show("generalist", game, ["greedy", "counter"], deals // 5, players)
+            pair = lingerstone.compare(
+                "generalist", "pretrained", game, "population:split=test", deals, SEED,
+                threads=cores(), players=players,
+            )  # fmt: skip
+            gain = signed(pair.win_rate_difference._asdict(), 100, 1)
+            print(f"  {pair.first}\n  {pair.second}\n  the difference is {gain}", flush=True)
 
 
-def search() -> None:
-    show("search", "linger_longer", ["basic"], 12_000)
-    show("search", "rolling_stone", ["basic", "random", "counter", *STYLES], 1000)
+def searches() -> None:
+    """Against opponents that are not in the suite."""
+    for agent in ("search", "adaptive"):
+        show(agent, "linger_longer", ["basic"], 2000)
+        show(agent, "rolling_stone", ["basic", "counter", "pretrained", "ducker"], 250)
 
 
-def ismcts() -> None:
-    show("ismcts", "linger_longer", ["basic"], 6000)
-    show("ismcts", "rolling_stone", ["basic", "random", "counter", *STYLES], 300)
+def exploits() -> None:
+    """In the game that `examples/solve_with_cfr.py` solves, and then in the full ones."""
+    tiny = {"players": 2, "ranks": 2, "hand_size": 3}
+    with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
+        solved = lingerstone.train("linger2-tiny-selfplay", "selfplay", quiet=True)
+        for agent in (solved, "basic", "greedy", "counter"):
+            print(lingerstone.exploit(agent, "linger_longer", 10**6, 10**5, quiet=True, **tiny))
+        for game in GAMES:
+            for agent in ("basic", "pretrained"):
+                print(lingerstone.exploit(agent, game, quiet=True), flush=True)
 
 
 def duplicate() -> None:
@@ -99,6 +93,6 @@ def duplicate() -> None:
 
 
 if __name__ == "__main__":
-    for part in (scripted, duplicate, pretrained, move_times, search, ismcts):
+    for part in (scripted, duplicate, pretrained, generalist, searches, exploits):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

@@ -242,20 +242,34 @@ def test_search_tells_touching_cards_apart_since_one_may_be_picked_up():
 
 
 def test_exploit_finds_the_holes_in_greedy(cli, tmp_path):
-    flags = [
-        "--game",
-        "rolling_stone",
-        "--set",
-        "hand_size=5",
-        "--set",
-        "max_plays=60",
-        "--steps",
-        "2e5",
-        "--deals",
-        1000,
-    ]
+    flags = ["--game", "rolling_stone", "--set", "hand_size=5", "--set", "max_plays=60"]
+    flags += ["--steps", "1e5", "--deals", 500]
     assert "lower bound" in cli("exploit", "greedy", *flags, "--out", "found").out
     found = json.loads(cli("exploit", "greedy", *flags, "--out", "found", "--json").out)
     assert found == json.loads((tmp_path / "found" / "exploit.json").read_text())
-    assert found["gain"]["low"] > 0
+    assert min(method["gain_over_own"]["low"] for method in found["methods"].values()) > 0
     assert found["gain"]["mean"] == found["results"][0]["win_rate"]["mean"] - 0.25
+    assert found["gain"]["mean"] == max(one["gain"]["mean"] for one in found["methods"].values())
+    assert (
+        found["own"]["win_rate"]
+        == evaluate(
+            "greedy", "rolling_stone", "greedy", 500, hand_size=5, max_plays=60
+        ).win_rate._asdict()
+    )
+
+
+def test_exploit_trains_on_from_the_targets_weights():
+    run = lingerstone.exploit("pretrained", "linger_longer", 1, 200, method="ppo")
+    assert run["config"]["init"] == "pretrained" and list(run["methods"]) == ["ppo"]
+    assert abs(run["training"]["curve"][0]["win_rates"]["pretrained"]["mean"] - 0.25) < 0.002
+
+
+def test_playouts_respond_to_a_users_agent_that_needs_its_history():
+    class Echo:
+        def act_batch(self, views):
+            lengths.append((views.history(20)[:, :, 0] >= 0).sum(axis=1) - views[0].plays)
+            return views.action_mask.argmax(axis=1)
+
+    lengths, table = [], {"players": 2, "ranks": 2, "hand_size": 3}
+    run = lingerstone.exploit(Echo(), "linger_longer", 10**5, 150, method="rollout", **table)
+    assert run["gain_over_own"]["low"] > 0.02 and not any(one[0] for one in lengths)

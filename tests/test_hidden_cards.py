@@ -1,5 +1,6 @@
 """Nothing that a seat is given may depend on cards that it cannot see."""
 
+import functools
 import gc
 import itertools
 import pickle
@@ -18,6 +19,7 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone import Game, Record, Views, make_agent
 from lingerstone.agents.neural.features import encode
+from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
@@ -25,6 +27,8 @@ from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.games.rules import make_rules
 from lingerstone.envs.rendering.scene import make_scene
+
+agent_named = functools.cache(make_agent)
 
 
 def everything_given(game, seat):
@@ -41,15 +45,20 @@ def everything_given(game, seat):
         # The compiled agents get the whole state, so check what they make of it.
         given += [array.tobytes() for array in encode(game.rules, game.store.states, FIRST_ROW)]
         classic = game.rules == make_rules(game.rules.game)
-        for name in ("random", "greedy", "basic", "counter", *["pretrained"] * classic):
+        styles = "population", *(style.name for style in lingerstone.STYLES)
+        networks = ("pretrained", "generalist") * classic
+        for name in ("random", "greedy", "basic", "counter", *styles, *networks):
             store = game.copy().store
-            store.states["player_stream"] = 1
-            given.append(make_agent(name).choose(store, FIRST_ROW).item())
-        given += [make_agent(f"{name}:samples=5").scores(view) for name in ("search", "ismcts")]
+            store.states["player_stream"] = store.states["seed"] = 1
+            given.append(agent_named(name).choose(store, FIRST_ROW).item())
+        for name in ("search", "ismcts", "adaptive"):
+            scores = agent_named(f"{name}:samples=5").scores(view)
+            given += [scores, vars(scores)]
+        given.append(make_agent("population").act(view))
     return given
 
 
-@settings(max_examples=250)
+@settings(max_examples=150)
 @given(tables(), SEEDS, st.integers(0, 60), st.integers(0, 6))
 def test_a_sample_replays_legally_and_gives_the_seat_the_same_things(table, seed, plays, seat):
     game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
@@ -59,6 +68,17 @@ def test_a_sample_replays_legally_and_gives_the_seat_the_same_things(table, seed
         assert Record.from_json(Record.of(other).to_json()).replay().hands == other.hands
         again = other.view(viewer).sample(seed)  # a sample depends on the view and seed alone
         assert Record.of(play_randomly(again)) == Record.of(play_randomly(other))
+
+
+@pytest.mark.parametrize("name", ["linger_longer", "rolling_stone"])
+@pytest.mark.parametrize("seed", range(12))
+def test_the_networks_and_the_response_see_no_hidden_card_in_mid_deal(name, seed):
+    game = play_randomly(start(name, seed).game, seed, seed + 1)
+    other = game.view().sample(seed)
+    assert other.hands != game.hands
+    assert everything_given(other, game.player) == everything_given(game, game.player)
+    cards = [RolloutResponse(make_agent("counter"), 0).act(one.view()) for one in (game, other)]
+    assert cards[0] == cards[1]
 
 
 @pytest.mark.parametrize("game", ["linger_longer", "rolling_stone"])

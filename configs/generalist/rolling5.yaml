@@ -1,11 +1,11 @@
 extends: [../rolling5.yaml, ../base/generalist.yaml]
-steps: 2e7
+steps: 3e7
 # A big table that always plays high goes round in circles. It takes practice, and some impatience.
-opponents: {population: 0.7, slugger: 0.15, topper: 0.15}
+opponents: {population: 0.88, slugger: 0.04, topper: 0.08}
 selfplay:
   draw: table
   opponent_share: 0.98
 ppo:
-  gamma: 0.985
+  gamma: 0.99
 evaluation:
   deals: 2000

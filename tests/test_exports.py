@@ -1,0 +1,89 @@
+"""Results as CSV, LaTeX and plots."""
+
+import csv
+import json
+import re
+import shutil
+import subprocess
+from pathlib import Path
+from types import SimpleNamespace
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+
+import lingerstone
+from lingerstone import InputError
+
+NAMES = ["=cmd|' /C calc'!A0", "+1", "-2", "@x", "\t=1", r"\input{x} & 100% $a_b$ #^~<|>", "[a]--*"]
+
+
+def named(name):
+    return SimpleNamespace(name=name, act_batch=lambda views: views.action_mask.argmax(axis=1))
+
+
+def rows_of(path):
+    with open(path, newline="", encoding="utf-8") as file:
+        return list(csv.DictReader(file))
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_names_stay_text(name):
+    result = lingerstone.evaluate(named(name), "linger_longer", named(name), 4)
+    for form in ("csv", "tex", "svg"):
+        result.save(f"a.{form}")
+    [row] = rows_of("a.csv")
+    assert row["agent"][0] not in "=+-@\t" and row["against"].endswith(name.strip())
+    assert float(row["win_rate"]) == result.win_rate.mean and row["payoff_low"][0] != "'"
+    body = Path("a.tex").read_text().split("\\midrule\n")[1].split("\n")[0]
+    plain = re.sub(r"\\[&%$#_{}]|\\text[a-z]+\{\}|\{[][*`']?\}", "", body.removesuffix(r"\\"))
+    assert plain.count("&") == 4 and not re.search(r"[][\\%$#_{}^~<>|*]", plain)
+    assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
+
+
+@pytest.mark.skipif(not shutil.which("pdflatex"), reason="needs LaTeX")
+def test_latex_compiles():
+    for number, name in enumerate(NAMES):
+        lingerstone.evaluate(named(name), "linger_longer", named(name), 4).save(f"{number}.tex")
+    tables = "".join(rf"\input{{{number}}}\clearpage" for number in range(len(NAMES)))
+    preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
+    Path("paper.tex").write_text(preamble + tables + r"\end{document}")
+    subprocess.run(["pdflatex", "-halt-on-error", "paper.tex"], check=True, capture_output=True)
+
+
+def test_every_command_saves_every_form(cli):
+    flags = "--game", "linger_longer", "--deals", 4
+    commands = {
+        "evaluate": (["evaluate", "basic", "--against", "random,counter"], 2),
+        "compare": (["evaluate", "basic", "--compare", "greedy", "--against", "random"], 2),
+        "tournament": (["tournament", "basic", "random", "--workers", 1], 4),
+        "exploit": (["exploit", "greedy", "--method", "rollout"], 1),
+    }
+    for name, (command, rows) in commands.items():
+        forms = "csv", "TEX", "pdf", "json"
+        out = cli(
+            *command, *flags, "--json", *(x for f in forms for x in ("--save", f"{name}.{f}"))
+        ).out
+        assert json.loads(out) == json.loads(Path(f"{name}.json").read_text())
+        assert [0 <= float(row["win_rate"]) <= 1 for row in rows_of(f"{name}.csv")] == [True] * rows
+        assert Path(f"{name}.pdf").read_bytes().startswith(b"%PDF")
+        assert "\\begin{tabular}" in Path(f"{name}.TEX").read_text()
+    assert (
+        "already exists"
+        in cli("evaluate", "search", *flags, "--save", "evaluate.csv", status=2).err
+    )
+    assert ".csv, .tex" in cli("evaluate", "search", *flags, "--save", "a.xlsx", status=2).err
+
+
+def test_a_result_has_its_outcomes_and_the_same_plot_each_time():
+    result = lingerstone.evaluate("counter", "rolling_stone", "basic", 30, max_plays=50)
+    wins, payoffs, decided, _, at_limit = result.outcomes
+    assert wins.shape == (30, 4) and wins.mean() == pytest.approx(result.win_rate.mean)
+    assert payoffs.mean() == pytest.approx(result.payoff.mean)
+    assert 0 < at_limit.mean() == result.at_limit and np.array_equal(decided, at_limit == 0)
+    for form in ("svg", "pdf"):
+        result.save(f"a.{form}")
+        result.save(f"b.{form}")
+        assert Path(f"a.{form}").read_bytes() == Path(f"b.{form}").read_bytes()
+    with pytest.raises(InputError, match="already exists"):
+        result.save("a.svg")
