@@ -22,7 +22,7 @@ lint: $(VENV)/installed-dev
 	$(BIN)/lint-imports
 
 docs: $(VENV)/installed-docs
-	$(BIN)/mkdocs build
+	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs site
 
 leaderboard: $(VENV)/installed-train
 	$(BIN)/python -m benchmarks.leaderboard

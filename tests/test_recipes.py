@@ -5,6 +5,7 @@ import json
 import re
 import runpy
 import shlex
+from pathlib import Path
 
 import gymnasium
 import numpy as np
@@ -86,25 +87,23 @@ def test_the_sb3_vector_matches_the_gymnasium_one(game, rules):
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )
-def test_python_in_the_docs_runs(page):
+def test_python_in_the_docs_runs(page, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path / "minari"))
     namespace = {}
     for block in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(block, namespace)
     assert "lingerstone" in namespace
 
 
-def test_commands_in_the_readme_run(cli):
-    commands = re.findall(
-        r"^(?:lingerstone|python train\.py) .*", PAGES[0].read_text(), re.MULTILINE
-    )
+@pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
+def test_the_commands_of_a_page_run(name, cli, write_module):
+    text = (ROOT / name).read_text()
+    for file, content in re.findall(r'```\w+ title="(.*?)"\n(.*?)```', text, re.DOTALL):
+        Path(file).write_text(content)
+    commands = re.findall(r"^(?:lingerstone|python train\.py) .*", text, re.MULTILINE)
     assert len(commands) >= 5
+    few = ["--deals", 2, "--workers", 1]
+    smaller = {"train": set_flags(TINY_RUN), "evaluate": few[:2], "tournament": few, "suite": few}
     for command in commands:
-        arguments = shlex.split(
-            command.replace("python train.py", "lingerstone train"), comments=True
-        )[1:]
-        smaller = {
-            "train": set_flags(TINY_RUN),
-            "evaluate": ["--deals", 2],
-            "tournament": ["--deals", 2, "--workers", 1],
-        }
-        cli(*arguments, *smaller.get(arguments[0], []))
+        words = shlex.split(command.replace("python train.py", "lingerstone train"), comments=True)
+        cli(*words[1:], *smaller.get(words[1], []))

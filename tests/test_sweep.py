@@ -19,7 +19,13 @@ def test_a_sweep_skips_what_is_finished_resumes_what_is_broken_and_survives_a_fa
         ("ppo.entropy=0.1", [0, 1]),
     ]
     assert (tmp_path / "sweep" / "sweep.png").read_bytes().startswith(b"\x89PNG")
+    assert (tmp_path / "sweep" / "sweep-curves.png").read_bytes().startswith(b"\x89PNG")
+    assert len((tmp_path / "sweep" / "sweep.csv").read_text().splitlines()) == 1 + 2 * 4
     runs = sorted((tmp_path / "sweep").glob("ppo*"))
+    curves = [json.loads((run / "results.json").read_text())["training"]["curve"] for run in runs]
+    assert first["points"][0]["curve"][1]["win_rates"]["basic"]["by_seed"] == [
+        curve[1]["win_rates"]["basic"]["mean"] for curve in curves[:2]
+    ]
     rates = [
         json.loads((run / "results.json").read_text())["results"][0]["win_rate"]["mean"]
         for run in runs[:2]

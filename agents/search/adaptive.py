@@ -34,7 +34,7 @@ class Tuning(NamedTuple):
 
 
 TUNINGS = {
-    "linger_longer": Tuning(0.3, 300, 2, 50, 0, 0, 0.003),
+    "linger_longer": Tuning(0.3, 200, 2, 50, 0, 0, 0.003),
     "rolling_stone": Tuning(0.1, 200, 2, 50, 3, 120, 0.003),
 }
 FEWEST_CHAINS, LEAST_CHANCE = 3, 1e-3
@@ -54,7 +54,7 @@ class AdaptiveSearch(Searcher):
     trained_against = ("population", "basic", "greedy", "random")  # the last three by its network
 
     def _usual_samples(self, rules: Rules) -> int:
-        unguided = {"linger_longer": 1600, "rolling_stone": 350}[rules.game]
+        unguided = {"linger_longer": 1200, "rolling_stone": 350}[rules.game]
         return (network_for(rules) and TUNINGS[rules.game].guided_samples) or unguided
 
     def _search(self, view: View, samples: int, seed: int) -> Thought:

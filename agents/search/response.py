@@ -13,6 +13,7 @@ from lingerstone.envs.engine import log
 from lingerstone.envs.engine.bits import count, lowest
 from lingerstone.envs.engine.jit import kernel
 from lingerstone.envs.engine.state import PLAYING, Array
+from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.seeds import derive_seed
 
 from .playouts import value_to
@@ -22,6 +23,11 @@ HORIZON = 48  # plays; a deal that is not over by then counts as one that reache
 PLAYS_WEIGHED, CANDIDATES, MISMATCH = 8, 2 * sum(STAGES), 0.05
 CLEAR_GAIN = 1.0  # standard errors
 MOST_REMEMBERED = 200_000
+
+
+def is_small(rules: Rules) -> bool:
+    """Whether there are so few positions that the response can work out its own later choices."""
+    return len(rules.deck) <= 8 and not (rules.facts.picks_up or rules.reshuffle or rules.is_match)
 
 
 class RolloutResponse:
@@ -90,7 +96,9 @@ class RolloutResponse:
     ) -> tuple[np.ndarray, int]:
         """Values [card, world], and the cards that it asked the target for."""
         room = (HORIZON + 1) * log.MOST_AT_ONCE
-        store = worlds.copies(np.tile(rows, len(cards)), room if self._needs_history else None)
+        small = is_small(worlds.rules)
+        with_history = self._needs_history or small
+        store = worlds.copies(np.tile(rows, len(cards)), room if with_history else None)
         start, plays = store.states[:1].copy(), 0
         streams = np.random.default_rng(rows).integers(2**63, size=len(rows))
         store.states["player_stream"][:, 0] = np.tile(streams, len(cards))
@@ -99,6 +107,9 @@ class RolloutResponse:
         while len(going := play_on(store.states, store.spans, store.words, going, chosen, stop)):
             chosen = cards_from(self._target, store, going).astype(np.int64)
             plays += len(going)
+            if small:
+                mine = store.states["player"][going] == seat
+                chosen[mine] = cards_from(self, store, going[mine])
         return values_to(store.states, start, seat).reshape(len(cards), -1), plays
 
 
