@@ -1,4 +1,7 @@
 extends: [../rolling4.yaml, ../base/generalist.yaml]
-steps: 6e7
+steps: 1.4e8
 network:
-  temperature: 0.25
+  temperature: 0.1
+ppo:
+  games: 2048
+  minibatch: 4096
