@@ -68,10 +68,10 @@ def exploits() -> None:
     with tempfile.TemporaryDirectory() as folder, contextlib.chdir(folder):
         solved = lingerstone.train("linger2-tiny-selfplay", "selfplay", quiet=True)
         for agent in (solved, "basic", "greedy", "counter"):
-            print(lingerstone.exploit(agent, "linger_longer", 10**6, 10**5, quiet=True, **tiny))
+            how = {"deals": 60_000, "method": "rollout", "quiet": True}
+            print(lingerstone.exploit(agent, "linger_longer", **how, **tiny), flush=True)
         for game in GAMES:
-            for agent in ("basic", "pretrained"):
-                print(lingerstone.exploit(agent, game, quiet=True), flush=True)
+            print(lingerstone.exploit("pretrained", game, quiet=True), flush=True)
 
 
 def duplicate() -> None:
