@@ -334,7 +334,10 @@ def exploit(
         **options: Rule options, such as `players=5`.
     """
     resolved, things = _rules(game, rules, options), dict[str, Any]()
-    spec = as_settings(agent, things)
+    specs = as_settings(agent if isinstance(agent, list | tuple) else [agent], things)
+    if not all(isinstance(one, str) for one in specs):
+        raise InputError(f"{brief(agent)} is not an agent")
+    spec = "+".join(specs)
     if (how := one_of("method", method, METHODS)) != "rollout":
         require_training()
 

@@ -10,6 +10,7 @@ from hypothesis import HealthCheck, settings
 import lingerstone
 
 os.environ.setdefault("OMP_NUM_THREADS", "1")
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # scores of child processes import the package
 settings.register_profile(
     "seeded",
     derandomize=True,

@@ -155,9 +155,10 @@ def test_minari_loads_one_seats_episodes_with_their_environment(cli, tmp_path, m
         np.testing.assert_equal(seen, {k: v[-1] for k, v in episode.observations.items()})
     again = cli("collect", *flags, "--out", "b.jsonl", "--minari", "cards/basic-v0", status=2)
     assert "already" in again.err and not Path("b.jsonl").exists()
-    write_records("named.jsonl", Record.of(record.replay(), ["me", *["os:system"] * 3]))
-    with pytest.raises(InputError, match="say which opponents"):
-        lingerstone.export_minari("named.jsonl", "cards/named-v0")
+    for number, name in enumerate(["os:system", "random:Mine", "search:samples=1+mine:Mine+basic"]):
+        write_records(f"{number}.jsonl", Record.of(record.replay(), ["me", *[name] * 3]))
+        with pytest.raises(InputError, match="say which opponents"):
+            lingerstone.export_minari(f"{number}.jsonl", "cards/named-v0")
 
 
 def test_the_clone_of_search_beats_par():

@@ -273,3 +273,10 @@ def test_playouts_respond_to_a_users_agent_that_needs_its_history():
     lengths, table = [], {"players": 2, "ranks": 2, "hand_size": 3}
     run = lingerstone.exploit(Echo(), "linger_longer", 10**5, 150, method="rollout", **table)
     assert run["gain_over_own"]["low"] > 0.02 and not any(one[0] for one in lengths)
+
+
+def test_exploit_takes_a_table_and_refuses_what_is_no_agent():
+    run = lingerstone.exploit(["basic", "random"], "linger_longer", 1, 4, players=3)
+    assert list(run["methods"]) == ["ppo"] and run["own"]["against"] == "basic+random"
+    with pytest.raises(lingerstone.InputError, match="5 is not an agent"):
+        lingerstone.exploit(5, "linger_longer")

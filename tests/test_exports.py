@@ -1,6 +1,7 @@
 """Results as CSV, LaTeX and plots."""
 
 import csv
+import dataclasses
 import json
 import re
 import shutil
@@ -81,6 +82,7 @@ def test_a_result_has_its_outcomes_and_the_same_plot_each_time():
     assert wins.shape == (30, 4) and wins.mean() == pytest.approx(result.win_rate.mean)
     assert payoffs.mean() == pytest.approx(result.payoff.mean)
     assert 0 < at_limit.mean() == result.at_limit and np.array_equal(decided, at_limit == 0)
+    assert json.dumps(vars(result)) == json.dumps(dataclasses.asdict(result))
     for form in ("svg", "pdf"):
         result.save(f"a.{form}")
         result.save(f"b.{form}")

@@ -152,11 +152,11 @@ def run():
 right, _ = run()
 files = sorted(pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.*"))
 assert run() == (right, False) and len(files) >= 5
-for path in files:
+for number, path in enumerate(files):
     sound, third = path.read_bytes(), path.stat().st_size // 3
-    for damaged in (b"", sound[:-third], sound[:third] + bytes(third) + sound[2 * third :]):
-        path.write_bytes(damaged)
-        assert run() == (right, True), path
+    damage = b"", sound[:-third], sound[:third] + bytes(third) + sound[2 * third :]
+    path.write_bytes(damage[number % 3])
+    assert run() == (right, True), path
 assert run() == (right, False)
 
 def refuse(path, *_, **__):

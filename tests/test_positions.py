@@ -106,6 +106,11 @@ def test_search_sees_what_a_position_says_of_the_hidden_cards():
     assert sum(holds.values()) == pytest.approx(2) and not any(card // 13 == 2 for card in holds)
 
 
+def test_the_dealers_trump_stays_known_beside_other_known_cards():
+    game = make_position("linger_longer", ["2C KS", "QS 2H", "3D 7H"], known={0: np.array([0])})
+    assert game.known == ((0,), (), (lingerstone.card_id("7H"),))
+
+
 def test_environments_are_reset_to_a_position():
     position = make_position("rolling_stone", ENDGAME, to_move=2, trick="JS", plays=90)
     table = start("rolling_stone")
@@ -147,6 +152,7 @@ def test_environments_are_reset_to_a_position():
         ("rolling_stone", ENDGAME, {"plays": 400}, "reached its limit"),
         ("rolling_stone", ENDGAME, {"known": ["AS"]}, "known needs 4 entries"),
         ("linger_longer", ["AS KS QS JS", "2C", "3C"], {}, "never grows past 3"),
+        ("linger_longer", ["AS", "3C", "2C"], {"shown": "AS"}, "with the dealer or gone"),
         ("linger_longer", ["AS", "", ""], {"shown": "2H"}, "the deal is over"),
         ("linger_longer", ["AS", "2C", ""], {}, "say which card named trumps"),
         ("linger_longer", ["AS", "", "2C"], {"to_move": 1}, "has no cards"),

@@ -146,6 +146,9 @@ def test_a_saved_agent_keeps_a_name_that_is_now_built_in(trained_run):
     for name in ("adaptive", "ducker"):
         shutil.copytree(trained_run, name)
         assert make_agent(name).rules.game == "linger_longer"
+    for name in ("hunter", "population"):  # but it does not get into the benchmark
+        shutil.copytree(trained_run, name)
+    assert lingerstone.suite("basic", "rolling_stone", deals=2, workers=1)["worst"]
 
 
 @pytest.mark.parametrize(("game", "players"), SHIPPED)

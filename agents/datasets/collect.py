@@ -10,6 +10,7 @@ import numpy as np
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED, play_episodes
 from lingerstone.agents.evaluation.results import document, seat_agents
 from lingerstone.agents.opponents import Table
+from lingerstone.agents.population.agent import Population
 from lingerstone.agents.specs import Spec, make_agent
 from lingerstone.envs.core.agents import AnyAgent, name_of, table_name
 from lingerstone.envs.games.rules import Rules
@@ -40,6 +41,8 @@ def collect_games(
     """In episode `i` the agent has seat `i % players`."""
     episodes = whole_number("episodes", episodes, 1, MAX_DEALS_PLAYED)
     lineup = seat_agents(agent, against, rules, seed)
+    if scores and isinstance(lineup[0], Population):
+        raise InputError("population is many players, and so has no scores; name one style")
     writer: Any
     if path.suffix.lower() == ".parquet":
         seated = {"agent": name_of(lineup[0]), "against": table_name(lineup[1:])}

@@ -17,6 +17,9 @@ from lingerstone.envs.records.decoding import decode
 from lingerstone.envs.records.files import read_records
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError, brief, require_extra, whole_number
+from lingerstone.helpers.files import checked_path
+
+from .parquet import is_parquet
 
 EPISODES_AT_ONCE = 500
 
@@ -51,6 +54,8 @@ def export_minari(
     Returns:
         The `minari.MinariDataset`.
     """
+    if is_parquet(checked_path(path)):
+        raise InputError(f"{path} is Parquet, and Minari is made from records; collect as .jsonl")
     folder, records = place_for(dataset_id), read_records(path)
     import minari
 
@@ -59,7 +64,7 @@ def export_minari(
     rules = first.rules
     seat = None if seat is None else whole_number("seat", seat, 0, rules.players - 1)
     mine, *others = first.seats[seat or 0 :] + first.seats[: seat or 0]
-    if opponents is None and not all(is_built_in(name.partition(":")[0]) for name in others):
+    if opponents is None and not all(map(_is_one_of_ours, others)):
         raise InputError(
             f"say which opponents the environment has; the records name {brief(others)}"
         )
@@ -80,6 +85,11 @@ def export_minari(
         shutil.rmtree(folder, ignore_errors=True)  # it was not there before
         raise
     return dataset
+
+
+def _is_one_of_ours(name: str) -> bool:
+    found = re.fullmatch(r"(\w+)(:\w+=[\w.]+(,\w+=[\w.]+)*)?", name)
+    return bool(found and is_built_in(found[1]))
 
 
 def _episodes(records: Iterator[Record], first: Record, fixed: int | None) -> Iterator[Any]:

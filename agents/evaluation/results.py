@@ -5,7 +5,7 @@ import functools
 import json
 import platform
 from collections.abc import Callable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, fields
 from importlib import metadata
 from os import PathLike
 from pathlib import Path
@@ -33,8 +33,22 @@ from .intervals import Estimate, estimate_mean, estimate_share, too_few
 VERSION = 1
 
 
+class _Played:
+    """What a result was made from. It is in slots, so that `asdict` and `vars` stay plain JSON."""
+
+    __slots__ = ("outcomes", "rules", "seed")
+    outcomes: Outcomes
+    rules: Rules
+    seed: int
+
+    def __setstate__(self, state: Any) -> None:
+        for part in state if isinstance(state, tuple) else [state]:
+            for name, value in part.items():
+                object.__setattr__(self, name, value)
+
+
 @dataclass(frozen=True)
-class Result:
+class Result(_Played):
     """One agent against one table. In a match, a deal here is a whole match.
 
     Attributes:
@@ -63,9 +77,6 @@ class Result:
     at_limit: float
     trained_against: bool
     notes: tuple[str, ...]
-    outcomes: Outcomes = field(default=Outcomes.blank(0), repr=False, compare=False)
-    rules: Any = field(default=None, repr=False, compare=False)
-    seed: int = field(default=0, repr=False, compare=False)
 
     def __str__(self) -> str:
         rate = share(self.win_rate._asdict())
@@ -116,7 +127,7 @@ class Comparison:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Result | Comparison):
-        return {one.name: _plain(getattr(value, one.name)) for one in fields(value) if one.compare}
+        return {one.name: _plain(getattr(value, one.name)) for one in fields(value)}
     if isinstance(value, Estimate):
         return value._asdict()
     return [_plain(item) for item in value] if isinstance(value, tuple) else value
@@ -147,7 +158,7 @@ def measure(
     found = play_duplicate(lineup, rules, deals, seed, purpose, on_record, threads, on_progress)
     payoffs = found.payoffs.mean(axis=1)
     notes = [note for one in lineup for note in check_fit(one, rules)] + too_few(payoffs)
-    return Result(
+    result = Result(
         agent=name_of(player),
         against=table_name(others),
         deals=len(found.wins),
@@ -158,10 +169,9 @@ def measure(
         at_limit=float(found.deals_at_limit.sum() / found.deals_played.sum()),
         trained_against=any(has_met(player, other, rules) for other in others),
         notes=tuple(dict.fromkeys(notes)),
-        outcomes=found,
-        rules=rules,
-        seed=seed,
     )
+    result.__setstate__({"outcomes": found, "rules": rules, "seed": seed})
+    return result
 
 
 def measure_pair(

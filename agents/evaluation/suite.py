@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lingerstone.agents.identity import has_met, is_on_record
+from lingerstone.agents.population.agent import Population, StyleAgent
 from lingerstone.agents.population.styles import BY_NAME, names_in
-from lingerstone.agents.specs import Spec, make_agent
+from lingerstone.agents.specs import Spec, make_agent, split_settings
 from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.core.agents import ask, name_of
 from lingerstone.envs.core.game import Game
@@ -46,7 +47,7 @@ FIXTURES = (
 
 def check_suite(agent: Spec, rules: Rules, deals: int | None) -> int:
     """Returns the deals for each style."""
-    seat_agents(agent, "population", rules, SEED)
+    seat_agents(agent, "random", rules, SEED)
     usual = DEALS[rules.game]
     return usual if deals is None else whole_number("deals", deals, 2, MAX_DEALS_PLAYED // 4)
 
@@ -73,7 +74,7 @@ def run_suite(
     styles = [played[one] for one in FIXTURES if one.against in BY_NAME]
     [mixed] = [played[one] for one in FIXTURES if one.split == "test" and one.size > 1]
     player = make_agent(agent, derive_seed(seed, "agent"))
-    met = [name for name in names_in("test") if has_met(player, make_agent(name), rules)]
+    met = [name for name in names_in("test") if has_met(player, _rivals(name), rules)]
     usual_rules = rules == make_rules(rules.game, {"players": rules.players})
     return document(
         "suite",
@@ -100,17 +101,24 @@ def run_suite(
     )
 
 
+def _rivals(spec: str) -> StyleAgent:
+    """Not by `make_agent`, for which a user's run folder of the same name would come first."""
+    name, settings = split_settings(spec)
+    return StyleAgent(name, 0) if name in BY_NAME else Population(dict(settings), 0)
+
+
 def _play(
     agent: Spec, fixture: Fixture, rules: Rules, deals: int, seed: int, on_progress: OnProgress
 ) -> Result:
-    against, purpose = fixture.against, f"suite {PROTOCOL} {fixture.against}"
+    against, purpose = _rivals(fixture.against), f"suite {PROTOCOL} {fixture.against}"
     return measure(agent, against, rules, deals * fixture.size, seed, purpose, None, 1, on_progress)
 
 
 def _levelled(tables: Sequence[Outcomes]) -> np.ndarray:
     """Each deal's wins, less what sets its table apart: the tables are fixed, and not a sample."""
     wins = [one.wins.mean(axis=1) for one in tables]
-    return np.concatenate([one - one.mean() for one in wins]) + np.concatenate(wins).mean()
+    spreads = [(one - one.mean()) * (len(one) / (len(one) - 1)) ** 0.5 for one in wins]
+    return np.concatenate(spreads) + np.concatenate(wins).mean()
 
 
 def _win_rate(tables: Sequence[Outcomes]) -> Estimate:
@@ -126,7 +134,7 @@ def difference(first: np.ndarray, second: np.ndarray) -> Estimate:
 
 def seconds_a_move(agent: Any, rules: Rules, seed: int) -> float:
     """The mean for moves with a choice, asked for one at a time in games against the test split."""
-    rivals, times, number = make_agent("population:split=test", seed), list[float](), 0
+    rivals, times, number = _rivals("population:split=test"), list[float](), 0
     while len(times) <= MOVES_TIMED and sum(times[1:]) < SECONDS_TIMING and number < MOVES_TIMED:
         game, number = Game(rules, derive_seed(seed, "timing", number)), number + 1
         while not game.is_over and sum(times[1:]) < SECONDS_TIMING:

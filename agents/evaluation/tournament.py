@@ -2,7 +2,6 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import choix
@@ -12,7 +11,6 @@ import scipy.stats
 
 from lingerstone.agents.identity import what_plays
 from lingerstone.agents.specs import Spec
-from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.core.agents import name_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief
@@ -21,7 +19,7 @@ from lingerstone.helpers.workers import OnProgress, pack
 from .duplicate import checked_deals
 from .intervals import Estimate
 from .jobs import run_all
-from .results import Result, document, measure, seat_agents
+from .results import document, measure, seat_agents
 
 MAX_ENTRANTS = 32
 ELO_PER_LOG_ODDS = 400 / np.log(10)
@@ -65,11 +63,11 @@ def run_tournament(
         for a, b in itertools.product(entrants, repeat=2)
     }
     cells = run_all(jobs, entrants.values(), workers, scheduler, on_progress)
-    results = [replace(cell[0], agent=a, against=b) for (a, b), cell in cells.items()]
+    results = [cell[0] | {"agent": a, "against": b} for (a, b), cell in cells.items()]
     blocks = [cell[1] for cell in cells.values()]
     wins = np.reshape(blocks, (len(names), len(names), 2, -1))
     content: dict[str, Any] = {
-        "results": [one.to_dict(deals <= MOST_BY_DEAL) for one in results],
+        "results": results,
         "ratings": {},
     }
     if reason := _why_no_ratings(wins, names):
@@ -89,7 +87,7 @@ def _why_no_ratings(wins: np.ndarray, names: Sequence[str]) -> str:
 
 def _play_cell(
     agent: Spec, against: Spec, rules: Rules, deals: int, seed: int, on_progress: OnProgress
-) -> tuple[Result, np.ndarray]:
+) -> tuple[dict[str, Any], np.ndarray]:
     """The result; and for each block of deals, the agent's wins and one opponent's."""
     result = measure(agent, against, rules, deals, seed, on_progress=on_progress)
     scores = result.outcomes
@@ -97,8 +95,7 @@ def _play_cell(
         axis=2
     )
     starts = np.linspace(0, deals, min(deals, MOST_BLOCKS), endpoint=False).astype(int)
-    kept = result if deals <= MOST_BY_DEAL else replace(result, outcomes=Outcomes.blank(0))
-    return kept, np.add.reduceat(sides, starts, axis=1)
+    return result.to_dict(deals <= MOST_BY_DEAL), np.add.reduceat(sides, starts, axis=1)
 
 
 def rate(blocks: np.ndarray, seed: int) -> list[Estimate]:

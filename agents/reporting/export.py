@@ -105,6 +105,8 @@ def check_target(given: object) -> Path:
         raise InputError(f"cannot tell what to write to {path}; end its name in one of {endings}")
     if _form(path) in PLOT_FORMS:
         require_extra("train", "a plot", "matplotlib")
+    if blocking := next((parent for parent in path.parents if parent.is_file()), None):
+        raise InputError(f"cannot write {path}: {blocking} is a file, not a folder")
     files.require_new(path)
     return path
 

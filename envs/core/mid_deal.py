@@ -51,11 +51,12 @@ def read_position(
     stock, gone = (cards_of(rules, given.get(key, ()), key) for key in ("stock", "gone"))
     trick, to_move = _read_trick(rules, given, hands, dealer)
     known = [
-        as_set(cards_of(rules, cards or (), "known"))
+        as_set(cards_of(rules, cards, "known"))
         for cards in _by_seat(rules, given.get("known", {}), "known")
     ]
     shown = _read_shown(rules, given, hands[dealer], stock, gone)
-    if rules.trump == "dealer_card" and shown in hands[dealer] and "known" not in given:
+    may_have_moved = rules.reshuffle and "known" in given  # played, reshuffled and drawn again
+    if rules.trump == "dealer_card" and shown in hands[dealer] and not may_have_moved:
         known[dealer] |= 1 << shown
     for seat, hand in enumerate(hands):
         if strangers := known[seat] & ~as_set(hand):
@@ -66,6 +67,13 @@ def read_position(
         hands[seat].append(card)
         known[seat] |= 1 << card
     named = cards_of(rules, [*sum(hands, []), *stock, *gone], "the position")  # noqa: RUF017
+    if (
+        rules.trump == "dealer_card"
+        and not rules.reshuffle
+        and shown in named
+        and shown not in (*hands[dealer], *gone)
+    ):
+        raise _impossible(f"{NAMES[shown]} named trumps, so it is with the dealer or gone")
     spare = [card for card in spare_order if card not in named]
     if rules.facts.picks_up:
         if stock or (spare and "gone" in given):
@@ -99,7 +107,7 @@ def _by_seat(rules: Rules, given: Any, name: str) -> list[Any]:
     if isinstance(given, Mapping):
         top = rules.players - 1
         chosen = {whole_number(f"a seat in {name}", k, 0, top): one for k, one in given.items()}
-        return [chosen.get(seat, ()) for seat in range(rules.players)]
+        given = [chosen.get(seat) for seat in range(rules.players)]
     if len(entries := listed(given, name)) != rules.players:
         raise InputError(f"{name} needs {rules.players} entries, one a seat, not {len(entries)}")
     return [() if entry is None else entry for entry in entries]

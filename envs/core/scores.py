@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
+import yaml
+
 
 class Habit(NamedTuple):
     """The likeliest rule for one kind of a rival's choices.
@@ -50,3 +52,7 @@ class Scores(dict[int, float]):
     ) -> None:
         super().__init__(scores)
         self.errors, self.value, self.beliefs = errors, value, beliefs
+
+
+for _dumper in (yaml.SafeDumper, yaml.Dumper):  # it stands where a plain dict did
+    _dumper.add_representer(Scores, lambda dumper, scores: dumper.represent_dict(scores))

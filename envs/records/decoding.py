@@ -58,7 +58,7 @@ def deal_script(dealer: int | str, deck: str, plays: str, stocks: Iterable[str])
 def stated_result(ending: str, winners: tuple[int, ...], totals: tuple[float, ...]) -> bytes:
     padded = (*totals, *[np.nan] * MAX_PLAYERS)[:MAX_PLAYERS]
     seats = sum(1 << seat for seat in winners)
-    return struct.pack(f"{2 + MAX_PLAYERS}d", _STATUSES[ending], seats, *padded)
+    return struct.pack(f"{2 + MAX_PLAYERS}d", _STATUSES.get(ending, -1), seats, *padded)
 
 
 def decode(rules: Rules, scripts: Sequence[Script], first: int = 0) -> tuple[dict[str, Array], int]:
@@ -70,7 +70,7 @@ def decode(rules: Rules, scripts: Sequence[Script], first: int = 0) -> tuple[dic
     results = np.frombuffer(b"".join([one.result for one in scripts])).reshape(len(scripts), -1)
     marks = np.flatnonzero(tokens > NO_CARD)
     size = int((np.diff(marks) - 1)[tokens[marks[:-1]] == PLAYS].sum())
-    arrays = {
+    arrays: dict[str, Array] = {
         "observation": np.empty((size, observation_size(rules.players)), np.int8),
         "action_mask": np.empty((size, CARDS), np.int8),
         **{name: np.empty(size, np.int64) for name in ("action", "seat", "episode", "deal")},

@@ -112,7 +112,9 @@ class Record:
 
     def arrays(self) -> Decisions:
         """Every play as arrays, to learn from."""
-        columns, faulty = decode(self.rules, [self.script()])
+        columns, faulty = decode(
+            self.rules, [self.script()._replace(seats=("",) * self.rules.players)]
+        )
         if faulty >= 0:
             self.replay()  # says where
         return Decisions(*(columns[name] for name in Decisions._fields))
@@ -126,7 +128,7 @@ class Record:
             for deal in self.deals
         ]
         start = bytes(self._start().store.memory) if self.deals[0].setup else b""
-        result = stated_result(self.ending, self.winners, self.totals)
+        result = stated_result(self.ending, tuple(self.winners), tuple(self.totals))
         return Script("".join(text), result, self.seats, start)
 
     def to_json(self) -> str:

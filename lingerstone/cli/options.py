@@ -73,6 +73,8 @@ table_options = together(
 
 def _check_targets(context: click.Context, _parameter: Any, paths: tuple[Path, ...]) -> None:
     context.meta["save"] = list(dict.fromkeys(map(check_target, paths)))
+    for path in paths if context.command.name == "sweep" else ():
+        check_target(path.with_stem(f"{path.stem}-curves"))
 
 
 json_option = click.option(
