@@ -30,12 +30,13 @@ class Tuning(NamedTuple):
     swaps: int  # tried in each round
     decisions: int  # that the network makes in a playout; with none it takes no part in them
     guided_samples: int
+    clear_lead: float  # in standard errors; the search stops early at it
     trust: float  # what a card gains for each unit of the network's log probability
 
 
 TUNINGS = {
-    "linger_longer": Tuning(0.3, 200, 2, 50, 0, 0, 0.003),
-    "rolling_stone": Tuning(0.1, 200, 2, 50, 3, 120, 0.003),
+    "linger_longer": Tuning(0.3, 200, 2, 50, 0, 0, np.inf, 0.003),
+    "rolling_stone": Tuning(0.1, 200, 2, 50, 3, 220, 1.3, 0.003),
 }
 FEWEST_CHAINS, LEAST_CHANCE = 3, 1e-3
 
@@ -66,7 +67,7 @@ class AdaptiveSearch(Searcher):
                 bonus[card] = tuning.trust * np.log(chance + LEAST_CHANCE)
             address = network.packed.ctypes.data * bool(tuning.decisions)
         bank, advice = make_bank(tuning.no_fit)[0], np.zeros(REMEMBERED, ADVICE)
-        guide = Guide(bank, guesses, address, tuning.decisions, advice)
+        guide = Guide(bank, guesses, address, tuning.decisions, tuning.clear_lead, advice)
         playouts, totals, squares = flat_search(worlds, np.uint64(seed), bonus, guide)
         return Thought(playouts, totals, squares, bonus, (worlds, guesses))
 

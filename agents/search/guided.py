@@ -40,6 +40,7 @@ class Guide(NamedTuple):
     guesses: Array  # [world, seat, choice]
     network: int  # the address of a packed one that has a critic, or 0
     decisions: int  # that it makes for the searcher, before it values the next
+    clear_lead: float  # a card that is so many standard errors behind is tried no more
     advice: Array  # ADVICE by line of play, since playouts often begin alike
 
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from lingerstone.envs.engine.bits import CARDS
-from lingerstone.envs.engine.jit import kernel
+from lingerstone.envs.engine.jit import kernel, outline
 from lingerstone.envs.engine.state import PLAYING, POT, WIN, Array
 from lingerstone.envs.engine.streams import random_member, substream
 from lingerstone.envs.games.play import play
@@ -15,6 +15,7 @@ from .guided import play_out_guided
 from .playouts import play_out, value_to
 
 STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds used by the end of each
+FEWEST_TO_JUDGE = 24
 EXPLORATION = 0.7
 NONE = -1
 
@@ -45,7 +46,28 @@ def flat_search(worlds: Array, seed: Any, bonus: Array, guide: Any) -> Any:
             tries[card] = last
         ranking = np.argsort(-(totals + last * bonus)[contenders], kind="mergesort")
         contenders, first = contenders[ranking[: max(2, (len(contenders) + 1) // 2)]], last
+        if guide is not None:  # noqa: SIM102  (numba prunes only a plain test of None)
+            if last >= FEWEST_TO_JUDGE:
+                kept = keep_close(contenders, totals, squares, last, bonus, guide.clear_lead)
+                contenders = contenders[:kept]
+                if kept == 1:
+                    break
     return tries, totals, squares
+
+
+@outline
+def keep_close(
+    cards: Array, totals: Array, squares: Array, tries: int, bonus: Array, errors: float
+) -> int:
+    """Moves to the front the cards within so many standard errors of the first, and counts them."""
+    kept, best = 1, cards[0]
+    for index in range(1, len(cards)):
+        card = cards[index]
+        behind = (totals[best] - totals[card]) / tries + bonus[best] - bonus[card]
+        spread = squares[best] + squares[card] - (totals[best] ** 2 + totals[card] ** 2) / tries
+        if not behind > errors * math.sqrt(max(spread, 0.0)) / tries:
+            cards[kept], kept = card, kept + 1
+    return kept
 
 
 @kernel
