@@ -70,8 +70,8 @@ def exploits() -> None:
         for agent in (solved, "basic", "greedy", "counter"):
             how = {"deals": 60_000, "method": "rollout", "quiet": True}
             print(lingerstone.exploit(agent, "linger_longer", **how, **tiny), flush=True)
-        for game in GAMES:
-            print(lingerstone.exploit("pretrained", game, quiet=True), flush=True)
+        print(lingerstone.exploit("pretrained", "linger_longer", 10**6, quiet=True), flush=True)
+        print(lingerstone.exploit("pretrained", "rolling_stone", quiet=True))
 
 
 def duplicate() -> None:

@@ -303,7 +303,7 @@ def test_decks_are_dealt_from_the_dealers_left():
         ({"deck": 5}, "list of cards"),
         ({"dealer": 4}, "from 0 to 3"),
         ({"deck": range(52), "decks": [range(52)]}, "only one of"),
-        ({"hands": ["AS"] * 4}, "4 hands of 4 cards"),
+        ({"hands": ["AS", "KS"]}, "hands needs 4 entries"),
     ],
 )
 def test_a_bad_reset_changes_nothing(options, message):

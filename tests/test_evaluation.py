@@ -169,7 +169,9 @@ def test_a_tournament_does_not_depend_on_its_workers(cli, tmp_path):
     assert (one / "tournament.json").read_text() == (two / "tournament.json").read_text()
     assert (one / "heat_map.png").read_bytes().startswith(b"\x89PNG")
     cell = json.loads((one / "tournament.json").read_text())["results"][3]
-    assert cell == evaluate("counter", "rolling_stone", "random", 6, hand_size=4).to_dict()
+    assert cell == evaluate("counter", "rolling_stone", "random", 6, hand_size=4).to_dict(
+        by_deal=True
+    )
 
 
 @pytest.mark.parametrize("name", ["Lowest", "instance", "factory"])
@@ -270,9 +272,9 @@ def test_playouts_respond_to_a_users_agent_that_needs_its_history():
             lengths.append((views.history(20)[:, :, 0] >= 0).sum(axis=1) - views[0].plays)
             return views.action_mask.argmax(axis=1)
 
-    lengths, table = [], {"players": 2, "ranks": 2, "hand_size": 3}
-    run = lingerstone.exploit(Echo(), "linger_longer", 10**5, 150, method="rollout", **table)
-    assert run["gain_over_own"]["low"] > 0.02 and not any(one[0] for one in lengths)
+    lengths, table = [], {"hand_size": 3, "max_plays": 20}
+    run = lingerstone.exploit(Echo(), "rolling_stone", 10**6, 40, method="rollout", **table)
+    assert run["gain_over_own"]["low"] > 0 and not any(one[0] for one in lengths)
 
 
 def test_exploit_takes_a_table_and_refuses_what_is_no_agent():

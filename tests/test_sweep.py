@@ -62,7 +62,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_same_results(cli, tmp_path, tra
         def kill_in_mid_run():
             while workers["first"].poll() is None:
                 with contextlib.suppress(OSError):
-                    if any((tmp_path / "first").glob("*/config.yaml")):
+                    if any((tmp_path / "first").glob("*/*/config.yaml")):
                         workers["first"].kill()
                 time.sleep(0.01)
 
