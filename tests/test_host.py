@@ -33,6 +33,13 @@ def test_without_the_compiler_it_says_why_it_cannot_work():
     assert "unset NUMBA_DISABLE_JIT" in done.stderr
 
 
+def test_the_engine_runs_with_numbas_bounds_checks():
+    code = "import lingerstone; print(lingerstone.evaluate('basic', 'linger_longer', deals=20))"
+    environment = child_environment(NUMBA_BOUNDSCHECK="1")
+    printed = subprocess.check_output([sys.executable, "-c", code], env=environment, text=True)
+    assert printed.strip() == str(evaluate("basic", "linger_longer", deals=20))
+
+
 def test_no_torch_setting_matters_to_a_trained_agent():
     expected = evaluate("pretrained", "rolling_stone", deals=20)
     with torch.autocast("cpu"), torch.device("meta"), torch.inference_mode():

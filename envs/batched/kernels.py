@@ -94,7 +94,8 @@ def run_rows(
     pending, budget = 0, PLAYS_AT_ONCE
     for index in range(len(rows)):
         row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
-        g, seating, span, order = states[row], seatings[row], spans[row], orders[index]
+        g, seating, order = states[row], seatings[row], orders[index]
+        span = spans[row if len(words) else np.uint64(0)]
         if len(observations):  # have the row's lines on their way while the card is played
             for line in range(0, 640, 64):
                 prefetch(observations[row], line + 64)

@@ -210,7 +210,7 @@ class GameStore:
         self.spans["sealed"][row, seat] += len(older)
 
 
-_NO_SPANS = np.zeros(0, log.SPAN)
+_NO_SPANS = np.zeros(1, log.SPAN)  # never read, but kernels need one to pass along
 
 
 def observations_of(
