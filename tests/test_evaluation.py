@@ -277,6 +277,12 @@ def test_playouts_respond_to_a_users_agent_that_needs_its_history():
     assert run["gain_over_own"]["low"] > 0 and not any(one[0] for one in lengths)
 
 
+def test_playouts_find_the_exact_exploitability_of_the_solved_game():
+    tiny = {"players": 2, "ranks": 2, "hand_size": 3}
+    run = lingerstone.exploit("basic", "linger_longer", deals=20_000, method="rollout", **tiny)
+    assert run["gain"]["mean"] == pytest.approx(0.1274, abs=0.005)  # from solve_with_cfr.py
+
+
 def test_exploit_takes_a_table_and_refuses_what_is_no_agent():
     run = lingerstone.exploit(["basic", "random"], "linger_longer", 1, 4, players=3)
     assert list(run["methods"]) == ["ppo"] and run["own"]["against"] == "basic+random"
