@@ -5,8 +5,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import lingerstone
-
 from .timing import GAMES
 
 READER = """
@@ -30,6 +28,9 @@ if __name__ == "__main__":
         for game in GAMES:
             for name in ("5000.jsonl", "50000.jsonl", "50000.parquet"):
                 path = Path(folder, f"{game}-{name}")
-                lingerstone.collect("basic", game, int(Path(name).stem), path, "random", quiet=True)
+                # Not in this process, since a child's peak memory starts from its parent's.
+                collect = [sys.executable, "-m", "lingerstone", "collect", "basic", "--game", game]
+                collect += ["--against", "random", "--episodes", Path(name).stem, "--out", path]
+                subprocess.run(collect, check=True, capture_output=True)
                 for how in ["read_arrays", *["read_records"] * (name == "5000.jsonl")]:
                     subprocess.run([sys.executable, "-c", READER, path, how], check=True)
