@@ -56,7 +56,7 @@ def collect(
         agent, rules.game, episodes, out, against, seed,
         scores=scores, threads=threads, rules=rules.options,
     )  # fmt: skip
-    tell(f"Wrote {episodes:,} episodes to {out}")
+    tell(f"Wrote {episodes:,} episode{'s' * (episodes != 1)} to {out}")
     if minari is not None:
         export_minari(out, minari, opponents=against or agent)
         tell(f"Stored them in Minari as {minari}")
