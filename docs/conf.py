@@ -1,6 +1,11 @@
 """The manual's site. Any warning, such as a broken link, fails `make docs`."""
 
+import re
+from pathlib import Path
 from typing import Any
+from urllib.parse import unquote
+
+from sphinx.util import logging
 
 import lingerstone
 
@@ -25,5 +30,18 @@ def skip(_app: Any, _what: str, name: str, member: Any, skipped: bool, _options:
     return skipped or not ours or (function.__doc__ or "").startswith("Internal")
 
 
+def check_links(app: Any, error: Exception | None) -> None:
+    """In the site as built, where Sphinx's own pages, such as search.html, overwrite ours."""
+    pages = {page: page.read_text("utf-8") for page in Path(app.outdir).glob("*.html") if not error}
+    for page, text in pages.items():
+        for name, anchor in set(re.findall(r'(?:href|src)="([^":#?]*)(?:#([^"]*))?"', text)):
+            target = page.parent / unquote(name) if name else page
+            if not target.exists() or (anchor and f'id="{anchor}"' not in pages.get(target, "")):
+                logging.getLogger(__name__).warning(
+                    f"{page.name} links to nothing: {name}#{anchor}"
+                )
+
+
 def setup(app: Any) -> None:
+    app.connect("build-finished", check_links)
     app.connect("autodoc-skip-member", skip)

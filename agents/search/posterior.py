@@ -1,7 +1,7 @@
 """Sampling the rivals' habits and hidden cards together, given how they have played.
 
 Each chain starts from an exact sample of the deal. It then draws habits given the hands, and makes
-Metropolis swaps of unseen cards given the habits, in turn. docs/search.md has the argument.
+Metropolis swaps of unseen cards given the habits, in turn. docs/searching.md has the argument.
 """
 
 from typing import Any, NamedTuple

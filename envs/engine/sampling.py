@@ -3,7 +3,7 @@
 The evidence is a list of steps `(kind, seat, value)`. The number of ways to explain a seat's
 steps depends only on its hand's *shape*: how many unseen cards of each suit it holds. So count
 the ways for each shape going forward, weigh the seats' final shapes against each other, then
-walk backward giving each card an arrival. docs/search.md has the argument.
+walk backward giving each card an arrival. docs/searching.md has the argument.
 """
 
 from typing import Any
