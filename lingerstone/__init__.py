@@ -6,7 +6,9 @@ The names in `__all__` are the public ones. Importing this package registers the
 from . import _moved  # noqa: F401  # isort: skip  (first: it governs the other imports)
 from . import _api
 from ._api import make_batch, make_env, make_sb3_env
-from ._experiments import Run, collect, compare, evaluate, exploit, suite, sweep, tournament, train
+from ._experiments import Run
+from ._measuring import collect, compare, evaluate, suite, tournament
+from ._training import exploit, sweep, train
 from ._version import __version__
 from .agents.datasets.arrays import read_arrays
 from .agents.datasets.minari_export import export_minari

@@ -13,7 +13,8 @@ from ._clone import BesideThePackage
 
 # Under `lingerstone`: a former module, and where its names are now. Some are packages today.
 MOVED = {
-    "_api": "_experiments",
+    "_api": "_measuring _training",
+    "_experiments": "_measuring _training",
     "agents": "",
     "agents.evaluation.plots": "agents.reporting.plots",
     "agents.evaluation.tables": "agents.reporting.grids",

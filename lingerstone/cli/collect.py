@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from lingerstone import _experiments
+from lingerstone import _measuring
 from lingerstone.agents.datasets.collect import RECORD_ENDINGS
 from lingerstone.agents.datasets.minari_export import export_minari, place_for
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
@@ -52,7 +52,7 @@ def collect(
         place_for(minari)
         if out.suffix.lower() not in RECORD_ENDINGS:
             raise InputError("--minari is made from records, so give --out a .jsonl file")
-    _experiments.collect(
+    _measuring.collect(
         agent, rules.game, episodes, out, against, seed,
         scores=scores, threads=threads, rules=rules.options,
     )  # fmt: skip

@@ -6,7 +6,7 @@ from typing import Any
 
 import click
 
-from lingerstone import _experiments
+from lingerstone import _measuring
 from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.agents.evaluation.results import (
     document,
@@ -114,7 +114,7 @@ def tournament(
     """Play each of AGENTS against a table of each other, and rate them."""
     rules = table_rules(game, settings, agents)
     where = {"out": out, "workers": workers, "scheduler": scheduler, "rules": rules.options}
-    run = _experiments.tournament(agents, rules.game, deals, seed, **where)  # type: ignore[arg-type]
+    run = _measuring.tournament(agents, rules.game, deals, seed, **where)  # type: ignore[arg-type]
     show(run.results, as_json)
     _tell_where(run.folder, "heat_map.png", "a heat map")
 
@@ -137,7 +137,7 @@ def suite(
 ) -> None:
     """Run the benchmark: AGENT against styles of play that it has not met."""
     rules = table_rules(game, settings, [agent])
-    run = _experiments.suite(agent, rules.game, out=out, rules=rules.options, **how)
+    run = _measuring.suite(agent, rules.game, out=out, rules=rules.options, **how)
     show(run.results, as_json)
     _tell_where(run.folder, "suite.png", "a plot")
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import click
 
-from lingerstone import _experiments
+from lingerstone import _training
 from lingerstone.agents.reporting.progress import tell
 from lingerstone.agents.specs import rejoin_settings
 from lingerstone.agents.training.config import check_agents
@@ -73,12 +73,12 @@ def train(
     """Train an agent, then measure it against the baselines."""
     changes = parse_assignments(settings)
     if dry_run:
-        config = _experiments.resolve_config(name, out, changes, resume)
+        config = _training.resolve_config(name, out, changes, resume)
         check_agents(config)
         click.echo(config.to_yaml(), nl=False)
         return
     with _resumable("lingerstone train --resume"):
-        run = _experiments.train(name, out, changes, resume=resume)
+        run = _training.train(name, out, changes, resume=resume)
     if run:
         show(run.results, as_json)
         tell(f"The agent, results.json and report.html are in {run.folder}")
@@ -111,7 +111,7 @@ def exploit(
     """Look for a best response to a table of AGENT: a lower bound on its exploitability."""
     rules = table_rules(game, settings, [agent])
     with _resumable("the same command and --out"):
-        run = _experiments.exploit(
+        run = _training.exploit(
             agent, rules.game, steps, deals, seed, method=method, out=out, rules=rules.options
         )
     show(run.results, as_json)
@@ -152,7 +152,7 @@ def sweep(
     for key, tried in values.items():
         values[key] = rejoin_settings(tried) if all(isinstance(v, str) for v in tried) else tried
     listed = [read_number(seed) for seed in seeds.split(",") if seed]
-    run = _experiments.sweep(
+    run = _training.sweep(
         name,
         out,
         parse_assignments(settings),
