@@ -1,11 +1,13 @@
 """The public functions that play and measure agents. The command line is a shell over these."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Unpack
 
 from ._experiments import Location, Run, optional_path, rules_from
 from .agents.datasets.collect import collect_games
+from .agents.evaluation.jobs import RunJobs, run_all
 from .agents.evaluation.results import Comparison, Result, measure, measure_pair
 from .agents.evaluation.suite import check_suite, run_suite
 from .agents.opponents import Table
@@ -99,14 +101,11 @@ def tournament(
     """
     from .agents.evaluation.tournament import check_entrants, run_tournament  # SciPy loads slowly
 
-    resolved, seed, things = rules_from(game, rules, options), checked_seed(seed), dict[str, Any]()
+    resolved, seed = rules_from(game, rules, options), checked_seed(seed)
     entrants = check_entrants(agents, resolved, deals, seed)
-    as_settings([spec for spec in entrants.values() if isinstance(spec, str)], things)
-    folder = files.empty_folder(optional_path(out), "tournament")
-    with signals.stoppable(), standing_in(things), progress_meter("Playing", quiet) as meter:
-        results = run_tournament(entrants, resolved, int(deals), seed, workers, scheduler, meter)
-    fill_folder(results, folder, "heat_map.png")
-    return Run(folder, results)
+    play = partial(run_tournament, entrants, resolved, int(deals), seed)
+    where = out, workers, scheduler, quiet
+    return _share_out("tournament", "heat_map.png", play, [*entrants.values()], *where)
 
 
 def suite(
@@ -141,13 +140,28 @@ def suite(
     Returns:
         The results. `run["win_rate"]` has the `mean`, `low` and `high` of the test split.
     """
-    resolved, seed, things = rules_from(game, rules, options), checked_seed(seed), dict[str, Any]()
-    deals = check_suite(agent, resolved, deals)
-    as_settings(agent if isinstance(agent, str) else None, things)
-    folder = files.empty_folder(optional_path(out), "suite")
+    resolved, seed = rules_from(game, rules, options), checked_seed(seed)
+    play = partial(run_suite, agent, resolved, check_suite(agent, resolved, deals), seed)
+    return _share_out("suite", "suite.png", play, [agent], out, workers, scheduler, quiet)
+
+
+def _share_out(
+    kind: str,
+    plot: str,
+    play: Callable[[RunJobs], dict[str, Any]],
+    agents: Sequence[Spec],
+    out: Location | None,
+    workers: int | None,
+    scheduler: str | None,
+    quiet: bool,
+) -> Run:
+    """Run the jobs of `play` on processes or a cluster, and leave its results in a new folder."""
+    things: dict[str, Any] = {}
+    as_settings([spec for spec in agents if isinstance(spec, str)], things)
+    folder = files.empty_folder(optional_path(out), kind)
     with signals.stoppable(), standing_in(things), progress_meter("Playing", quiet) as meter:
-        results = run_suite(agent, resolved, deals, seed, workers, scheduler, meter)
-    fill_folder(results, folder, "suite.png")
+        results = play(lambda jobs: run_all(jobs, agents, workers, scheduler, meter))
+    fill_folder(results, folder, plot)
     return Run(folder, results)
 
 

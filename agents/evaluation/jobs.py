@@ -2,7 +2,7 @@
 
 import contextlib
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
 
 from lingerstone.agents.specs import Spec, files_to_carry
@@ -10,15 +10,18 @@ from lingerstone.helpers.cluster import run_on_cluster
 from lingerstone.helpers.errors import InputError, users_traceback
 from lingerstone.helpers.workers import OnProgress, run_locally, why_failed
 
+Jobs = Mapping[Any, tuple[str, bytes]]  # each is a title and what `pack` made
+RunJobs = Callable[[Jobs], dict[Any, Any]]
+
 
 def run_all(
-    jobs: Mapping[Any, tuple[str, bytes]],
+    jobs: Jobs,
     agents: Iterable[Spec],
     workers: int | None,
     scheduler: str | None,
     on_progress: OnProgress,
 ) -> dict[Any, Any]:
-    """Each job is a title and what `pack` made. The first to fail stops them all."""
+    """The first to fail stops them all."""
     keys, packed = list(jobs), [job for _, job in jobs.values()]
     if scheduler:
         texts = [os.fspath(one) for one in agents if isinstance(one, str | os.PathLike)]

@@ -127,7 +127,7 @@ class Comparison:
 
 def _plain(value: Any) -> Any:
     if isinstance(value, Result | Comparison):
-        return {one.name: _plain(getattr(value, one.name)) for one in fields(value)}
+        return {field.name: _plain(getattr(value, field.name)) for field in fields(value)}
     if isinstance(value, Estimate):
         return value._asdict()
     return [_plain(item) for item in value] if isinstance(value, tuple) else value

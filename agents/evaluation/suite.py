@@ -21,7 +21,7 @@ from lingerstone.helpers.workers import OnProgress, pack
 
 from .duplicate import MAX_DEALS_PLAYED
 from .intervals import Estimate, estimate_mean, estimate_share
-from .jobs import run_all
+from .jobs import RunJobs
 from .results import Result, document, measure, seat_agents
 
 # Whatever changes a figure takes a new protocol: these, the tables, or the styles in either split.
@@ -53,20 +53,14 @@ def check_suite(agent: Spec, rules: Rules, deals: int | None) -> int:
 
 
 def run_suite(
-    agent: Spec,
-    rules: Rules,
-    deals: int,
-    seed: int,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    on_progress: OnProgress = lambda _: None,
+    agent: Spec, rules: Rules, deals: int, seed: int, run_jobs: RunJobs
 ) -> dict[str, Any]:
     """Each table is a job with deals of its own, so the workers cannot affect the result."""
     jobs = {
         fixture: (f"against {fixture.against}", pack(_play, agent, fixture, rules, deals, seed))
         for fixture in FIXTURES
     }
-    played: dict[Fixture, Result] = run_all(jobs, [agent], workers, scheduler, on_progress)
+    played: dict[Fixture, Result] = run_jobs(jobs)
     test, training = (
         [played[one].outcomes for one in FIXTURES if one.split == split]
         for split in ("test", "training")

@@ -18,7 +18,7 @@ from lingerstone.helpers.workers import OnProgress, pack
 
 from .duplicate import checked_deals
 from .intervals import Estimate
-from .jobs import run_all
+from .jobs import RunJobs
 from .results import document, measure, seat_agents
 
 MAX_ENTRANTS = 32
@@ -48,13 +48,7 @@ def check_entrants(entrants: Any, rules: Rules, deals: int, seed: int) -> dict[s
 
 
 def run_tournament(
-    entrants: Mapping[str, Spec],
-    rules: Rules,
-    deals: int,
-    seed: int,
-    workers: int | None = None,
-    scheduler: str | None = None,
-    on_progress: OnProgress = lambda _: None,
+    entrants: Mapping[str, Spec], rules: Rules, deals: int, seed: int, run_jobs: RunJobs
 ) -> dict[str, Any]:
     """Every cell is a job of its own on the same deals, so the workers cannot affect the result."""
     names, table = list(entrants), (rules, deals, seed)
@@ -62,14 +56,11 @@ def run_tournament(
         (a, b): (f"{a} against {b}", pack(_play_cell, entrants[a], entrants[b], *table))
         for a, b in itertools.product(entrants, repeat=2)
     }
-    cells = run_all(jobs, entrants.values(), workers, scheduler, on_progress)
+    cells = run_jobs(jobs)
     results = [cell[0] | {"agent": a, "against": b} for (a, b), cell in cells.items()]
     blocks = [cell[1] for cell in cells.values()]
     wins = np.reshape(blocks, (len(names), len(names), 2, -1))
-    content: dict[str, Any] = {
-        "results": results,
-        "ratings": {},
-    }
+    content: dict[str, Any] = {"results": results, "ratings": {}}
     if reason := _why_no_ratings(wins, names):
         content["no_ratings_because"] = reason
     else:
