@@ -236,7 +236,7 @@ def test_a_card_played_after_showing_out_must_have_been_drawn():
 @given(tables(matches=False), SEEDS, st.integers(0, 40))
 def test_search_worlds_hold_each_card_once_and_the_right_number_each(table, seed, plays):
     game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
-    for world in sample_worlds(game.view(), 3, seed):
+    for world in sample_worlds(game.view(), *seen_deals(game.view().log()), 3, seed):
         hands = [members(hand) for hand in world["hands"][: game.rules.players]]
         stock = world["deck"][world["stock_top"] : world["stock_end"]].tolist()
         assert tuple(map(len, hands)) == game.hand_sizes

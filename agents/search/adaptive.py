@@ -8,7 +8,7 @@ import numpy as np
 
 from lingerstone.agents.neural.pretrained import PretrainedAgent
 from lingerstone.agents.neural.trained import TrainedAgent
-from lingerstone.envs.core.events import last_deal
+from lingerstone.envs.core.events import SeenDeal, last_deal
 from lingerstone.envs.core.scores import Belief, Habit, Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
@@ -52,13 +52,14 @@ def network_for(rules: Rules) -> TrainedAgent | None:
 
 class AdaptiveSearch(Searcher):
     kind = "adaptive"
+    default_samples = {"linger_longer": 1200, "rolling_stone": 350}  # noqa: RUF012
     trained_against = ("population", "basic", "greedy", "random")  # the last three by its network
 
     def _usual_samples(self, rules: Rules) -> int:
-        unguided = {"linger_longer": 1200, "rolling_stone": 350}[rules.game]
-        return (network_for(rules) and TUNINGS[rules.game].guided_samples) or unguided
+        guided = TUNINGS[rules.game].guided_samples if network_for(rules) else 0
+        return guided or super()._usual_samples(rules)
 
-    def _search(self, view: View, samples: int, seed: int) -> Thought:
+    def _search(self, view: View, _deal: SeenDeal, samples: int, seed: int) -> Thought:
         tuning, network = TUNINGS[view.rules.game], network_for(view.rules)
         worlds, guesses = self._sample(view, samples, seed)
         bonus, address = np.zeros(CARDS), 0

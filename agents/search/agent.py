@@ -6,7 +6,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.agents import require_turn
-from lingerstone.envs.core.events import last_deal, seen_deals
+from lingerstone.envs.core.events import SeenDeal, last_deal, seen_deals
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
@@ -82,12 +82,12 @@ class Searcher:
     def _think(self, view: View) -> Thought:
         [deal] = seen_deals(last_deal(view.log()))
         seed = derive_seed(self._seed, view.seat, view.deal, deal[:4] + (deal.setup or ()))
-        return self._search(view, self._samples or self._usual_samples(view.rules), seed)
+        return self._search(view, deal, self._samples or self._usual_samples(view.rules), seed)
 
     def _usual_samples(self, rules: Rules) -> int:
         return self.default_samples[rules.game]
 
-    def _search(self, view: View, samples: int, seed: int) -> Thought:
+    def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> Thought:
         raise NotImplementedError
 
 
@@ -95,8 +95,8 @@ class FlatSearch(Searcher):
     kind = "search"
     default_samples = {"linger_longer": 1600, "rolling_stone": 800}  # noqa: RUF012
 
-    def _search(self, view: View, samples: int, seed: int) -> Thought:
-        worlds = sample_worlds(view, samples, seed)
+    def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> Thought:
+        worlds = sample_worlds(view, deal, samples, seed)
         return Thought(*flat_search(worlds, np.uint64(seed), NO_BONUS, None))
 
 
@@ -104,5 +104,5 @@ class TreeSearch(Searcher):
     kind = "ismcts"
     default_samples = {"linger_longer": 1700, "rolling_stone": 1150}  # noqa: RUF012
 
-    def _search(self, view: View, samples: int, seed: int) -> Thought:
-        return Thought(*tree_search(sample_worlds(view, samples, seed), np.uint64(seed)))
+    def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> Thought:
+        return Thought(*tree_search(sample_worlds(view, deal, samples, seed), np.uint64(seed)))

@@ -2,15 +2,14 @@
 
 import numpy as np
 
-from lingerstone.envs.core.events import last_deal, seen_deals
+from lingerstone.envs.core.events import SeenDeal
 from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.view import View
 from lingerstone.helpers.seeds import derive_seed, seed_range
 
 
-def sample_worlds(view: View, samples: int, seed: int) -> np.ndarray:
+def sample_worlds(view: View, deal: SeenDeal, samples: int, seed: int) -> np.ndarray:
     """Engine states for the present position of `view.sample`, without replaying the past."""
-    [deal] = seen_deals(last_deal(view.log()))
     orders, unseen = sample_packs(view.rules, view.seat, deal, seed, samples, with_past=False)
     worlds = view.stored(samples).states
     worlds["hands"] |= unseen | worlds["known"][0]
