@@ -90,10 +90,4 @@ def own_rolling_stone(g: State, _stream: Any) -> int:
     return by_rank(g, np.int64(rule.value), cards) if count(cards) > 1 else lowest(cards)
 
 
-@inline
-def own_linger_longer(g: State, stream: Any) -> int:
-    """A dispatch is linked by this name, so it cannot share `basic`'s."""
-    return basic_linger_longer(g, stream)
-
-
-own_card = for_each_game(linger_longer=own_linger_longer, rolling_stone=own_rolling_stone)
+own_card = for_each_game(linger_longer=basic_linger_longer, rolling_stone=own_rolling_stone)

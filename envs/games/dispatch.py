@@ -18,5 +18,6 @@ def for_each_game(*, linger_longer: Any, rolling_stone: Any) -> Callable[..., An
             return linger_longer(g, *arguments)
         return rolling_stone(g, *arguments)
 
-    dispatch.__qualname__ = f"dispatch_{linger_longer.__name__}"  # machine code is linked by name
+    # Machine code is linked by name, so each pair needs its own.
+    dispatch.__qualname__ = f"dispatch_{linger_longer.__name__}_{rolling_stone.__name__}"
     return inline(dispatch)
