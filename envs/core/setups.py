@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.envs.engine import log
-from lingerstone.envs.engine.bits import RANKS, SUITS, suit_cards
-from lingerstone.envs.engine.dealing import start_trick
+from lingerstone.envs.engine.bits import RANKS, SUITS
+from lingerstone.envs.engine.dealing import start_play
 from lingerstone.envs.engine.jit import lean_kernel
 from lingerstone.envs.engine.state import NO_SUIT, Array
 
@@ -78,9 +78,7 @@ def set_up(setup: Setup, states: Array, spans: Array, words: Array) -> None:
 def _lead(states: Array, spans: Array, words: Array, leader: int, public: Array) -> None:
     for row in range(len(states)):
         g, span = states[row], spans[row]
-        start_trick(g, leader)
-        if g.trump_lead and not g.plays and g.legal & suit_cards(g.trump):
-            g.legal &= suit_cards(g.trump)
+        start_play(g, leader)
         heading = span.base + span.end - log.ENTRY_WORDS
         words[heading] = words[heading] & ~(255 << log.SHOWN) | g.shown + 1 << log.SHOWN
         for seat in range(g.players):

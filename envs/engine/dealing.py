@@ -83,8 +83,14 @@ def deal_deck(g: State) -> None:
     g.trump, g.shown = NO_SUIT, -1
     if g.trump_rule != NO_TRUMPS:
         turn_up_trump(g)
-    start_trick(g, next_seat(g.active, g.dealer))
-    if g.trump_lead and g.legal & suit_cards(g.trump):
+    start_play(g, next_seat(g.active, g.dealer))
+
+
+@inline
+def start_play(g: State, leader: int) -> None:
+    """At a new deal, or one set up in progress."""
+    start_trick(g, leader)
+    if g.trump_lead and not g.plays and g.legal & suit_cards(g.trump):
         g.legal &= suit_cards(g.trump)
 
 
