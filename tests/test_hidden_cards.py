@@ -58,7 +58,7 @@ def everything_given(game, seat):
     return given
 
 
-@settings(max_examples=150)
+@settings(max_examples=250)
 @given(tables(), SEEDS, st.integers(0, 60), st.integers(0, 6))
 def test_a_sample_replays_legally_and_gives_the_seat_the_same_things(table, seed, plays, seat):
     game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)

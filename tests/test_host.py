@@ -159,11 +159,11 @@ def run():
 right, _ = run()
 files = sorted(pathlib.Path(os.environ["NUMBA_CACHE_DIR"]).rglob("*.*"))
 assert run() == (right, False) and len(files) >= 5
-for number, path in enumerate(files):
+for path in files:
     sound, third = path.read_bytes(), path.stat().st_size // 3
-    damage = b"", sound[:-third], sound[:third] + bytes(third) + sound[2 * third :]
-    path.write_bytes(damage[number % 3])
-    assert run() == (right, True), path
+    for damaged in (b"", sound[:-third], sound[:third] + bytes(third) + sound[2 * third :]):
+        path.write_bytes(damaged)
+        assert run() == (right, True), path
 assert run() == (right, False)
 
 def refuse(path, *_, **__):

@@ -31,9 +31,15 @@ def page():
         page, trouble, requests = browser.new_page(), [], []
         for kind in ("console", "pageerror", "dialog"):
             page.on(kind, lambda event: trouble.append(str(event)))
-        page.on("request", lambda request: requests.append(request.url.partition(":")[0]))
+        page.on("request", lambda request: requests.append(request))
         yield page
-        assert (trouble, set(requests)) == ([], {"file"})
+        opened = [
+            one.url.startswith("file:")
+            and one.is_navigation_request()
+            and one.frame == page.main_frame
+            for one in requests
+        ]
+        assert (trouble, set(opened)) == ([], {True})
         browser.close()
 
 

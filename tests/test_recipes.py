@@ -32,8 +32,8 @@ def test_a_recipe_trains_and_is_evaluated(recipe, game, rules, capsys):
     assert f"3 deals, {'100.0' if rules else '0.0'}% at the play limit" in capsys.readouterr().out
 
 
-def test_maskable_ppo_with_spawned_workers():
-    game, rules = TABLES[1]
+@pytest.mark.parametrize(("game", "rules"), TABLES[:2])
+def test_maskable_ppo_with_spawned_workers(game, rules):
     flags = [
         "--env",
         GYM_IDS[game].split("/")[1],
