@@ -1,7 +1,8 @@
 """sb3-contrib's MaskablePPO, learning one seat against fixed opponents.
 
 The rollout, the advantages and the loss are all sb3-contrib's: see `MaskablePPO.train` for the
-loss. Our `loss.py` plays no part. This file only gives MaskablePPO our games and our model.
+loss. Our `loss.py` plays no part. This file gives MaskablePPO our games and our model, and spares
+it some copying. tests/test_maskable_ppo.py checks that it learns what the stock parts would.
 """
 
 from typing import Any
@@ -10,7 +11,7 @@ import numpy as np
 import torch
 from gymnasium import spaces
 from sb3_contrib import MaskablePPO
-from sb3_contrib.common.maskable.distributions import MaskableCategoricalDistribution
+from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer
 from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
@@ -20,9 +21,9 @@ from lingerstone.envs.batched.arena import NEVER_STEPPED
 from lingerstone.helpers.errors import InputError
 
 from .learner import Learner, Metrics
-from .models import NetworkOutputs
 
 _INT8 = np.iinfo(np.int8)  # a Box must have bounds, though MaskablePPO never reads them
+_ILLEGAL_LOGIT = -1e8  # as in sb3-contrib; finite, so that the entropy has no 0 * -inf in it
 
 
 class MaskablePpoLearner(Learner):
@@ -39,7 +40,7 @@ class MaskablePpoLearner(Learner):
         self.arena.draw_seats_from([self.pool], seat=None)
         self.arena.deal(self.arena.rows, self.seeds)
         self._env = _ArenaVecEnv(self)
-        self._sb3: Any = MaskablePPO(
+        self._sb3: Any = _MaskablePpo(
             _ModelPolicy,
             self._env,
             n_steps=ppo.rollout,
@@ -51,7 +52,8 @@ class MaskablePpoLearner(Learner):
             ent_coef=ppo.entropy,
             vf_coef=ppo.value_weight,
             max_grad_norm=ppo.max_gradient,
-            policy_kwargs={"learner": self},
+            rollout_buffer_class=_RolloutBuffer,
+            policy_kwargs={"learner": self, "env": self._env},
             device=self.device,
         )
         self._sb3.set_logger(Logger(folder=None, output_formats=[]))
@@ -63,6 +65,7 @@ class MaskablePpoLearner(Learner):
         # SB3 sets the optimiser's learning rate itself, so it is told to keep the one that is set.
         learning_rate = self.optimizer.param_groups[0]["lr"]
         sb3.lr_schedule = lambda _progress: learning_rate
+        self.model.begin_rollout()
         # It starts from the games as they stand, and not from what it remembers of the last
         # rollout, which a resumed run would not have.
         sb3._last_obs = self._env.reset()  # noqa: SLF001
@@ -80,10 +83,38 @@ class MaskablePpoLearner(Learner):
         }
 
 
+class _MaskablePpo(MaskablePPO):
+    def _update_info_buffer(self, *_: Any, **__: Any) -> None:
+        """SB3 would search every info for an episode's statistics, which ours never have."""
+
+
+class _RolloutBuffer(MaskableDictRolloutBuffer):
+    """Gives the same minibatches as sb3-contrib's buffer, with one copy in place of three."""
+
+    @staticmethod
+    def swap_and_flatten(array: np.ndarray) -> np.ndarray:
+        """Flatten without swapping, which would copy the whole rollout to order it by game."""
+        steps, games, *shape = array.shape
+        return array.reshape(steps * games, *shape)
+
+    def _get_samples(self, batch_inds: np.ndarray, env: Any = None) -> Any:
+        """SB3 numbers the decisions game by game, and ours still lie step by step."""
+        games, steps = np.divmod(batch_inds, self.buffer_size)
+        return super()._get_samples(steps * self.n_envs + games, env)
+
+    def to_torch(self, array: np.ndarray, copy: bool = False) -> torch.Tensor:
+        """The rows of a minibatch have just been gathered, and so are a copy already."""
+        return super().to_torch(array, copy)
+
+
 class _ArenaVecEnv(VecEnv):
     """The learner's games as an SB3 environment.
 
     Its observations are the model's inputs, and its actions are the model's slots.
+
+    Attributes:
+        predictions: What the network makes of the latest observations. It runs as they are made,
+            because the compiled network reads the games themselves, and is faster than torch.
     """
 
     def __init__(self, learner: Learner) -> None:
@@ -104,7 +135,7 @@ class _ArenaVecEnv(VecEnv):
     def _observe(self) -> dict[str, np.ndarray]:
         # The arrays are new each time, because SB3 stores them only after the next step.
         inputs, self._cards = self._model.blank(self.num_envs)
-        self._model.encode(self._arena.store, inputs, self._cards)
+        self.predictions = self._model.decide(self._arena.store, inputs, self._cards)
         return inputs
 
     def step_async(self, actions: np.ndarray) -> None:
@@ -138,8 +169,12 @@ class _ArenaVecEnv(VecEnv):
         return infos
 
     def env_method(self, *_: Any, **__: Any) -> Any:
-        """The only method that SB3 calls is `action_masks`."""
-        return self._cards != EMPTY_SLOT
+        """The only method that SB3 calls is `action_masks`.
+
+        SB3 stacks the list that it gets, and the buffer and the policy reshape the result. One
+        array of all the masks is far quicker to stack than an array for each game.
+        """
+        return [self._cards != EMPTY_SLOT]
 
     # A VecEnv must have the rest, but MaskablePPO needs nothing from them.
 
@@ -159,8 +194,9 @@ class _ArenaVecEnv(VecEnv):
 class _ModelPolicy(MaskableActorCriticPolicy):
     """An SB3 policy that uses the learner's model and optimiser, and builds none of its own."""
 
-    def __init__(self, *args: Any, learner: Learner, **kwargs: Any) -> None:
+    def __init__(self, *args: Any, learner: Learner, env: _ArenaVecEnv, **kwargs: Any) -> None:
         self._learner = learner
+        self._env = env
         super().__init__(*args, **kwargs)
 
     def _build(self, lr_schedule: Any) -> None:
@@ -173,30 +209,31 @@ class _ModelPolicy(MaskableActorCriticPolicy):
         was_a_batch = False
         return self._learner.model.tensors(batch), was_a_batch
 
-    def _run_network(self, inputs: Any) -> NetworkOutputs:
-        """SB3's buffer turns an input of shape `[n]` into a column, which is undone here."""
-        model = self._learner.model
-        shaped = {
-            name: inputs[name].reshape(len(inputs[name]), *spec.shape)
-            for name, spec in model.input_specs.items()
-        }
-        return model(shaped)
-
-    def _distribution_and_values(self, inputs: Any, masks: Any) -> tuple[Any, torch.Tensor]:
-        outputs = self._run_network(inputs)
-        distribution = MaskableCategoricalDistribution(self._learner.model.slots)
-        distribution.proba_distribution(outputs.logits)
-        distribution.apply_masking(masks)
-        return distribution, outputs.values.unsqueeze(1)
-
     def forward(self, obs: Any, deterministic: bool = False, action_masks: Any = None) -> Any:
-        distribution, values = self._distribution_and_values(obs, action_masks)
-        actions = distribution.get_actions(deterministic)
-        return actions, values, distribution.log_prob(actions)
+        """Sample a slot for each game of the rollout. `obs` is always the latest observation."""
+        predictions = self._env.predictions
+        all_log_probs = _log_probs(torch.from_numpy(predictions.logits), action_masks)
+        actions = torch.multinomial(all_log_probs.softmax(1), num_samples=1)
+        values = torch.from_numpy(predictions.values)
+        return actions.squeeze(1), values.unsqueeze(1), all_log_probs.gather(1, actions).squeeze(1)
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor, action_masks: Any = None) -> Any:
-        distribution, values = self._distribution_and_values(obs, action_masks)
-        return values, distribution.log_prob(actions), distribution.entropy()
+        """A minibatch's values, the log probabilities of its actions, and its entropies."""
+        outputs = self._learner.model(obs)
+        all_log_probs = _log_probs(outputs.logits, action_masks)
+        log_probs = all_log_probs.gather(1, actions.unsqueeze(1)).squeeze(1)
+        # With illegal slots among them, softmax is much faster than exp.
+        entropies = -(all_log_probs.softmax(1) * all_log_probs).sum(1)
+        return outputs.values.unsqueeze(1), log_probs, entropies
 
     def predict_values(self, obs: Any) -> torch.Tensor:
-        return self._run_network(obs).values.unsqueeze(1)
+        return self._learner.model(obs).values.unsqueeze(1)
+
+
+def _log_probs(logits: torch.Tensor, masks: Any) -> torch.Tensor:
+    """Each slot's log probability, `[n, slots]`.
+
+    sb3-contrib's `MaskableCategorical` gives the same, but normalises the logits three times.
+    """
+    legal = torch.as_tensor(masks, dtype=torch.bool).reshape(logits.shape)
+    return torch.where(legal, logits, _ILLEGAL_LOGIT).log_softmax(1)
