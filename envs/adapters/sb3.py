@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -37,8 +38,23 @@ class OneSeatVecEnv(VectorFace, VecEnv):
         self._returns = np.zeros(size)  # of the episodes in progress
         self._lengths = np.zeros(size, int)
         self._began = time.time()
+        self._plain_infos = np.array(  # by seat, for a step with nothing else to report
+            [
+                {"seat": seat, "illegal": False, "TimeLimit.truncated": False}
+                for seat in range(self.rules.players)
+            ]
+        )
         if seed is not None:
             self.seed(seed)
+
+    @cached_property
+    def reset_infos(self) -> list[dict[str, Any]]:  # type: ignore[override]
+        """The info with which each game's episode began. It is made only if somebody asks."""
+        return [{"seat": seat, "illegal": False} for seat in self._seats.tolist()]
+
+    def _note_seats(self, seats: np.ndarray) -> None:
+        self._seats = seats
+        vars(self).pop("reset_infos", None)
 
     def seed(self, seed: int | None = None) -> list[int | None]:
         """Game `i` gets `seed + i` at the next reset."""
@@ -55,7 +71,7 @@ class OneSeatVecEnv(VectorFace, VecEnv):
             options = [checked_dict("options", one) for one in self._options]
         with self._games.arena.lock:
             out = self._games.reset(None if self._seeds[0] is None else self._seeds, options)
-            self.reset_infos = [{"seat": seat, "illegal": False} for seat in out.player.tolist()]
+            self._note_seats(out.player)
             self._returns[:] = self._lengths[:] = 0
             self._reset_seeds()
             self._reset_options()
@@ -75,10 +91,12 @@ class OneSeatVecEnv(VectorFace, VecEnv):
             assert endings
             self._returns += out.earned
             self._lengths += 1
-            infos: list[dict[str, Any]] = [
-                {"seat": seat, "illegal": illegal, "TimeLimit.truncated": False}
-                for seat, illegal in zip(out.player.tolist(), out.illegal.tolist(), strict=True)
-            ]
+            self._note_seats(out.player)
+            # Copying a dict is quicker than building it. The games cannot share one, nor can the
+            # steps, since wrappers and callbacks write into infos and keep them.
+            infos = list(map(dict.copy, self._plain_infos[out.player].tolist()))
+            for row in np.flatnonzero(out.illegal).tolist():
+                infos[row]["illegal"] = True
             self._report_endings(endings, out, infos)
             self._show()
         return out.seen, out.earned.astype(np.float32), out.ended, infos
@@ -98,7 +116,6 @@ class OneSeatVecEnv(VectorFace, VecEnv):
         )
         for row, last_observation, seat, truncated, earned, length in ended:
             info = infos[row]
-            self.reset_infos[row] = {"seat": info["seat"], "illegal": False}
             info["seat"] = seat
             info["TimeLimit.truncated"] = truncated
             info["terminal_observation"] = last_observation
