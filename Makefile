@@ -6,10 +6,6 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 ENVIRONMENT_TESTS := tests/test_rules.py tests/test_environments.py tests/test_records.py \
 	tests/test_hidden_cards.py tests/test_pictures.py tests/test_play.py tests/test_history.py
-# These start, stop and kill whole programs, which is slow.
-PROGRAM_TESTS := tests/test_cluster.py tests/test_host.py tests/test_killing.py \
-	tests/test_packaging.py tests/test_stopping.py tests/test_sweep.py tests/test_training.py \
-	tests/test_worker_groups.py tests/test_workers.py
 
 .PHONY: train test test-programs lint docs test-compatibility benchmark leaderboard
 
@@ -17,10 +13,10 @@ train: $(VENV)/installed-train
 	$(BIN)/python train.py --config $(CONFIG) $(ARGS)
 
 test: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(PROGRAM_TESTS:%=--ignore=%) $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m 'not program' $(ARGS)
 
 test-programs: $(VENV)/installed-dev
-	$(BIN)/python -m pytest -n 2 --dist worksteal $(PROGRAM_TESTS) $(ARGS)
+	$(BIN)/python -m pytest -n 2 --dist worksteal -m program $(ARGS)
 
 lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .

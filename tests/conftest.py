@@ -1,3 +1,4 @@
+import gc
 import io
 import os
 import sys
@@ -21,6 +22,12 @@ settings.register_profile(
 settings.load_profile("seeded")
 
 
+def pytest_collection_finish():
+    """Spare every later garbage collection a walk through torch and all else that was imported."""
+    gc.collect()
+    gc.freeze()
+
+
 @pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
@@ -36,6 +43,12 @@ def write_module(tmp_path, monkeypatch):
         monkeypatch.delitem(sys.modules, name, raising=False)
 
     return write
+
+
+@pytest.fixture
+def reports_without_curves(monkeypatch):
+    """For tests of many tiny runs, where drawing the report's plot would take most of the time."""
+    monkeypatch.setattr("lingerstone.agents.results.report.plot", lambda _chart: b"")
 
 
 @pytest.fixture

@@ -38,6 +38,8 @@ TABLES = {
     ),
 }
 AGENTS = ["random", "greedy", "basic", "counter", "search:samples=9", "ismcts:samples=9"]
+# The `repr` of each int8, at that index. The negative ones count from the end.
+INT8_REPRS = np.array([repr(number) for number in (*range(128), *range(-128, 0))], object)
 
 
 class Whimsical:
@@ -55,6 +57,8 @@ class Whimsical:
 
 
 def plain(value):
+    if isinstance(value, np.ndarray) and value.dtype == np.int8 and value.ndim > 0:
+        return ["int8", INT8_REPRS[value].tolist()]  # as below, but far quicker for observations
     if isinstance(value, np.ndarray):
         return [str(value.dtype), plain(value.tolist())]
     if isinstance(value, dict):

@@ -15,6 +15,8 @@ from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.workers import SLOT
 
+pytestmark = pytest.mark.program
+
 AGENT = """
 class Mine:
     def act(self, view):

@@ -152,6 +152,7 @@ print(json.dumps(left))
 """
 
 
+@pytest.mark.program
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_killed_tournament_leaves_no_folder_and_can_be_run_again():
     """It is killed before its first file gets its name, then before its second, and so on."""
@@ -162,6 +163,7 @@ def test_a_killed_tournament_leaves_no_folder_and_can_be_run_again():
     assert last == [0, ["heat_map.png", "tournament.csv", "tournament.json", "tournament.tex"]]
 
 
+@pytest.mark.program
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
 def test_a_suite_that_is_killed_again_and_again_has_its_json_only_at_the_end():
     """Each try gets one file further than the last, and goes on from what that one kept."""
@@ -222,6 +224,7 @@ class Agent:
 """
 
 
+@pytest.mark.program
 @pytest.mark.parametrize("command", ["suite mine:Agent --json", "tournament mine:Agent basic"])
 def test_a_breakpoint_in_an_agent_reads_stdin_and_ends_the_progress_bar(command):
     Path("mine.py").write_text(STOPS_ONCE)

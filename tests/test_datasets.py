@@ -216,6 +216,7 @@ def test_numpy_saves_and_loads_the_arrays(name):
         assert set(loaded["agent"]) == {"basic", "random"}
 
 
+@pytest.mark.program
 def test_the_clone_of_search_beats_par():
     from examples.clone_search import main
 

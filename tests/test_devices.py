@@ -15,7 +15,10 @@ from lingerstone.agents.training.config import load_config
 from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.agents.training.torch_settings import torch_settings
 
-pytestmark = pytest.mark.filterwarnings(NOTE_ON_NOISY)
+pytestmark = [
+    pytest.mark.filterwarnings(NOTE_ON_NOISY),
+    pytest.mark.usefixtures("reports_without_curves"),
+]
 
 TINY_USERS_RUN = {key: value for key, value in TINY_RUN.items() if key != "network.width"}
 GPU = torch.device("cuda", 1)  # not the one that a process starts on

@@ -151,6 +151,7 @@ def test_comparing_an_agent_with_itself_finds_no_difference(cli):
     )
 
 
+@pytest.mark.program
 def test_a_tournament_does_not_depend_on_its_workers(cli, tmp_path):
     flags = [
         "tournament",

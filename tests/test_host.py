@@ -20,6 +20,8 @@ import lingerstone
 from lingerstone import InputError, evaluate, make_batch
 from lingerstone.envs.engine import jit
 
+pytestmark = pytest.mark.program
+
 
 def test_other_peoples_numba_code_still_compiles():
     x = sympy.Symbol("x")

@@ -15,6 +15,8 @@ from lingerstone.agents.evaluation.unfinished import PART_KIND, UNFINISHED
 from lingerstone.cli import lingerstone as command_line
 from lingerstone.helpers.files import is_partial
 
+pytestmark = pytest.mark.program
+
 GAME = ["--game", "linger_longer"]
 SHORT_RUN = TINY_RUN | {"steps": 1024, "evaluation.against": "basic"}
 TRAINING = ["--config", "linger4-selfplay", *set_flags(SHORT_RUN), "--out", "out"]

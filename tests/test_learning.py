@@ -17,6 +17,8 @@ from lingerstone.agents.training.learners.models import NetworkOutputs
 from lingerstone.agents.training.learners.rollout import Minibatch
 from lingerstone.agents.training.settings import Ppo
 
+pytestmark = pytest.mark.usefixtures("reports_without_curves")
+
 
 def test_the_loss_of_a_case_worked_by_hand():
     # The actions had chances 1/2, 1/2, 1/2 and 1/5, so their ratios are 1.5, 0.5, 1.5 and 1.25.

@@ -114,6 +114,7 @@ def test_a_large_pool_is_drawn_by_its_weights_and_stays_in_the_kernel():
     assert not batch._arena.roster.in_python
 
 
+@pytest.mark.program
 def test_a_style_goes_to_workers():
     high = make_style("high", **HIGH, noise=0.1)
     copy = pickle.loads(pickle.dumps(high))

@@ -145,6 +145,7 @@ minari_writer._wait_for = lambda writing: (writing.result(), os.kill(os.getpid()
 """
 
 
+@pytest.mark.program
 @pytest.mark.parametrize(
     ("trap", "status", "last_words"),
     [(FULL_DISK, 2, "a-v0: File too large"), (KILLED_AFTER_SOME_EPISODES, -9, "to a.jsonl")],

@@ -74,6 +74,7 @@ def test_every_deal_is_equally_likely():
     assert list(found.values()) == pytest.approx([1 / 70] * 70)
 
 
+@pytest.mark.program
 def test_cfr_solves_a_tiny_game_in_which_greedy_is_exploitable(capsys):
     solve_with_cfr.main(["greedy", "--trump", "stock_card", "--iterations", "20"])
     solved, greedy = map(float, re.findall(r"exploitability (\S+),", capsys.readouterr().out))

@@ -23,6 +23,8 @@ from lingerstone.agents.training.torch_settings import torch_settings
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.store import GameStore
 
+pytestmark = pytest.mark.usefixtures("reports_without_curves")
+
 NETWORKS = [None, "networks:Assembled", "networks:Remembers"]  # None is our own
 SHORT_RUN = TINY_RUN | {"steps": 1024, "evaluation.against": "basic", "validation.times": 0}
 PARTS = lingerstone.observation_slices(4)
@@ -226,6 +228,7 @@ def test_a_run_logs_the_terms_and_its_agent_does_not_need_the_loss(cli):
     cli("train", "--resume", "run", "--set", "steps=1536")
 
 
+@pytest.mark.program
 def test_a_loss_that_cannot_be_imported_reaches_workers_and_must_be_given_again_to_resume():
     loss = functools.partial(losses.shrink_values, weight=0.25)
     logged = {}
@@ -314,6 +317,7 @@ def test_the_trial_warns_of_a_loss_that_would_mislead(loss, note):
     assert [note in one for one in notes] == ([True] if note else [])
 
 
+@pytest.mark.program
 def test_the_magnet_example_runs(capsys):
     from examples import magnetic_mirror_descent
 

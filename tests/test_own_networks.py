@@ -18,7 +18,10 @@ from lingerstone.agents.training.config import load_config
 from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.helpers.tensor_files import write_tensors
 
-pytestmark = pytest.mark.filterwarnings(networks.NOTE_ON_NOISY)
+pytestmark = [
+    pytest.mark.filterwarnings(networks.NOTE_ON_NOISY),
+    pytest.mark.usefixtures("reports_without_curves"),
+]
 
 WITHOUT_WIDTH = {key: value for key, value in TINY_RUN.items() if key != "network.width"}
 NOISY = {"network": {"class": "networks:Noisy", "arguments": {"Hidden": 6}, "history": 3}}
@@ -234,11 +237,13 @@ print(lingerstone.exploit(Lowest(), "linger_longer", 1, 4, players=2)["results"]
 """
 
 
+@pytest.mark.program
 def test_the_experiments_run_on_what_a_notebook_or_an_unguarded_script_defines():
     Path("script.py").write_text(f"TINY_RUN = {TINY_RUN}{NOTEBOOK}")
     assert python("script.py").splitlines() == ["once", "{} 1", "net low named", "Lowest"]
 
 
+@pytest.mark.program
 def test_the_gru_example_trains_by_its_own_command(cli):
     from examples import gru
 
@@ -246,6 +251,7 @@ def test_the_gru_example_trains_by_its_own_command(cli):
     assert "counter *" in cli("train", *arguments, *set_flags(TINY_RUN)).out
 
 
+@pytest.mark.program
 def test_the_centralised_critic_and_league_examples_run(capsys):
     from examples import centralised_critic, league
 

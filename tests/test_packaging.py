@@ -13,6 +13,8 @@ from helpers import FOLDERS, ROOT, TINY_RUN, child_environment, copy_sources, py
 import lingerstone
 from lingerstone.envs.games.rules import OPTION_NAMES
 
+pytestmark = pytest.mark.program
+
 
 def sources():
     found = [path.relative_to(ROOT) for folder in FOLDERS for path in (ROOT / folder).glob("**/*")]

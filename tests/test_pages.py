@@ -24,26 +24,34 @@ BROWSER = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAME
 pytestmark = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium")
 
 
-@pytest.fixture
-def page():
-    """Fails the test on any console message, script error, dialog or request for more."""
+@pytest.fixture(scope="module")
+def browser():
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(
             executable_path=BROWSER, args=["--host-resolver-rules=MAP * ~NOTFOUND"]
         )
-        page, trouble, requests = browser.new_page(), [], []
-        for kind in ("console", "pageerror", "dialog"):
-            page.on(kind, lambda event: trouble.append(str(event)))
-        page.on("request", lambda request: requests.append(request))
-        yield page
-        opened = [
-            one.url.startswith("file:")
-            and one.is_navigation_request()
-            and one.frame == page.main_frame
-            for one in requests
-        ]
-        assert (trouble, set(opened)) == ([], {True})
+        yield browser
         browser.close()
+
+
+@pytest.fixture
+def page(browser):
+    """Fails the test on any console message, script error, dialog or request for more.
+
+    Each page has a context of its own, so it shares no history or storage with another test's.
+    """
+    page, trouble, requests = browser.new_page(), [], []
+    for kind in ("console", "pageerror", "dialog"):
+        page.on(kind, lambda event: trouble.append(str(event)))
+    page.on("request", lambda request: requests.append(request))
+    yield page
+    opened = [
+        one.url.startswith("file:") and one.is_navigation_request() and one.frame == page.main_frame
+        for one in requests
+    ]
+    found = trouble.copy(), set(opened)
+    page.close()
+    assert found == ([], {True})
 
 
 def test_the_replay_page_steps_and_switches_views(page, cli, tmp_path):

@@ -22,6 +22,7 @@ TABLES = [("linger_longer", {}), ("rolling_stone", {"max_plays": 12}), ("rolling
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
+@pytest.mark.program
 @pytest.mark.parametrize(("game", "rules"), TABLES)
 @pytest.mark.parametrize("recipe", ["maskable_ppo", "torchrl_ppo", "tianshou_dqn"])
 def test_a_recipe_trains_and_is_evaluated(recipe, game, rules, capsys):
@@ -32,6 +33,7 @@ def test_a_recipe_trains_and_is_evaluated(recipe, game, rules, capsys):
     assert f"3 deals, {'100.0' if rules else '0.0'}% at the play limit" in capsys.readouterr().out
 
 
+@pytest.mark.program
 @pytest.mark.parametrize(("game", "rules"), TABLES[:2])
 def test_maskable_ppo_with_spawned_workers(game, rules):
     flags = [
@@ -95,6 +97,7 @@ def test_python_in_the_docs_runs(page, tmp_path, monkeypatch):
     assert "lingerstone" in namespace
 
 
+@pytest.mark.program
 @pytest.mark.parametrize("name", ["README.md", "docs/tutorial.md"])
 def test_the_commands_of_a_page_run(name, cli, write_module):
     text = (ROOT / name).read_text()

@@ -22,6 +22,8 @@ from lingerstone.agents.training.torch_settings import torch_settings
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.game import Game
 
+pytestmark = pytest.mark.usefixtures("reports_without_curves")
+
 TINY_USERS_RUN = {key: value for key, value in TINY_RUN.items() if key != "network.width"}
 SERIES = {"deals": 3, "scoring": "win", "at_limit": "void", "max_plays": 16}
 TABLES = {
@@ -219,6 +221,7 @@ def test_a_checkpoint_with_another_form_of_memory_is_refused():
         learner.restore(saved | {"games/policy_memory/0": saved["games/policy_memory/0"][:, :3]})
 
 
+@pytest.mark.program
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_killed_run_resumes_to_the_same_weights(workers):
     settings = TINY_USERS_RUN | {f"rules.{key}": value for key, value in SERIES.items()}
@@ -383,6 +386,7 @@ def test_the_trial_warns_of_a_memory_that_would_mislead(network, note):
     assert any(note in one for one in notes) if note else not notes
 
 
+@pytest.mark.program
 def test_the_recurrent_example_runs_with_its_control(capsys, monkeypatch):
     from examples import recurrent_agent
 

@@ -48,6 +48,7 @@ print(evaluate is lingerstone.evaluate, View is lingerstone.View, hasattr(linger
     assert python("-c", program).split() == ["True", "True", "False"]
 
 
+@pytest.mark.program
 def test_a_released_checkpoint_resumes_after_the_state_gains_a_field(cli, tmp_path):
     state = copy_sources(tmp_path / "source") / "envs/engine/state.py"
     field = '        ("legal", "i8"),'

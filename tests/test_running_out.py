@@ -21,6 +21,8 @@ from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.runners import Runner
 
+pytestmark = pytest.mark.usefixtures("reports_without_curves")
+
 TRAIN = ["train", "--config", "linger4-selfplay", *set_flags(TINY_RUN), "--out", "run"]
 RECORDS = DATA / "records-v1.jsonl"
 
@@ -160,6 +162,7 @@ def slot_of_worker(on_progress):
     return os.environ[workers.SLOT]
 
 
+@pytest.mark.program
 def test_workers_take_the_gpus_in_turn(monkeypatch):
     jobs = dict.fromkeys(range(3), Job("slot", slot_of_worker))
     slots = sorted(Runner(workers=3).map(jobs).values())

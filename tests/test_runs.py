@@ -20,6 +20,8 @@ from lingerstone.agents.training import run, run_folder, validating
 from lingerstone.agents.training.config import load_config, self_contained
 from lingerstone.agents.training.objects import Objects
 
+pytestmark = pytest.mark.usefixtures("reports_without_curves")
+
 SMALL = TINY_RUN | {"steps": 1024, "evaluation.against": "random", "device": "cpu"}
 
 

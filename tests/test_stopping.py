@@ -17,6 +17,8 @@ from helpers import TINY_RUN, child_environment, dask_cluster, iterations_saved,
 import lingerstone
 from lingerstone.helpers import signals
 
+pytestmark = pytest.mark.program
+
 # Plays at once until it has been asked so many times. Then it says so, and all but hangs.
 SLOW_AGENT = """
 import os, pathlib, time

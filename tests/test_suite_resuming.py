@@ -85,6 +85,7 @@ def test_a_stopped_suite_goes_on_to_the_same_figures(protocol, parts, capsys):
         suite(Dice(), **options)
 
 
+@pytest.mark.program
 def test_protocol_2_gives_one_result_on_any_workers():
     options = {"opponents": [Dice(), "gnat"], "quiet": True}
     one, two = (suite(Dice(), workers=n, out=f"on-{n}", **options) for n in (1, 2))
@@ -200,6 +201,7 @@ digest = digest_of([lingerstone.TorchAgent(Net()), *others])
 """
 
 
+@pytest.mark.program
 def test_a_digest_is_the_same_in_another_process():
     here = {"__name__": "__main__"}
     exec(NOTEBOOK, here)

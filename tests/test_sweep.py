@@ -6,7 +6,10 @@ import shutil
 import threading
 import time
 
+import pytest
 from helpers import TINY_RUN, dask_cluster, set_flags
+
+pytestmark = pytest.mark.program
 
 SWEEP = ["sweep", "--config", "linger4-selfplay", *set_flags(TINY_RUN), "--json"]
 

@@ -27,6 +27,8 @@ from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 
+pytestmark = pytest.mark.program
+
 MIXED = {
     "opponents": "basic",
     "selfplay.opponent_share": 0.2,

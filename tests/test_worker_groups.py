@@ -15,6 +15,8 @@ from lingerstone.agents.training.config import load_config
 from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.agents.training.rendezvous import join_local_group, meet
 
+pytestmark = pytest.mark.program
+
 
 def on_each_rank(work, world_size=2):
     with ThreadPoolExecutor(world_size) as threads:

@@ -16,6 +16,8 @@ from helpers import ROOT, TINY_RUN, child_environment, iterations_saved, set_fla
 import lingerstone
 from lingerstone.agents.training.rendezvous import join_local_group
 
+pytestmark = pytest.mark.program
+
 SHARED = TINY_RUN | {"workers": 2, "steps": 30_000, "validation.times": 10, "device": "cpu"}
 SHARED |= {"opponents": "basic", "selfplay.opponent_share": 0.2, "selfplay.snapshot_share": 0.2}
 ITERATIONS = 59  # that these steps take

@@ -102,6 +102,7 @@ def own_cards(model, step):
     return model.predict(seen, action_masks=step.action_mask, deterministic=True)[0].tolist()
 
 
+@pytest.mark.program
 def test_a_model_trained_under_vec_normalize_plays_its_own_cards(normalised):
     batch = make_batch(GAME, 200)
     step = batch.reset()
