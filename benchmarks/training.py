@@ -27,7 +27,7 @@ SEEDS = {
     "rolling4-match": (0,),
 }
 # A run this short does little but compile whatever the timed runs will need.
-WARM_UP = ["steps=1", "validation.deals=2", "evaluation.deals=2"]
+WARM_UP = {"steps": 1, "validation.deals": 2, "evaluation.deals": 2}
 NOW = "now"
 
 
@@ -39,12 +39,12 @@ class Run(NamedTuple):
     results: list[dict[str, Any]]
 
 
-def run(sources: Path, config: str, settings: list[str]) -> Run:
+def run(sources: Path, config: str, settings: dict[str, Any]) -> Run:
     """Train with the Lingerstone that is in the folder `sources`."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "train.py", "--config", config, "--out", folder, "--json"]
-        for setting in settings:
-            command += ["--set", setting]
+        for key, value in settings.items():
+            command += ["--set", f"{key}={value}"]
         started = time.perf_counter()
         process = subprocess.Popen(
             command,
@@ -83,15 +83,15 @@ def show_comparison(config: str, then: list[Run], now: list[Run]) -> None:
         print(flush=True)
 
 
-def measure(config: str, sides: dict[str, Path], settings: list[str]) -> None:
+def measure(config: str, sides: dict[str, Path], settings: dict[str, Any]) -> None:
     """Run the config's seeds on each side, which is a name and a folder of sources."""
     for sources in sides.values():
-        run(sources, config, settings + WARM_UP)
+        run(sources, config, settings | WARM_UP)
     runs: dict[str, list[Run]] = {side: [] for side in sides}
     order = list(sides)
     for seed in SEEDS.get(config, (0,)):
         for side in order:
-            runs[side].append(run(sides[side], config, [*settings, f"seed={seed}"]))
+            runs[side].append(run(sides[side], config, settings | {"seed": seed}))
             show(f"{config}, seed {seed}, {side}", runs[side][-1])
         order.reverse()
     if LAST_RELEASE in sides:
@@ -104,13 +104,14 @@ def main() -> None:
     parser.add_argument("--beside-release", action="store_true")
     parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
     options = parser.parse_args()
+    settings = dict(setting.split("=", 1) for setting in options.settings)
     with tempfile.TemporaryDirectory() as release:
         sides = {NOW: ROOT}
         if options.beside_release:
             check_out(LAST_RELEASE, Path(release))
             sides[LAST_RELEASE] = Path(release)
         for config in options.configs:
-            measure(config, sides, options.settings)
+            measure(config, sides, settings)
 
 
 if __name__ == "__main__":
