@@ -1,7 +1,7 @@
 """What a learner trains: our own network or a user's, behind one interface.
 
 Our own network exists twice. `neural/network.py` defines it in torch, and all learning goes through
-that. `neural/inference.py` is a compiled copy of its forward pass, which plays self-play's rollouts
+that. `neural/inference.py` is a compiled copy of its forward pass, which plays the rollouts
 (`OwnModel.decide`), the snapshots and the saved agent. A change to one needs the same change to the
 other, and tests/test_inference.py compares them. To try out another network, write it as a user's,
 which runs in torch alone.
