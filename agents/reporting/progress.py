@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn
 
+from lingerstone.helpers.compiling import is_compiling
 from lingerstone.helpers.errors import printable
 
 SECONDS_TO_FIRST_LINE = 2
@@ -65,6 +66,8 @@ class Meter:
         return f"{text}, {printable(self.remark)}" if self.remark else text
 
     def _time_left(self) -> str:
+        if is_compiling():
+            return "compiling"
         first = self._first
         if first is None:
             return "getting ready"
@@ -130,7 +133,7 @@ class _Lines:
         pause = SECONDS_TO_FIRST_LINE
         last_printed = None
         while not self._stopped.wait(pause):
-            state = (self.meter.title, self.meter.share, self.meter.remark)
+            state = (self.meter.title, self.meter.share, self.meter.remark, is_compiling())
             if state != last_printed:
                 with contextlib.suppress(OSError, ValueError):  # the log may be full, or closed
                     tell(str(self.meter))

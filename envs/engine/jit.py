@@ -13,8 +13,11 @@ A *helper* is a compiled function that only compiled code calls. No helper may a
     @cold          runs seldom, so it is always called, and stays out of the way of a hot loop.
     @anywhere      is like @inline, but is also an ordinary function that Python can call.
 
+A helper takes every signed integer as an int64, and may not define a function inside itself.
+`compiler.py` says why.
+
 An `@intrinsic` writes LLVM instructions itself. It takes numba almost no time to compile, whereas
-every helper takes some hundredths of a second.
+every helper takes a few hundredths of a second.
 
 Compiled code checks no bounds, and dividing by zero in it raises no error.
 """
@@ -25,25 +28,21 @@ from typing import Any, TypeVar
 
 import numba
 import numba.extending
-from numba.core.compiler import CompilerBase, DefaultPassBuilder
-from numba.core.compiler_machinery import register_pass
-from numba.core.lowering import Lower
-from numba.core.typed_passes import NativeLowering
 
 from lingerstone.helpers.errors import InputError
 
 from .cache import DiskCache, config
+from .compiler import ColdCompiler, Helper, HelperCompiler, KernelCompiler
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 Compiled = Callable[..., Any]
 
-_HELPER_OPTIONS: dict[str, Any] = {
+HELPER_OPTIONS: dict[str, Any] = {
     "error_model": "numpy",  # no test for division by zero
     "_nrt": False,  # no reference counting, and so no allocation
     "no_cpython_wrapper": True,
     "no_cfunc_wrapper": True,
 }
-_COLD_ATTRIBUTES = ("noinline", "optsize")  # to LLVM: always call it, and do not unroll its loops
 
 
 def require_compiler() -> None:
@@ -101,30 +100,36 @@ def _cached_kernel(function: Compiled, may_allocate: bool, holds_gil: bool) -> A
     }
     if not may_allocate:
         options["_nrt"] = False
-    compiled: Any = numba.njit(**options)(function)
+    compiled: Any = numba.njit(pipeline_class=KernelCompiler, **options)(function)
     compiled._cache = DiskCache(function)  # noqa: SLF001
     return compiled
 
 
 def inline(function: Compiled) -> Compiled:
     """Compile a helper into each of its callers."""
-    return numba.njit(forceinline=True, **_HELPER_OPTIONS)(function)
+    return _helper(function, HelperCompiler, always_inline=True)
 
 
 def outline(function: Compiled) -> Compiled:
     """Compile a helper that is too long to be worth a copy in each of its callers."""
-    # Left unsaid, `forceinline` would be inherited from the first caller.
-    return numba.njit(forceinline=False, **_HELPER_OPTIONS)(function)
+    return _helper(function, HelperCompiler, always_inline=False)
 
 
 def cold(function: Compiled) -> Compiled:
     """Compile a helper that seldom runs, small and apart, so that its caller's loop stays tight."""
-    return numba.njit(forceinline=False, pipeline_class=_ColdCompiler, **_HELPER_OPTIONS)(function)
+    return _helper(function, ColdCompiler, always_inline=False)
+
+
+def _helper(function: Compiled, compiler: type, always_inline: bool) -> Compiled:
+    # Left unsaid, `forceinline` would be inherited from the first caller.
+    options = {"nopython": True, "forceinline": always_inline, **HELPER_OPTIONS}
+    return Helper(function, locals={}, targetoptions=options, pipeline_class=compiler)
 
 
 def anywhere(function: Function) -> Function:
     """Let compiled code call, and inline, a small function that stays ordinary Python."""
-    return numba.extending.register_jitable(forceinline=True, **_HELPER_OPTIONS)(function)
+    options = {"forceinline": True, "pipeline_class": HelperCompiler, **HELPER_OPTIONS}
+    return numba.extending.register_jitable(**options)(function)
 
 
 def intrinsic(definition: Compiled) -> Compiled:
@@ -134,34 +139,3 @@ def intrinsic(definition: Compiled) -> Compiled:
     signature, and a function that generates the instructions. Callers leave the context out.
     """
     return numba.extending.intrinsic(prefer_literal=True)(definition)
-
-
-# numba has no option for LLVM's function attributes. These three classes are its usual compiler,
-# with the one step that creates the LLVM function changed to add ours.
-
-
-class _ColdLower(Lower):
-    def setup_function(self, description: Any) -> None:
-        super().setup_function(description)
-        for attribute in _COLD_ATTRIBUTES:
-            self.function.attributes.add(attribute)
-
-
-@register_pass(mutates_CFG=True, analysis_only=False)
-class _ColdLowering(NativeLowering):
-    _name = "lingerstone_cold_lowering"
-
-    @property
-    def lowering_class(self) -> Any:
-        return _ColdLower
-
-
-class _ColdCompiler(CompilerBase):
-    def define_pipelines(self) -> list[Any]:
-        pipeline = DefaultPassBuilder.define_nopython_pipeline(self.state)
-        pipeline.passes = [
-            (_ColdLowering if step is NativeLowering else step, description)
-            for step, description in pipeline.passes
-        ]
-        pipeline.finalize()
-        return [pipeline]

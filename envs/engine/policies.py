@@ -2,20 +2,25 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import numba
 import numpy as np
-from llvmlite import ir
-from numba.core.ccallback import CFunc
 
 from .bits import Card
 from .cache import DiskCache
-from .jit import intrinsic, require_compiler
+from .compiler import KernelCompiler
+from .jit import HELPER_OPTIONS, intrinsic, require_compiler
 from .state import STATE, Array, State
 
 PolicyFunction = Callable[[State, int], Card]
 NO_PARAMETERS = np.zeros(0, np.float32)
+_SIGNATURE = numba.int64(numba.from_dtype(STATE), numba.int64)
+
+
+class _MachineCode(NamedTuple):
+    address: int
+    owner: Any  # which keeps alive all that the code refers to
 
 
 class CompiledPolicy:
@@ -31,14 +36,14 @@ class CompiledPolicy:
         self._cache = DiskCache(function)
 
     @functools.cached_property
-    def _compiled(self) -> Any:
+    def _compiled(self) -> _MachineCode:
         require_compiler()
-        argument_types = numba.from_dtype(STATE), numba.int64
-        options: Any = {"error_model": "numpy", "_nrt": False}
-        compiled: Any = CFunc(self._function, (argument_types, numba.int64), {}, options)
-        compiled._cache = self._cache  # noqa: SLF001
-        compiled.compile()
-        return compiled
+        function: Any = numba.njit(pipeline_class=KernelCompiler, **HELPER_OPTIONS)(self._function)
+        function._cache = self._cache  # noqa: SLF001
+        function.compile(_SIGNATURE)
+        [compiled] = function.overloads.values()
+        address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
+        return _MachineCode(address, owner=function)
 
     def addresses(self, parameters: Array = NO_PARAMETERS) -> tuple[int, int]:
         """The addresses of the machine code and of `parameters`, which `call_policy` takes.
@@ -52,10 +57,14 @@ class CompiledPolicy:
 def call_policy(_context: Any, function: Any, state: Any, parameters: Any) -> Any:
     """The card that the policy at the address `function` chooses in this state."""
 
-    def generate(_context: Any, builder: Any, _signature: Any, args: Any) -> Any:
-        address, state, parameters = args
-        function_type = ir.FunctionType(ir.IntType(64), [state.type, parameters.type])
-        policy = builder.inttoptr(address, function_type.as_pointer())
-        return builder.call(policy, [state, parameters])
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        address, *arguments = args
+        convention = context.call_conv  # how any of numba's functions calls another
+        types = _SIGNATURE.return_type, _SIGNATURE.args
+        policy = builder.inttoptr(address, convention.get_function_type(*types).as_pointer())
+        status, card = convention.call_function(builder, policy, *types, arguments)
+        with builder.if_then(status.is_error, likely=False):
+            convention.return_status_propagate(builder, status)
+        return card
 
-    return numba.int64(numba.int64, state, numba.int64), generate
+    return numba.int64(numba.int64, _SIGNATURE.args[0], numba.int64), generate
