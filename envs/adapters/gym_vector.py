@@ -45,6 +45,7 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
         self.metadata = {**RENDER_METADATA, "autoreset_mode": self.autoreset_mode}
         self.render_mode = renderer.mode
         self.num_envs = len(games.rows)
+        self._everywhere = np.ones(self.num_envs, bool)
         self.single_observation_space = observation_space(self.rules.players)
         self.single_action_space = spaces.Discrete(CARDS)
         self.observation_space = observation_space(self.rules.players, self.num_envs)
@@ -66,7 +67,7 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
             if isinstance(seed, int | np.integer):
                 super().reset(seed=int(seed))  # for wrappers that draw on np_random
             self._show()
-        was_reset = True if mask is None else np.asarray(mask)
+        was_reset = self._everywhere if mask is None else np.asarray(mask)
         seats = np.where(was_reset, out.player, 0)
         return out.seen, self._infos(seats, out.illegal, present=was_reset)
 
@@ -75,7 +76,7 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
         with self._games.arena.lock:
             out, endings = self._games.step_all(actions, self._autoreset)
             self._show()
-        infos = self._infos(out.player, out.illegal)
+        infos = self._infos(out.player, out.illegal, present=self._everywhere)
         if endings and len(endings.rows):
             infos |= self._final_infos(endings, out.illegal)
         return out.seen, out.earned, out.terminated, out.truncated, infos
@@ -100,10 +101,14 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
             raise InputError(f"expected {self.num_envs} values, one a game, not {len(values)}")
         self._set_each(name, self._games.rows.tolist(), list(values))
 
-    def _infos(self, seats: np.ndarray, illegal: np.ndarray, present: Any = True) -> dict[str, Any]:
+    def _infos(self, seats: np.ndarray, illegal: np.ndarray, present: np.ndarray) -> dict[str, Any]:
         """In Gymnasium's form: `_key` says which games have a value under `key`."""
-        has_seat, has_illegal = np.full((2, self.num_envs), present)
-        return {"seat": seats, "illegal": illegal, "_seat": has_seat, "_illegal": has_illegal}
+        return {
+            "seat": seats,
+            "illegal": illegal,
+            "_seat": present.copy(),
+            "_illegal": present.copy(),
+        }
 
     def _final_infos(self, endings: Endings, illegal: np.ndarray) -> dict[str, Any]:
         final_obs = np.full(self.num_envs, None, object)

@@ -324,14 +324,14 @@ class Arena:
         store = self.store
         waiting = 0
         while True:
-            arrays = (
+            run = kernels.run
+            if self.threads > 1 and len(rows) >= 2 * GAMES_A_THREAD:
+                run = self._run_on_threads
+            unfinished = run(
                 self.states, store.spans, store.words, self.finals, self.seatings,
                 self.deal_winners, self.roster.policies, self._lineups, self._callers_seat, *out,
+                orders, rows, when_over, autoreset,
             )  # fmt: skip
-            if self.threads == 1 or len(rows) < 2 * GAMES_A_THREAD:
-                unfinished = kernels.run(*arrays, orders, rows, when_over, autoreset)
-            else:
-                unfinished = self._run_on_threads(arrays, orders, rows, when_over, autoreset)
             if unfinished == ILLEGAL:
                 return ILLEGAL
             if unfinished == 0:
@@ -348,9 +348,9 @@ class Arena:
             if store.keeps_history:
                 store.make_room(rows)
 
-    def _run_on_threads(
-        self, arrays: Any, orders: np.ndarray, rows: np.ndarray, when_over: int, autoreset: bool
-    ) -> int:
+    def _run_on_threads(self, *arguments: Any) -> int:
+        """The same as `kernels.run`, with the rows shared out."""
+        *arrays, orders, rows, when_over, autoreset = arguments
         # Given no rows, the kernel only checks the orders. No thread may play before that is done.
         if kernels.run(*arrays, orders, rows[:0], when_over, autoreset) == ILLEGAL:
             return ILLEGAL

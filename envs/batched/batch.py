@@ -23,6 +23,10 @@ from .seating import Lineup, Pool, require_a_turn
 # Reads the opponents that a user gives for so many players; see `opponents.seat_opponents`.
 Seater = Callable[[Any, int], tuple[list[Pool], int | None]]
 
+# What a step keeps for `_ended`. Its flags are copied, since the caller may write into them, and
+# bytes are the cheapest copy.
+_NO_FLAGS: tuple[bytes, bytes, np.ndarray | None] = b"", b"", None
+
 
 class Step(NamedTuple):
     """The position now to play in each of `n` games, and what the last card brought about.
@@ -62,7 +66,7 @@ class Batch:
         self._seater = seater
         self._autoreset = SAME_STEP if autoreset else NEVER
         self._started = arena.ready
-        self._ended = np.zeros(self.num_games, bool)  # by the last step
+        self._last_flags = _NO_FLAGS
         self._make_spare_outputs()
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -101,7 +105,7 @@ class Batch:
                 seeds = seed_range(first, self.num_games)[rows]
             out = arena.reset(rows, seeds)
             self._started = True
-            self._ended = np.zeros(self.num_games, bool)
+            self._last_flags = _NO_FLAGS
         return _as_step(out)
 
     def step(self, actions: ArrayLike) -> Step:
@@ -116,16 +120,16 @@ class Batch:
         arena = self._arena
         cards = as_cards(actions, self.num_games)
         with arena.lock:
-            step = Step._make(arena.new_outputs.for_a_step())
-            out = Outputs._make(step + self._spare)
+            arrays = arena.new_outputs.for_a_step()
+            # These are `_make` less its test of the length, which would cost 1% of a step each.
+            step = tuple.__new__(Step, arrays)
+            out = tuple.__new__(Outputs, arrays + self._spare)
             were_playing = None if self._autoreset.at_once else arena.states["status"] == PLAYING
             if not arena.step(cards, out, self._autoreset):
                 row = int(out.illegal.argmax())
                 out.illegal[:] = False
                 raise arena.refuse(row, cards.item(row))
-            self._ended = out.ended  # a new array, which the caller cannot write into
-            if were_playing is not None:  # a game that ended earlier still has its flag
-                self._ended &= were_playing
+            self._last_flags = step.terminated.tobytes(), step.truncated.tobytes(), were_playing
         return step
 
     def current(self) -> Step:
@@ -169,7 +173,7 @@ class Batch:
         """
         players = self.rules.players
         with self._arena.lock:
-            rows = np.flatnonzero(self._ended)
+            rows = np.flatnonzero(_ended(*self._last_flags))
             each_row = np.repeat(rows, players)
             each_seat = np.tile(np.arange(players), len(rows))
             observations, _ = observations_of(self.rules, self._arena.finals, each_row, each_seat)
@@ -208,6 +212,12 @@ class Batch:
 
     def __repr__(self) -> str:
         return f"<Batch of {self.num_games:,} games: {self.rules}>"
+
+
+def _ended(terminated: bytes, truncated: bytes, were_playing: np.ndarray | None) -> np.ndarray:
+    """bool `[n]`: the games that a step ended. Without autoreset, older ones stay flagged."""
+    ended = np.frombuffer(terminated, bool) | np.frombuffer(truncated, bool)
+    return ended if were_playing is None else ended & were_playing
 
 
 def _as_step(out: Outputs) -> Step:

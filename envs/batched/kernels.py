@@ -9,17 +9,18 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lingerstone.envs.core.moves import is_legal, move
+from lingerstone.envs.core.moves import deal_next, is_legal, move
 from lingerstone.envs.engine import log, news
 from lingerstone.envs.engine.bits import Seat, count, lowest
 from lingerstone.envs.engine.dealing import start_episode
-from lingerstone.envs.engine.intrinsics import copy_record, prefetch
+from lingerstone.envs.engine.intrinsics import copy_record
 from lingerstone.envs.engine.jit import cold, hot_kernel, inline, outline
-from lingerstone.envs.engine.observation import write_mask, write_observation
+from lingerstone.envs.engine.observation import write_mask, write_parts
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.scoring import ending, forfeit
-from lingerstone.envs.engine.state import MAX_PLAYERS, PLAYING, POINT, Array, State
+from lingerstone.envs.engine.state import BETWEEN_DEALS, MAX_PLAYERS, PLAYING, POINT, Array, State
 from lingerstone.envs.engine.streams import FOR_NEXT_EPISODE, FOR_SEAT, random_bits_at, substream
+from lingerstone.envs.games.play import play
 
 Seating: TypeAlias = State  # one SEATING record, passed by reference like a state
 
@@ -40,6 +41,7 @@ PAUSED = -1  # its log needs more room, or this call has run for long enough
 
 ILLEGAL = -1  # what `run` returns for an illegal order
 PLAYS_AT_ONCE = 2**20  # then `run` returns, because Python hears signals only between calls
+SHORT_WAY_PLAYS = 32  # the most that `play_short_way` makes in a row, since they are not counted
 
 # `policies` has a row for the caller and for each agent, with these columns.
 FUNCTION = 0  # the address of its compiled policy, or 0 if it lives in Python
@@ -54,8 +56,7 @@ CERTAIN = 2**53  # above every random number, and so the threshold of a pool's l
 UNCHANGED = -1  # a place that the lineup does not fill
 DRAWN_SEAT = -1  # in place of the caller's seat: draw one for each episode
 
-CACHE_LINE = 64
-PREFETCHED_BYTES = 640  # about the size of a four-player observation
+NO_ROW = -1
 
 SEATING = np.dtype(
     [
@@ -155,77 +156,157 @@ def run_rows(
     `no_opponents` means that the caller makes every play of every seat, and that no history is
     kept. A row then never pauses or waits, so all the work of seating agents is skipped.
 
-    Each row is taken all the way to its observation before the next, so that its state is fetched
-    from memory only once.
+    Each row is observed just after the next has been played. Its state is then still in the cache,
+    and the processor, which can store only so fast, has a card to work on while it does.
     """
+    keeps_nothing = len(words) == 0 and len(games.deal_winners) == 0
+    short_way = no_opponents or (keeps_nothing and not games.policies[CALLER, SKIPS_FORCED])
+    players = games.states[0].players
     waiting_rows = 0
     plays_left = PLAYS_AT_ONCE
-    for index in range(len(rows)):
-        row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative index
-        state = games.states[row]
-        seating = games.seatings[row]
-        # Without history, all the rows share one span, which is never read.
-        span = games.spans[row if len(words) else np.uint64(0)]
-        order = orders[index]
-        if len(reports.observations):  # have this memory on its way while the card is played
-            for offset in range(CACHE_LINE, PREFETCHED_BYTES + CACHE_LINE, CACHE_LINE):
-                prefetch(reports.observations[row], offset)
-
-        while True:
-            plays_left -= 1
-            if not no_opponents and (plays_left < 0 or log.lacks_room(span, words)):
-                seating.turn = PAUSED
-                seating.order = order
-                waiting_rows += 1
-                break
-
-            if order >= 0:
-                deal = state.deal
-                happened = move(state, span, words, order, deal_on=True)
-                if not no_opponents and (happened & news.DEAL_OVER) and len(games.deal_winners):
-                    games.deal_winners[row, deal] = news.winners_of(happened)
-            elif order == FORFEIT:
-                forfeit(state)
-            elif order != WAIT:
-                begin(state, span, words, seating, games.lineups, games.callers_seat, order)
-
-            if state.status == PLAYING:
-                if not no_opponents:
-                    agent = seating.agents[np.uint8(state.player)]
-                    policy = games.policies[np.uint64(agent)]
-                    if policy[FUNCTION]:
-                        order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
-                        continue
-                    if policy[SKIPS_FORCED] and count(state.legal) == 1:
-                        order = lowest(state.legal)
-                        continue
-                    if agent != CALLER:
-                        seating.turn = agent
-                        waiting_rows += 1
-                        break
-                    seating.seat = state.player
-                if state.deal > 0:  # an earlier deal of the match may have paid since the last turn
-                    pay(state, seating, reports.rewards[row], reports.earned, row)
+    unobserved = NO_ROW
+    for index in range(len(rows) + 1):  # once more, to observe the last
+        handed_back = NO_ROW
+        if index < len(rows):
+            row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative one
+            order = orders[index]
+            done = False
+            if short_way and order >= 0:
+                done = play_short_way(games, reports, row, order, no_opponents)
+                order = WAIT
+            if not done:
+                plays_left = play_on(
+                    games, words, reports, row, order, autoreset, plays_left, no_opponents
+                )
+            if done or no_opponents or games.seatings[row].turn == CALLER:
+                handed_back = rows[index]
             else:
-                if not seating.before_first_turn:
-                    pay(state, seating, reports.rewards[row], reports.earned, row)
-                    reports.terminated[row], reports.truncated[row] = ending(state)
-                    keep_ending(state, span, words, seating, games.finals[row])
-                if autoreset or seating.before_first_turn:
-                    order = RESTART
-                    continue
-
-            # The row is back with the caller.
-            if not no_opponents:
-                seating.turn = CALLER
-                seating.before_first_turn = False
-            seat = state.player if state.status == PLAYING else seating.seat
-            reports.players[row] = seat
-            if len(reports.observations):
-                write_observation(state, seat, reports.observations[row])
-                write_mask(state, seat, reports.masks[row])
-            break
+                waiting_rows += 1
+        if unobserved != NO_ROW and len(reports.observations):
+            observe(players, games.states, reports, np.uint64(unobserved))
+        unobserved = handed_back
     return waiting_rows
+
+
+@inline
+def play_short_way(games: Games, reports: Reports, row: int, card: int, no_opponents: bool) -> bool:
+    """Do only what most rows need: play the card, let compiled agents answer, and hand back.
+
+    `play_on` would do the same, but with many more tests at every play. Returns False as soon as
+    anything else is needed, and then `play_on` must take over.
+    """
+    state = games.states[row]
+    seating = games.seatings[row]
+    plays = 0
+    while True:
+        play(state, card)
+        plays += 1
+        if state.status != PLAYING or state.deal > 0:  # there may be something to pay
+            return False
+        agent = CALLER if no_opponents else seating.agents[np.uint8(state.player)]
+        if agent == CALLER:
+            reports.players[row] = state.player
+            if not no_opponents:
+                seating.seat = state.player
+                hand_back(seating)
+            return True
+        policy = games.policies[np.uint64(agent)]
+        if not policy[FUNCTION] or plays == SHORT_WAY_PLAYS:
+            return False
+        card = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
+
+
+@inline
+def hand_back(seating: Seating) -> None:
+    """Note that a row waits for the caller."""
+    seating.turn = CALLER
+    seating.before_first_turn = False
+
+
+@inline
+def play_on(
+    games: Games,
+    words: Array,
+    reports: Reports,
+    row: int,
+    order: int,
+    autoreset: bool,
+    plays_left: int,
+    no_opponents: bool,
+) -> int:
+    """Carry out an order in one row, and play on until it needs Python. Returns `plays_left`."""
+    state = games.states[row]
+    seating = games.seatings[row]
+    # Without history, all the rows share one span, which is never read.
+    span = games.spans[row if len(words) else np.uint64(0)]
+    while True:
+        plays_left -= 1
+        if not no_opponents and (plays_left < 0 or log.lacks_room(span, words)):
+            seating.turn = PAUSED
+            seating.order = order
+            return plays_left
+
+        if order >= 0:
+            deal = state.deal
+            happened = move(state, span, words, order, deal_on=True)
+            if not no_opponents and (happened & news.DEAL_OVER) and len(games.deal_winners):
+                games.deal_winners[row, deal] = news.winners_of(happened)
+        elif order == FORFEIT:
+            forfeit(state)
+        elif order != WAIT:
+            begin(state, span, words, seating, games.lineups, games.callers_seat, order)
+        elif state.status == BETWEEN_DEALS:  # as `play_short_way` leaves it
+            deal_next(state, span, words)
+
+        if state.status == PLAYING:
+            if not no_opponents:
+                agent = seating.agents[np.uint8(state.player)]
+                policy = games.policies[np.uint64(agent)]
+                if policy[FUNCTION]:
+                    order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
+                    continue
+                if policy[SKIPS_FORCED] and count(state.legal) == 1:
+                    order = lowest(state.legal)
+                    continue
+                if agent != CALLER:
+                    seating.turn = agent
+                    return plays_left
+                seating.seat = state.player
+            if state.deal > 0:  # an earlier deal of the match may have paid since the last turn
+                pay(state, seating, reports.rewards[row], reports.earned, row)
+        else:
+            if not seating.before_first_turn:
+                pay(state, seating, reports.rewards[row], reports.earned, row)
+                reports.terminated[row], reports.truncated[row] = ending(state)
+                keep_ending(state, span, words, seating, games.finals[row])
+            if autoreset or seating.before_first_turn:
+                order = RESTART
+                continue
+
+        if not no_opponents:
+            hand_back(seating)
+        reports.players[row] = state.player if state.status == PLAYING else seating.seat
+        return plays_left
+
+
+@inline
+def observe(players: int, states: Array, reports: Reports, row: int) -> None:
+    """Write the observation and the mask of a row that is back with the caller."""
+    state = states[row]
+    seat = reports.players[row] & 7  # the mask spares numba its tests for a negative index
+    observation = reports.observations[row]
+    # Each traditional table gets a copy of its own, with the loops over its seats unrolled.
+    if players == 3:
+        write_parts(state, 3, seat, observation)
+    elif players == 4:
+        write_parts(state, 4, seat, observation)
+    elif players == 5:
+        write_parts(state, 5, seat, observation)
+    elif players == 6:
+        write_parts(state, 6, seat, observation)
+    else:
+        write_parts(state, players, seat, observation)
+    write_mask(state, seat, reports.masks[row])
 
 
 @cold

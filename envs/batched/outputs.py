@@ -10,6 +10,8 @@ from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
 
 _UNWANTED = np.empty((0, 0), np.int8)  # the kernel writes no observations into an empty array
+# numpy allocates a little more quickly by these than by the types.
+_BOOL, _INT8, _INT64, _FLOAT32 = map(np.dtype, (bool, np.int8, np.int64, np.float32))
 _UNUSED = [np.empty(0)]
 _REFERENCES_IF_UNUSED = sys.getrefcount(_UNUSED[0])  # of an array that only a list holds
 
@@ -65,7 +67,7 @@ class OutputMaker:
 
     def __call__(self, observe: bool = True) -> Outputs:
         earned = np.zeros(self._size)
-        illegal = np.zeros(self._size, bool)
+        illegal = np.zeros(self._size, _BOOL)
         return Outputs._make((*self.for_a_step(observe), earned, illegal))
 
     def for_a_step(self, observe: bool = True) -> tuple[np.ndarray, ...]:
@@ -73,11 +75,11 @@ class OutputMaker:
         size = self._size
         return (
             self._observations() if observe else _UNWANTED,
-            np.empty((size, CARDS), np.int8) if observe else _UNWANTED,
-            np.empty(size, np.int64),
-            np.zeros((size, self._rules.players), np.float32),
-            np.zeros(size, bool),
-            np.zeros(size, bool),
+            np.empty((size, CARDS), _INT8) if observe else _UNWANTED,
+            np.empty(size, _INT64),
+            np.zeros((size, self._rules.players), _FLOAT32),
+            np.zeros(size, _BOOL),
+            np.zeros(size, _BOOL),
         )
 
     def _observations(self) -> np.ndarray:

@@ -16,6 +16,7 @@ from .bits import (
     suit_of,
     without_lowest,
 )
+from .intrinsics import stack_bytes
 from .jit import cold, inline, outline
 from .state import (
     FIRST_JACK,
@@ -42,6 +43,9 @@ from .streams import (
 )
 
 JACK = 9  # as a rank
+# A shuffle draws this many places, however few cards it has. They fill a whole number of vectors,
+# so the processor works out eight at a time.
+PLACES_DRAWN = 56
 
 
 @outline
@@ -84,9 +88,11 @@ def shuffle_into_deck(state: State, cards: CardSet) -> None:
     state.stock_top = 0
     state.stock_end = size
     start = state.shuffle_stream[0]
+    places = stack_bytes(1, PLACES_DRAWN)
+    for end in range(PLACES_DRAWN):
+        places[0, end] = (random_bits_at(start, end) * (end + 1)) >> RANDOM_BITS
     for end in range(size):
-        # Unsigned, so that numba does not test for a negative index.
-        place = np.uint64((random_bits_at(start, end) * (end + 1)) >> RANDOM_BITS)
+        place = np.uint8(places[0, end])  # unsigned, so that numba does not test for a negative one
         state.deck[end] = state.deck[place]
         state.deck[place] = lowest(cards)
         cards = without_lowest(cards)

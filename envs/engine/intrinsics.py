@@ -14,10 +14,11 @@ from numba.np.arrayobj import populate_array
 from .bits import CARDS, WORD
 from .jit import intrinsic
 
+BIT = ir.IntType(1)
 BYTE = ir.IntType(8)
 INT32 = ir.IntType(32)
 CACHE_LINE_BYTES = 64
-_LANES = 32  # the bytes in one vector register
+COPIED_AT_ONCE = 16
 
 
 def _entry_pointer(
@@ -50,41 +51,47 @@ def write_word(_context: Any, row: Any, start: Any, word: Any) -> Any:
     return types.void(row, types.int64, types.int64), generate
 
 
+def _store_bits(builder: Any, bits: Any, target: Any, lanes: int) -> None:
+    """Store so many of a word's lowest bits at an address, as a byte of 0 or 1 for each."""
+    vector = ir.VectorType(BYTE, lanes)
+    flags = builder.bitcast(builder.trunc(bits, ir.IntType(lanes)), ir.VectorType(BIT, lanes))
+    pointer = builder.bitcast(target, vector.as_pointer())
+    builder.store(builder.zext(flags, vector), pointer, align=1)
+
+
 @intrinsic
 def write_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
     """Write a card set as 52 int8 zeros and ones, from `row[start]` on."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        # Each lane of a vector takes the byte of the set that holds its card, and tests one bit.
-        vector = ir.VectorType(BYTE, _LANES)
-        lanes = range(_LANES)
-        byte_of_lane = ir.Constant(ir.VectorType(INT32, _LANES), [lane // 8 for lane in lanes])
-        bit_of_lane = ir.Constant(vector, [1 << (lane % 8) for lane in lanes])
-        for first_card in (0, CARDS - _LANES):  # two vectors, which overlap
-            shifted = builder.lshr(args[2], WORD(first_card))
-            octets = builder.bitcast(shifted, ir.VectorType(BYTE, 8))
-            spread = builder.shuffle_vector(octets, octets, byte_of_lane)
-            in_set = builder.icmp_unsigned("==", builder.and_(spread, bit_of_lane), bit_of_lane)
-            target = _entry_pointer(context, builder, signature, args, vector, first_card)
-            builder.store(builder.zext(in_set, vector), target, align=1)
+        for first_card in (0, CARDS - 32):  # two vectors, which overlap
+            target = _entry_pointer(context, builder, signature, args, BYTE, first_card)
+            _store_bits(builder, builder.lshr(args[2], WORD(first_card)), target, lanes=32)
 
     return types.void(row, types.int64, types.int64), generate
 
 
 @intrinsic
-def prefetch(_context: Any, row: Any, start: Any) -> Any:
-    """Tell the processor that `row[start]` will soon be written. It may lie past the row's end."""
+def write_wide_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
+    """A quicker `write_plane`, in one vector, which also overwrites the 12 entries that follow."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        pointer = _entry_pointer(context, builder, signature, args, BYTE)
-        function_type = ir.FunctionType(ir.VoidType(), [pointer.type, INT32, INT32, INT32])
-        hint = builder.module.declare_intrinsic("llvm.prefetch", [pointer.type], function_type)
-        for_writing = INT32(1)
-        into_every_cache = INT32(3)
-        as_data = INT32(1)
-        builder.call(hint, [pointer, for_writing, into_every_cache, as_data])
+        target = _entry_pointer(context, builder, signature, args, BYTE)
+        _store_bits(builder, args[2], target, lanes=64)
 
-    return types.void(row, types.int64), generate
+    return types.void(row, types.int64, types.int64), generate
+
+
+@intrinsic
+def copy_entries(_context: Any, row: Any, start: Any, source: Any, source_start: Any) -> Any:
+    """Copy COPIED_AT_ONCE int8 entries, from `source[source_start]` on, to `row[start]` on."""
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        target = _entry_pointer(context, builder, signature, args, BYTE)
+        data = context.make_array(signature.args[2])(context, builder, args[2]).data
+        cgutils.raw_memcpy(builder, target, builder.gep(data, [args[3]]), WORD(COPIED_AT_ONCE), 1)
+
+    return types.void(row, types.int64, source, types.int64), generate
 
 
 @intrinsic

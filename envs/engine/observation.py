@@ -10,33 +10,38 @@ built in one word, a byte for an entry, and written at once. With four players:
     hand_sizes      me   +1   +2   +3   spare               and likewise the next four parts
     trump and led   C    D    H    S    C    D    H    S    a 1 for the suit of each
 
-A word's spare bytes spill into the parts after it. So the parts must be written in order, and each
-then overwrites what was spilt on it.
+A word's spare bytes spill into the parts after it, as do a plane's. So the parts must be written in
+order, and each then overwrites what was spilt on it.
 """
 
 from .bits import CARDS, SUITS, Seat, has
-from .intrinsics import read_word, write_plane, write_word
+from .intrinsics import (
+    COPIED_AT_ONCE,
+    copy_entries,
+    read_word,
+    write_plane,
+    write_wide_plane,
+    write_word,
+)
 from .jit import inline
 from .state import MAX_DEALS, MAX_PLAYERS, PLAYING, Array, State
 
 INT8_MAX = 127
-USUAL_PLAYERS = 4
 FOUR_BYTES = 0xFFFFFFFF
 
 
 @inline
 def write_observation(state: State, me: Seat, row: Array) -> None:
     """Fill `row`, int8 `[observation_size]`, with what seat `me` may know."""
-    # The usual table gets a copy of its own, compiled for that constant with its loops unrolled.
-    if state.players == USUAL_PLAYERS:
-        write_parts(state, USUAL_PLAYERS, me, row)
-    else:
-        write_parts(state, state.players, me, row)
+    write_parts(state, state.players, me, row)
 
 
 @inline
 def write_parts(state: State, players: int, me: Seat, row: Array) -> None:
-    """Each step writes its parts from `row[at]` on, and returns where the next ones start."""
+    """`write_observation`, for a caller that gives `players` as a constant, to unroll the loops.
+
+    Each step writes its parts from `row[at]` on, and returns where the next ones start.
+    """
     at = write_planes(state, players, me, row)
     at = write_by_suit(state.shown_out, players, me, row, at)
     at = write_by_suit(state.draws_since, players, me, row, at)
@@ -47,47 +52,49 @@ def write_parts(state: State, players: int, me: Seat, row: Array) -> None:
 @inline
 def write_planes(state: State, players: int, me: Seat, row: Array) -> int:
     """Write `hand`, `trick`, `known` and `gone`."""
-    write_plane(row, 0, state.hands[me])
+    write_wide_plane(row, 0, state.hands[me])
     at = CARDS
     in_trick = state.active & ~state.waiting
     for place in range(players):
         seat = around(players, me + place)
-        last_card = state.played[seat] & 63  # the mask spares numba its test for a negative index
-        write_plane(row, at, 0)
-        row[at + last_card] = has(in_trick, seat)
+        its_card = has(in_trick, seat) << state.played[seat]  # arithmetic: a set of one, or none
+        write_wide_plane(row, at, its_card)
         at += CARDS
     for place in range(players):
-        write_plane(row, at, state.known[around(players, me + place)])
+        write_wide_plane(row, at, state.known[around(players, me + place)])
         at += CARDS
-    write_plane(row, at, state.gone)
+    write_wide_plane(row, at, state.gone)
     return at + CARDS
 
 
 @inline
 def write_by_suit(values: Array, players: int, me: Seat, row: Array, at: int) -> int:
     """Write a part that has an entry for each seat and suit."""
-    for place in range(players):
-        seat = around(players, me + place)
-        write_word(row, at, read_word(values, seat * SUITS))
-        at += SUITS
-    return at
+    size = players * SUITS
+    before_me = me * SUITS
+    # First the seats from `me` to the last, and then, over what those spill, the seats from 0.
+    for done in range(0, size, COPIED_AT_ONCE):
+        copy_entries(row, at + done, values, before_me + done)
+    for done in range(0, size, COPIED_AT_ONCE):
+        copy_entries(row, at + size - before_me + done, values, done)
+    return at + size
 
 
 @inline
 def write_by_seat(state: State, players: int, me: Seat, row: Array, at: int) -> int:
     """Write `hand_sizes`, `dealer`, `leader`, `to_move` and `totals`."""
     sizes = read_word(state.hand_sizes, 0) & ((1 << (8 * players)) - 1)
-    sizes_from_me = (sizes >> (8 * me)) | (sizes << (8 * (players - me)))
-    write_word(row, at, sizes_from_me)
+    write_word(row, at, from_my_place(players, me, sizes))
     at += players
-
-    write_word(row, at, one_hot_seat(players, me, state.dealer))
+    write_word(row, at, from_my_place(players, me, 1 << (8 * state.dealer)))
     at += players
 
     # Arithmetic, because this runs on every step, and a branch on the trick would mispredict.
-    write_word(row, at, one_hot_seat(players, me, state.leader) * (state.trick != 0))
+    leader = (state.trick != 0) << (8 * state.leader)
+    to_move = (state.status == PLAYING) << (8 * state.player)
+    write_word(row, at, from_my_place(players, me, leader))
     at += players
-    write_word(row, at, one_hot_seat(players, me, state.player) * (state.status == PLAYING))
+    write_word(row, at, from_my_place(players, me, to_move))
     at += players
 
     write_word(row, at, 0)
@@ -123,10 +130,9 @@ def seat_at(state: State, me: Seat, place: int) -> Seat:
 
 
 @inline
-def one_hot_seat(players: int, me: Seat, seat: Seat) -> int:
-    """A word that has a 1 in the byte for this seat's place."""
-    place = around(players, seat + players - me)
-    return 1 << (8 * place)
+def from_my_place(players: int, me: Seat, by_seat: int) -> int:
+    """Turn a word that has a byte for each seat so that it starts with the byte of `me`."""
+    return (by_seat >> (8 * me)) | (by_seat << (8 * (players - me)))
 
 
 @inline

@@ -50,13 +50,14 @@ def beating(state: State) -> CardSet:
 @inline
 def play(state: State, card: Card) -> News:
     """Play a legal card and return the news. The next deal of a match is left to the caller."""
-    seat = state.player
+    seat = state.player & 7  # the mask spares numba its tests for a negative index
 
     # `|` and `select` in place of branches, which would mispredict on every other play.
     leading = state.trick == 0
     takes_over = leading | has(beating(state), card)
-    state.best = select(takes_over, card, state.best)
+    # The taker goes first. LLVM reads it with its neighbours, which stalls if one was just written.
     state.taker = select(takes_over, seat, state.taker)
+    state.best = select(takes_over, card, state.best)
     state.led = select(leading, suit_of(card), state.led)
 
     state.hands[seat] &= ~only(card)

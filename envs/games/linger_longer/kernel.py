@@ -1,5 +1,7 @@
 """Linger Longer: what follows once a card is on the table."""
 
+import numpy as np
+
 from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import (
     SUITS,
@@ -18,7 +20,7 @@ from lingerstone.envs.engine.dealing import shuffle_into_deck, start_trick
 from lingerstone.envs.engine.jit import cold, inline
 from lingerstone.envs.engine.news import News
 from lingerstone.envs.engine.scoring import finish_deal
-from lingerstone.envs.engine.state import STOCK_CARD, State
+from lingerstone.envs.engine.state import MAX_PLAYERS, STOCK_CARD, State
 
 
 @inline
@@ -52,7 +54,7 @@ def note_what_is_lacking(state: State, seat: Seat, suit: Suit) -> News:
 def show_out(state: State, seat: Seat, suit: Suit, lacking: bool) -> News:
     """If `lacking`, note that the seat has none of the suit now. Otherwise change nothing."""
     # Arithmetic, because a branch here is mispredicted half the time.
-    entry = seat * SUITS + suit
+    entry = np.uint64(seat * SUITS + suit)  # unsigned, to spare a test for a negative index
     state.shown_out[entry] |= lacking
     state.draws_since[entry] *= not lacking
     return news.seen_to_lack(lacking << suit)
@@ -61,7 +63,7 @@ def show_out(state: State, seat: Seat, suit: Suit, lacking: bool) -> News:
 @inline
 def finish_trick(state: State) -> News:
     """The winner draws, seats with no cards drop out, and the last seat left wins the deal."""
-    winner = state.taker
+    winner = state.taker & 7  # the mask spares numba its tests for a negative index
     happened = news.trick_won_by(winner)
     state.gone |= state.trick
     if state.stock_top == state.stock_end and state.reshuffle:
@@ -71,8 +73,9 @@ def finish_trick(state: State) -> News:
         happened = news.with_draw(happened, draw(state, winner))
 
     holding_cards = 0
-    for seat in range(state.players):
+    for seat in range(MAX_PLAYERS):  # a constant, so that all the hands are tested at once
         holding_cards |= (state.hands[seat] != 0) << seat  # arithmetic, as in `show_out`
+    holding_cards &= state.active  # which leaves out the seats that this table does not have
     still_in = holding_cards if holding_cards else only(winner)
     happened |= news.dropped_out(state.active & ~still_in)
     state.active = still_in

@@ -43,7 +43,7 @@ def after_play(state: State, seat: Seat, _card: Card) -> News:
 def pick_up(state: State, seat: Seat) -> News:
     """The seat cannot follow, so it takes the trick into its hand, and leads."""
     happened = news.picked_up_by(seat) | news.seen_to_lack(only(state.led))
-    state.shown_out[seat * SUITS + state.led] = 1
+    state.shown_out[(seat * SUITS + state.led) & 31] = 1  # the mask spares a test for a negative
     state.hands[seat] |= state.trick
     state.known[seat] |= state.trick
     state.hand_sizes[seat] += count(state.trick)
