@@ -196,6 +196,6 @@ def test_a_killed_command_leaves_whole_outputs_or_none_and_runs_again(command, s
 
 
 def test_every_command_is_killed():
-    assert {name.split()[0] for name in [*RESUMABLE, SUITE[0], *AFRESH]} == set(
-        command_line.commands
-    )
+    killed = {name.split()[0] for name in [*RESUMABLE, SUITE[0], *AFRESH]}
+    # `compile` writes only the cache, whose files test_host.py damages in every way.
+    assert killed | {"compile"} == set(command_line.commands)

@@ -1,0 +1,148 @@
+"""Filling the cache of compiled code, by using every part of the library for a moment.
+
+numba compiles a kernel for the types that it is called with. So the sure way to compile the right
+code is to make the calls that users make. A test checks that no kernel is missed.
+"""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import gymnasium
+import numpy as np
+
+from ._api import make_batch, make_env
+from ._measuring import evaluate
+from .agents.neural import features
+from .agents.search.response import RolloutResponse
+from .agents.specs import BUILT_IN, make_bot
+from .agents.training.learners.advantages import seat_advantages
+from .envs.core.game import Game
+from .envs.core.positions import make_position
+from .envs.core.views import Views
+from .envs.engine import cache
+from .envs.games.rules import GAMES, make_rules
+from .envs.records.record import Record
+from .helpers.errors import InputError
+from .helpers.jobs import Job
+from .helpers.progress import OnProgress
+from .helpers.runners import Runner
+
+GAME = "linger_longer"  # any would do, since every kernel holds the code of all the games
+GYM_ID = "lingerstone/LingerLonger-v0"
+
+
+def fill_cache(workers: int | None, on_progress: OnProgress) -> None:
+    """Compile every kernel that is not in the cache yet, in so many processes."""
+    runner = Runner(workers)
+    cache.require_writable_folder()
+    runner.map(jobs(), on_progress)
+
+
+def jobs() -> dict[str, Job[None]]:
+    """The first two compile what the others share, so that those find it in the cache."""
+    uses: dict[str, Callable[[], None]] = {
+        "batches": _use_batches,
+        "single games": _use_single_games,
+        **{f"the agent {name}": partial(_use_agent, name) for name in BUILT_IN},
+        "views": _use_views,
+        "records": _use_records,
+        "learning": _use_learning,
+        "exploit": _use_rollout_response,
+    }
+    return {what: Job(f"compiling {what}", _quietly, (use,)) for what, use in uses.items()}
+
+
+def _quietly(use: Callable[[], None], on_progress: OnProgress) -> None:
+    with cache.without_notice():
+        use()
+
+
+def _new_game(game: str = GAME) -> Game:
+    env = make_env(game)
+    env.reset(seed=0)
+    return env.game
+
+
+def _use_batches() -> None:
+    batch = make_batch(GAME, 2)
+    step = batch.reset()
+    batch.step(step.action_mask.argmax(axis=1))
+    batch.final_observations()
+    batch.state()
+    vector: Any = gymnasium.make_vec(GYM_ID, 2, keep_records=True)
+    vector.reset(options={"dealer": 0})
+    vector.action_masks()
+
+
+def _use_single_games() -> None:
+    for illegal in ("random", "forfeit"):
+        env = make_env(GAME, illegal=illegal)
+        env.reset(seed=0)
+        env.reset()
+        env.reset(options={})
+        seen, *_ = env.last()
+        env.step(seen["action_mask"].argmin())
+    env.view()
+
+    make_position(GAME, ["AS", "KS 2C"], to_move=0, players=2)
+
+    game = _new_game()
+    for _ in range(game.rules.players):
+        game.play(game.view().legal[0])
+    game.store.redraw([])  # as OpenSpiel's game does, after a trick
+
+
+def _use_agent(name: str) -> None:
+    for game in GAMES:
+        position = _new_game(game)
+        bot: Any = make_bot(name)
+        try:
+            bot.check_fit(position.rules)
+        except InputError:  # it does not play this game
+            continue
+        view = position.view()
+        bot.act(view)  # first its own code, while another process compiles the arena's
+        evaluate(name, game, deals=2)
+        if hasattr(bot, "scores"):
+            bot.scores(view)
+        drawn = bot.occupants(np.zeros(1, np.uint64), np.zeros(1, np.int64))
+        bot.occupant(drawn.labels[0])
+
+
+def _use_views() -> None:
+    batch = make_batch(GAME, 2)
+    batch.reset()
+    views = batch.views()
+    views.history(1)
+    _ = views.new_plays
+    Views.of(views[0], this_deal_only=True)
+    views[0].sample_batch(2, seed=0)
+    _new_game().events()
+
+
+def _use_records() -> None:
+    def read(record: Record) -> None:
+        record.replay()
+        record.arrays()
+
+    evaluate("random", GAME, "random", deals=2, rules={"deals": 2}, on_record=read)
+
+
+def _use_learning() -> None:
+    """The calls that the learners make, without the wait for torch."""
+    rules = make_rules(GAME)
+    states = _new_game().store.states
+    rows = np.arange(1)
+    inputs, cards = features.encode(rules, states, rows)
+    hidden = np.empty((*inputs.shape[:2], features.hidden_row_size(rules)), np.float32)
+    features.write_hidden_features(states, rows, hidden)
+    features.pick_slots(states, rows, np.zeros(cards.shape, np.float32), cards, 1.0)
+    ended = np.ones((1, 1), bool)
+    for real in (np.float32, np.float64):
+        values = np.zeros((1, 1), real)
+        seat_advantages([[0]], values, np.zeros((1, 1, rules.players)), ended, ~ended)
+
+
+def _use_rollout_response() -> None:
+    RolloutResponse(make_bot("random"), seed=0).act(_new_game().view())
