@@ -1,14 +1,13 @@
 """The environments' speed on one core with four players, each beside a peer."""
 
 import itertools
-import os
 import random
-import subprocess
+import statistics
 import sys
-import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium
@@ -22,6 +21,7 @@ from lingerstone.envs.engine.intrinsics import read_word
 from lingerstone.envs.engine.streams import random_member
 from lingerstone.envs.games.rules import make_rules
 
+from . import workloads
 from .timing import GAMES, GYM_IDS, pin_to_one_core, rates, show_beside_peer
 
 Work = Callable[[], float]
@@ -209,20 +209,31 @@ def scaling() -> None:
             )
 
 
-def start_up() -> None:
-    program = "import lingerstone; env = lingerstone.make_env('linger_longer'); env.reset(); "
-    program += "env.step(env.last()[0]['action_mask'].argmax()); "
-    program += "import os; os._exit(0)"  # shutting Python down is not part of starting
-    print("Starting Python to the first step")
-    with tempfile.TemporaryDirectory() as cache:
-        for label in ("first time", "once compiled"):
-            started = time.perf_counter()
-            subprocess.run(
-                [sys.executable, "-c", program],
-                env=os.environ | {"NUMBA_CACHE_DIR": cache},
-                check=True,
-            )
-            print(f"  {label:14} {time.perf_counter() - started:5.1f} s", flush=True)
+def filling(game: str, games: int) -> Work:
+    """No step can be quicker than this: filling its arrays with a constant, two sets in turn."""
+    batch = lingerstone.make_batch(game, games)
+    steps = itertools.cycle([[array.copy() for array in batch.reset()] for _ in range(2)])
+
+    def work() -> float:
+        for array in next(steps):
+            array.fill(0)
+        return games
+
+    return work
+
+
+def limit() -> None:
+    print("A batch's step alone, beside filling its arrays")
+    for game, games in itertools.product(GAMES, (1024, 8192, 65_536)):
+        fill = workloads.timed(partial(filling, game, games))
+        step = workloads.timed(partial(workloads.batch_steps, game, games))
+        rounds = [(fill(), step()) for _ in range(7)]
+        fills, steps = (statistics.median(side) for side in zip(*rounds, strict=True))
+        print(
+            f"  {game} {games:7,} games: filling {1e9 / fills:5.1f} ns, a step {1e9 / steps:5.1f} "
+            f"ns, which is {steps / fills:.0%} of the limit",
+            flush=True,
+        )
 
 
 def million_games() -> None:
@@ -293,8 +304,8 @@ if __name__ == "__main__":
         long_episodes,
         rollouts,
         scaling,
+        limit,
         million_games,
-        start_up,
     ):
         if part.__name__ in sys.argv[1:] or len(sys.argv) == 1:
             part()

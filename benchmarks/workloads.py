@@ -24,18 +24,28 @@ GYM_IDS = {
     "rolling_stone": "lingerstone/RollingStone-v0",
 }
 SELF_PLAY_CONFIGS = {"linger_longer": "linger4-selfplay", "rolling_stone": "rolling4-selfplay"}
+TRADITIONAL_PLAYERS = {"linger_longer": (3, 4, 5, 6), "rolling_stone": (4, 5, 6)}
 GAMES_AT_ONCE = 1024
 SECONDS_A_ROUND = 0.3
 
 
 class Picker:
-    """Chooses legal cards in a fixed way that costs little beside a step."""
+    """Chooses legal cards in a fixed way. That is no part of a step, so `clock` leaves it out."""
+
+    seconds = 0.0  # that all pickers have taken
 
     def __init__(self) -> None:
         self._turns = itertools.count()
 
     def __call__(self, masks: np.ndarray) -> np.ndarray:
-        return _nth_legal(masks.view(np.uint32), next(self._turns))
+        started = time.perf_counter()
+        cards = _nth_legal(masks.view(np.uint32), next(self._turns))
+        Picker.seconds += time.perf_counter() - started
+        return cards
+
+
+def clock() -> float:
+    return time.perf_counter() - Picker.seconds
 
 
 @numba.njit
@@ -56,14 +66,14 @@ def _nth_legal(masks: np.ndarray, turn: int) -> np.ndarray:
     return cards
 
 
-def batch_steps(game: str, **arguments: Any) -> Work:
-    batch, pick = lingerstone.make_batch(game, GAMES_AT_ONCE, **arguments), Picker()
+def batch_steps(game: str, games: int = GAMES_AT_ONCE, **arguments: Any) -> Work:
+    batch, pick = lingerstone.make_batch(game, games, **arguments), Picker()
     step = batch.reset()
 
     def work() -> float:
         nonlocal step
         step = batch.step(pick(step.action_mask))
-        return GAMES_AT_ONCE
+        return games
 
     return work
 
@@ -173,10 +183,10 @@ def timed(make_work: Callable[[], Work]) -> Callable[[], float]:
         if not made:
             made.append(make_work())
             made[0]()
-        done, started = 0.0, time.perf_counter()
-        while time.perf_counter() - started < SECONDS_A_ROUND:
+        done, started = 0.0, clock()
+        while clock() - started < SECONDS_A_ROUND:
             done += made[0]()
-        return done / (time.perf_counter() - started)
+        return done / (clock() - started)
 
     return rate
 
@@ -185,7 +195,10 @@ def workloads() -> dict[str, Callable[[], float]]:
     rates: dict[str, Callable[[], float]] = {}
     for game in GYM_IDS:
         works: dict[str, Callable[[], Work]] = {
-            "batch": partial(batch_steps, game),
+            f"batch, {players} players": partial(batch_steps, game, players=players)
+            for players in TRADITIONAL_PLAYERS[game]
+        }
+        works |= {
             "batch with records": partial(batch_steps, game, keep_records=True),
             "make_vec": partial(vector_steps, game),
             "SB3 vector": partial(sb3_steps, game),
