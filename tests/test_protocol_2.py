@@ -1,6 +1,7 @@
 """Protocol 2: its figures, their intervals, and a user's own split under either protocol."""
 
 import csv
+import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -10,6 +11,7 @@ import pytest
 import scipy.stats
 import torch
 from helpers import GAMES, TINY_RUN
+from PIL import Image
 from quick_suites import without_plots_or_long_timing  # noqa: F401
 from test_results import in_each_form
 
@@ -22,7 +24,7 @@ from lingerstone.agents.evaluation.fixtures import Rivals, job_for
 from lingerstone.agents.evaluation.intervals import estimate_share, pooled_share
 from lingerstone.agents.evaluation.protocol_2 import Protocol2
 from lingerstone.agents.evaluation.timing import seconds_a_move_in_series
-from lingerstone.agents.results.reading import results_from
+from lingerstone.agents.results.reading import read_results, results_from
 from lingerstone.agents.specs import make_bot, recipe_for
 from lingerstone.envs.core.layout import observation_size
 from lingerstone.envs.games.rules import make_rules
@@ -377,6 +379,16 @@ def test_an_agent_trained_on_other_matches_takes_the_protocols_series(cli):
         cli("suite", "run", "--protocol", 2, "--deals", 2, "--workers", 1, "--json").out
     )
     assert found["rules"]["deals"] == 8 and "deals=3 (here 8)" in found["notes"][0]
+
+
+def test_the_leaderboard_marks_the_ceiling_and_short_suites_and_draws_the_curves():
+    short = lingerstone.suite("counter", "linger_longer", protocol=2, deals=2, workers=1)
+    results = read_results(short.folder / "suite.json")
+    assert leaderboard.label(results) == "`counter` †"
+    assert "informed" in leaderboard.label(dataclasses.replace(results, agent=leaderboard.CEILING))
+    runs = dict.fromkeys(("scout", "adaptive", leaderboard.CEILING), results)
+    leaderboard.draw_adapting(runs, Path("adapting.png"))
+    assert Image.open("adapting.png").size == (832, 351)
 
 
 def test_the_leaderboard_reads_finished_suites_under_both_protocols(standard, capsys):

@@ -49,6 +49,8 @@ def collect_games(
     """Play the episodes, and write a new file of the kind that the suffix of `path` names."""
     episodes = whole_number("episodes", episodes, 1, MAX_DEALS_PLAYED)
     bot, pool = seat_agents(agent, against, rules, seed)
+    if bot.needs_rivals and against is agent:
+        raise InputError(f"{bot.name} cannot be its own opponent; say whom it plays against")
     if scores and bot.is_many:
         raise InputError(f"{bot.name} is many players, and so has no scores; name one style")
 

@@ -3,6 +3,7 @@
 In *duplicate* play each deal is played once from every seat, so the luck of the cards cancels.
 """
 
+import functools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -141,6 +142,8 @@ def play_deals(
     if rules.is_match:
         arena.keep_deal_winners()
     agent = BotInManyGames(bot, conditions.forget, conditions.illegal, SUBJECT)
+    if bot.needs_rivals:
+        agent.rivals_in = functools.partial(_true_rivals, arena)
     tables = _tables(arena, agent, pool)
     if lineups is None:
         lineups = _draw_lineups(pool, deals, derive_seed(seed, purpose, "pool"))
@@ -188,6 +191,15 @@ def _tables(arena: Arena, agent: BotInManyGames, pool: Pool) -> np.ndarray:
     number = arena.roster.add(agent)
     going_left = np.array([[number, *numbers] for numbers in opponents])
     return np.stack([np.roll(going_left, seat, axis=1) for seat in range(players)], axis=1)
+
+
+def _true_rivals(arena: Arena, row: int) -> list[Bot]:
+    """Who really sits in each other seat of a game, going left from the seat to move."""
+    players = arena.rules.players
+    state = arena.states[row]
+    seats = [(state["player"] + place) % players for place in range(1, players)]
+    bots = [arena.roster.members[arena.seatings["agents"][row, seat]].bot for seat in seats]
+    return [bot.occupant_in(state["seed"], seat) for bot, seat in zip(bots, seats, strict=True)]
 
 
 def _draw_lineups(pool: Pool, deals: int, seed: int) -> np.ndarray:

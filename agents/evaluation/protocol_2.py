@@ -87,11 +87,6 @@ def _changed(rules: Rules, changes: dict[str, Any]) -> Rules:
     return make_rules(rules.game, rules.options | own_changes)
 
 
-def can_use_its_past(bot: Bot) -> bool:
-    """Whether being made to forget could change a card that the agent plays."""
-    return (bot.has_memory or bot.needs_history) and not knows_only_single_deals(bot)
-
-
 class Protocol2(Protocol):
     """Each table is cut into parts that take about equally long."""
 
@@ -165,10 +160,20 @@ class Protocol2(Protocol):
 
     # What is played.
 
+    def _can_use_its_past(self, bot: Bot) -> bool:
+        """Whether being made to forget could change a card that the agent plays."""
+        if bot.needs_rivals:
+            bot = bot.with_rivals(self.test_opponents())
+        return bot.reads_earlier_deals(self.rules) and not knows_only_single_deals(bot)
+
+    def _forgetful_role(self, bot: Bot) -> Role:
+        """Return the role in which the agent played what it plays when it is made to forget."""
+        return Role.FORGETFUL if self._can_use_its_past(bot) else Role.AGENT
+
     def parts(self, bot: Bot, forgetful_too: bool) -> list[Part]:
         """A table's parts come together, so that a suite that is stopped has whole tables."""
         sittings = [Sitting(fixture) for fixture in self._fixtures]
-        if forgetful_too and can_use_its_past(bot):
+        if forgetful_too and self._can_use_its_past(bot):
             twice = [fixture for fixture in self._fixtures if fixture.split in FORGETFUL_SPLITS]
             sittings += [Sitting(fixture, Role.FORGETFUL) for fixture in twice]
         sittings += [Sitting(fixture, Role.OWN) for fixture in self._strong]
@@ -216,14 +221,14 @@ class Protocol2(Protocol):
             **{strong_table_label(one.against): _wins(played, [one]) for one in self._strong},
         }
         curves = {SCORE: _curve(played, self._test), NAMED_STYLES: _curve(played, self._named)}
-        role = _forgetful_role(bot)
+        role = self._forgetful_role(bot)
         if Sitting(uniform, role) not in played:
             return Samples(measures, curves)
         return Samples(measures, curves, forgetful=_wins(played, self._test, role=role))
 
     def results(self, bot: Bot, played: Sittings) -> SeriesSuiteResults:
         wins = self.samples(bot, played).measures
-        forgetful = _forgetful_role(bot)
+        forgetful = self._forgetful_role(bot)
         notes = [*self.notes_on(bot), *self._notes]
         if self.deals < FEWEST_DEALS:
             notes.append("There are too few series for the intervals at single tables to hold.")
@@ -267,7 +272,7 @@ class Protocol2(Protocol):
             wins_by_series=tuple(wins[0].round(6).tolist()),
         )
         if fixture.split in FORGETFUL_SPLITS:
-            forgetful = _wins(played, [fixture], role=_forgetful_role(bot))
+            forgetful = _wins(played, [fixture], role=self._forgetful_role(bot))
             return dataclasses.replace(table, forgetful_win_rate=pooled_share(forgetful))
         if fixture.split == "strong":
             own = _wins(played, [fixture], role=Role.OWN)
@@ -282,11 +287,6 @@ class Protocol2(Protocol):
 
 def _shipped_network(kind: str, seed: int) -> Bot:
     return PretrainedAgent(seed, kind=kind)
-
-
-def _forgetful_role(bot: Bot) -> Role:
-    """Return the role in which the agent played what it plays when it is made to forget."""
-    return Role.FORGETFUL if can_use_its_past(bot) else Role.AGENT
 
 
 def _wins(

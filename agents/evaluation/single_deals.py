@@ -12,6 +12,7 @@ import numpy as np
 from lingerstone.agents.neural.trained import TrainedTorchAgent
 from lingerstone.envs.core.bots import Bot, Turns
 from lingerstone.envs.core.memory import Memory
+from lingerstone.envs.core.seen import hide_the_match
 from lingerstone.envs.core.view import View
 from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import Card
@@ -40,8 +41,7 @@ class AsIfAlone(Bot):
         seats = turns.views.seat
         seen = turns.store.censor(turns.rows, seats).this_deal_only()
         states = np.frombuffer(seen.states, STATE).copy()
-        states["totals"] = 0
-        states["deals"] = states["deal"] + 1  # so that none is left
+        hide_the_match(states)
         seen = seen._replace(states=bytearray(states))
         views = Views(turns.store.rules, seats, seen, skips_forced=not self.asked_when_forced)
         return self._bot.choose(dataclasses.replace(turns, views=views), memory)

@@ -56,9 +56,12 @@ def _timed_game(player: Bot, rivals: Bot, rules: Rules, seed: int, number: int) 
     """Play one episode, and yield each move that an arena would have asked the agent for."""
     game_seed = derive_seed(seed, "timing", number)
     game = Game(rules, game_seed)
+    seat = (number + 1) % rules.players
+    if player.needs_rivals:
+        rivals = rivals.occupant_in(game_seed, seat)
+        player = player.with_rivals([rivals])
     timed = BotInOneGame(player, game_seed, SUBJECT)
     others = BotInOneGame(rivals, game_seed)
-    seat = (number + 1) % rules.players
     while not game.is_over:
         view = game.view()
         if view.seat != seat:

@@ -31,8 +31,17 @@ from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.games.rules import Rules
 
+from .advice import advice_at, softmax_in_place
 from .dense import FLOAT_BYTES, Address, Layer, address_of, dense_block, float_at
-from .features import MAX_ROW_SIZE, common_size, pick_slot, row_size, slot_count, write_rows
+from .features import (
+    EMPTY_SLOT,
+    MAX_ROW_SIZE,
+    common_size,
+    pick_slot,
+    row_size,
+    slot_count,
+    write_rows,
+)
 
 MAX_WIDTH = 1024
 MAX_LAYERS = 8
@@ -49,6 +58,7 @@ ROW_SIZE = 2
 SLOTS = 3  # in each suit
 FOR_MATCHES = 4  # 1 if the network was trained on matches, else 0
 TEMPERATURE = 5
+HAS_CRITIC = 6  # 1 or 0
 HEADER = BLOCK  # its length, which leaves the layers on a cache line's boundary
 
 one_by_64 = dense_block(rows=1, columns=4 * BLOCK, relu=False)
@@ -58,7 +68,7 @@ four_by_16 = dense_block(rows=SUITS, columns=BLOCK, relu=False)
 four_by_16_relu = dense_block(rows=SUITS, columns=BLOCK, relu=True)
 
 
-class Advice(NamedTuple):
+class Verdict(NamedTuple):
     """What a network makes of one position."""
 
     card: Card
@@ -104,6 +114,7 @@ def pack_weights(rules: Rules, weights: Mapping[str, Array], temperature: float)
     header[SLOTS] = slot_count(rules)
     header[FOR_MATCHES] = rules.is_match
     header[TEMPERATURE] = temperature
+    header[HAS_CRITIC] = has_plain_critic(weights)
 
     parts = [header, _padded_layer(weights, "read", row_size(rules), width)]
     for layer in range(sizes["layers"]):
@@ -234,14 +245,14 @@ def infer(
 
 
 @inline
-def advise(state: State, packed: Address, temperature: float, with_value: bool) -> Advice:
+def advise(state: State, packed: Address, temperature: float, with_value: bool) -> Verdict:
     """The network's card for the seat to move, as `pick_slot` draws it, and perhaps its value."""
     features = stack_floats(SUITS, MAX_ROW_SIZE)
     cards = stack_bytes(1, MAX_SLOTS)[0]
     logits = stack_floats(1, MAX_SLOTS)[0]
     value = infer(state, packed, features, cards, logits, with_value)
     slot, _ = pick_slot(state, logits, cards, SUITS * int(float_at(packed, SLOTS)), temperature)
-    return Advice(cards[slot], value)
+    return Verdict(cards[slot], value)
 
 
 @CompiledPolicy
@@ -249,6 +260,23 @@ def network_card(state: State, packed: Address) -> Card:
     if count(state.legal) == 1:
         return lowest(state.legal)
     return advise(state, packed, float_at(packed, TEMPERATURE), with_value=False).card
+
+
+@CompiledPolicy
+def network_advice(state: State, address: int) -> int:
+    """The network as an adviser: see `advice.py`."""
+    advice = advice_at(address, 0)
+    features = stack_floats(SUITS, MAX_ROW_SIZE)
+    cards = stack_bytes(1, MAX_SLOTS)[0]
+    logits = stack_floats(1, MAX_SLOTS)[0]
+    has_critic = float_at(advice.model, HAS_CRITIC) != 0
+    value = infer(state, advice.model, features, cards, logits, has_critic)
+    advice.value = value if has_critic else np.nan
+    for slot in range(SUITS * int(float_at(advice.model, SLOTS))):
+        if cards[slot] != EMPTY_SLOT:
+            advice.chances[cards[slot]] = logits[slot]
+    softmax_in_place(advice.chances, state.legal, advice.temperature)
+    return 0
 
 
 @lean_kernel

@@ -23,7 +23,14 @@ from lingerstone.helpers.validation import real_number
 
 from .features import row_size, slot_count
 from .files import AgentFile, read_agent_file
-from .inference import TEMPERATURE, has_plain_critic, infer_rows, network_card, pack_weights
+from .inference import (
+    TEMPERATURE,
+    has_plain_critic,
+    infer_rows,
+    network_advice,
+    network_card,
+    pack_weights,
+)
 from .wrappers import TorchAgent, probabilities
 
 
@@ -88,6 +95,12 @@ class TrainedAgent(_FromFile, BuiltInAgent):
 
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return network_card.addresses(self.packed)
+
+    def compiled_adviser(self, rules: Rules) -> PolicyAddress:
+        return network_advice.addresses(self.packed)
+
+    def temperature_at(self, rules: Rules) -> float:
+        return self.temperature
 
     def scores(self, view: View) -> Scores:
         """The network's probability for each legal card, before any temperature."""

@@ -8,7 +8,14 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.agents import AgentError
-from lingerstone.envs.core.bots import NO_CARD, BuiltInAgent, TrainingRecord, Turns, require_turn
+from lingerstone.envs.core.bots import (
+    NO_CARD,
+    Advice,
+    BuiltInAgent,
+    TrainingRecord,
+    Turns,
+    require_turn,
+)
 from lingerstone.envs.core.memory import Memory, is_tensor, join_rows, take_rows
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.users_bots import declared_training_record
@@ -40,6 +47,7 @@ class LogitsAgent(BuiltInAgent):
     needs_history = True
     largest_batch = 4096  # so that the network's activations never take much memory
     scores_are = "probability"
+    gives_advice = True
 
     def __init__(self, module: Any, temperature: float, name: str, seed: int) -> None:
         super().__init__(seed)
@@ -79,6 +87,18 @@ class LogitsAgent(BuiltInAgent):
             has_choice = np.bitwise_count(states["legal"][turns.rows]) > 1
             next_memory = _where(has_choice, next_memory, memory)
         return chosen, next_memory
+
+    def advise(self, turns: Turns, memory: Memory) -> Advice:
+        """Internal: as `Bot.advise`."""
+        logits, values, memory = self._judge(turns.views, memory)
+        has_values = is_tensor(values) and values.numel() == len(logits)
+        if not has_values:
+            return Advice(logits, np.full(len(logits), np.nan, np.float32), memory)
+        return Advice(logits, np.ascontiguousarray(values.float().cpu().numpy().ravel()), memory)
+
+    def temperature_at(self, rules: Rules) -> float:
+        """Internal: as `Bot.temperature_at`."""
+        return self.temperature
 
     def identities(self, rules: Rules) -> tuple[str, ...]:
         """Internal: a network is known by its weights."""

@@ -65,6 +65,9 @@ class Searcher(BuiltInAgent):
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
         return self._best_card(view), memory
 
+    def reads_earlier_deals(self, rules: Rules) -> bool:
+        return False
+
     def identities(self, rules: Rules) -> tuple[str, ...]:
         """A search is the same opponent on any budget."""
         return (self.kind,)

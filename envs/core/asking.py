@@ -4,6 +4,8 @@ Each seat of each game has a memory of its own, which begins with the episode. A
 handed the memories of the seats that it is being asked for.
 """
 
+from collections.abc import Callable, Sequence
+
 import numpy as np
 
 from lingerstone.envs.engine.bits import Card, Seat
@@ -76,7 +78,10 @@ class BotInManyGames:
         bank: Its memories. That of seat `s` in row `r` is in slot `r * players + s`.
         answers: How many times it has been asked for a card.
         illegal_answers: How many of its answers were not legal cards.
+        rivals_in: For a bot that `needs_rivals`: gives its rivals in one row, going left.
     """
+
+    rivals_in: Callable[[int], Sequence[Bot]] | None = None
 
     def __init__(
         self, bot: Bot, forgets: bool = False, illegal: str = "raise", role: bytes = OPPONENT
@@ -107,6 +112,20 @@ class BotInManyGames:
             cards[batch] = self._ask(store, rows[batch], threads)
         return cards
 
+    def advice(
+        self, store: GameStore, rows: np.ndarray, firsts: np.ndarray, groups: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The logits and values of a bot that `gives_advice`. This too moves its memories on.
+
+        Rows that look alike to their seats form a group, and it is asked about one of each.
+        `rows[firsts[g]]` is that one of group `g`, and `groups[i]` is the group of `rows[i]`.
+        """
+        turns = self._turns(store, rows[firsts], threads=1)
+        advice = self.bot.advise(turns, self._recall(turns))
+        if self.bot.has_memory:
+            self._keep(store, rows, take_rows(advice.memory, groups))
+        return advice.logits, advice.values
+
     def copies(self, store: GameStore, rows: np.ndarray) -> "BotInManyGames":
         """The same bot for `store.copies(rows)`, with its own copies of those games' memories."""
         twin = BotInManyGames(self.bot, self.forgets, self.illegal, self.role)
@@ -117,19 +136,33 @@ class BotInManyGames:
         return twin
 
     def _ask(self, store: GameStore, rows: np.ndarray, threads: int) -> np.ndarray:
-        bot = self.bot
-        skips_forced = not bot.asked_when_forced
-        views = Views.in_rows(store, rows, skips_forced=skips_forced, this_deal_only=self.forgets)
-        turns = Turns(store, rows, views, threads, strict=self.illegal == "raise")
-        if bot.has_memory:
-            slots = rows * store.rules.players + store.states["player"][rows]
-            memory = self.bank.recall_or_begin(
-                slots, views.first_ask, store.states["seed"][rows], bot.first_memory, self.role
-            )
-            cards, memory = bot.choose(turns, memory)
-            self.bank.keep(slots, memory, len(store.states) * store.rules.players)
-        else:
-            cards, _ = bot.choose(turns, None)
+        turns = self._turns(store, rows, threads)
+        cards, memory = self.bot.choose(turns, self._recall(turns))
+        if self.bot.has_memory:
+            self._keep(store, rows, memory)
         self.answers += len(cards)
         self.illegal_answers += int((cards == NO_CARD).sum())
         return cards
+
+    def _turns(self, store: GameStore, rows: np.ndarray, threads: int) -> Turns:
+        skips_forced = not self.bot.asked_when_forced
+        views = Views.in_rows(store, rows, skips_forced=skips_forced, this_deal_only=self.forgets)
+        rivals = list(map(self.rivals_in, rows.tolist())) if self.rivals_in else None
+        return Turns(store, rows, views, threads, strict=self.illegal == "raise", rivals=rivals)
+
+    def _recall(self, turns: Turns) -> Memory:
+        if not self.bot.has_memory:
+            return None
+        slots = _slots_to_move(turns.store, turns.rows)
+        seeds = turns.store.states["seed"][turns.rows]
+        return self.bank.recall_or_begin(
+            slots, turns.views.first_ask, seeds, self.bot.first_memory, self.role
+        )
+
+    def _keep(self, store: GameStore, rows: np.ndarray, memory: Memory) -> None:
+        self.bank.keep(_slots_to_move(store, rows), memory, len(store.states) * store.rules.players)
+
+
+def _slots_to_move(store: GameStore, rows: np.ndarray) -> np.ndarray:
+    """Where a bank has the memories of the seats that are to move in these rows."""
+    return rows * store.rules.players + store.states["player"][rows]

@@ -41,6 +41,8 @@ class Turns:
         views: What each seat to move knows, if the bot `needs_history`.
         threads: How many the bot may use.
         strict: Whether an illegal answer is an error. If not, the bot gives NO_CARD for it.
+        rivals: Only for a bot that `needs_rivals`: who really has the other seats of each game,
+            going left. It is None where that is not known.
     """
 
     store: GameStore
@@ -48,6 +50,15 @@ class Turns:
     views: Any = None
     threads: int = 1
     strict: bool = True
+    rivals: "Sequence[Sequence[Bot]] | None" = None
+
+
+class Advice(NamedTuple):
+    """What a network makes of `n` turns."""
+
+    logits: np.ndarray  # float32 [n, 52], of which only the legal cards' count
+    values: np.ndarray  # float32 [n]: its critic's, to the seat to move; NaN if it has none
+    memory: Memory
 
 
 class TrainingRecord(NamedTuple):
@@ -97,11 +108,13 @@ class Bot(ABC):
     largest_batch: int | None = None
     asked_when_forced: bool = False  # whether it is asked when only one card is legal
     has_memory: bool = False
+    needs_rivals: bool = False  # whether it must be told who its rivals are
 
     # What can be said of it.
     scores_are: str | None = None  # such as "probability"; None if it has no scores
     home_rules: Rules | None = None  # of the table that it was trained at
     is_many: bool = False  # whether it plays each episode as one of many players
+    gives_advice: bool = False  # whether it has `advise`
 
     @property
     def agent(self) -> Any:
@@ -127,6 +140,26 @@ class Bot(ABC):
     def compiled_policy(self, rules: Rules) -> PolicyAddress | None:
         """Internal: where its machine code is, if a kernel can ask it without Python."""
         return None
+
+    def reads_earlier_deals(self, rules: Rules) -> bool:
+        """Internal: whether what it saw before the deal in progress could change its card."""
+        return self.has_memory or self.needs_history
+
+    def advise(self, turns: Turns, memory: Memory) -> Advice:
+        """Internal: its logits and values, in place of a card, for a search to play it by."""
+        raise NotImplementedError
+
+    def compiled_adviser(self, rules: Rules) -> PolicyAddress | None:
+        """Internal: the same for a kernel, as `agents/neural/advice.py` describes."""
+        return None
+
+    def temperature_at(self, rules: Rules) -> float:
+        """Internal: that at which it draws its card from its logits, if it has any."""
+        return 0.0
+
+    def with_rivals(self, rivals: "Sequence[Bot]") -> "Bot":
+        """Internal: one that `needs_rivals`, as it plays against these, going left from it."""
+        return self
 
     def check_fit(self, rules: Rules) -> list[str]:
         """Internal: refuse a table that it cannot play, and give notes on one that it can."""
@@ -155,6 +188,13 @@ class Bot(ABC):
     def occupant(self, label: int) -> "Bot":
         """Internal: the player that has one of those labels, as a bot that is nobody else."""
         return self
+
+    def occupant_in(self, seed: int, seat: int) -> "Bot":
+        """Internal: the `occupant` of one seat of the episode that has this seed."""
+        if not self.is_many:
+            return self
+        [label] = self.occupants(np.array([seed], np.uint64), np.array([seat])).labels
+        return self.occupant(label)
 
     def occupant_names(self, seeds: np.ndarray, seats: np.ndarray) -> list[str]:
         """Internal: what records call it in each of those seats."""
@@ -230,6 +270,16 @@ class BuiltInAgent(Bot):
         store = views.stored()
         store.states["player_stream"][:, 0] = self._random.bit_generator.random_raw(len(views))
         return store
+
+
+def refuse_if_untold(bot: Bot) -> None:
+    """For a place where nobody can tell a bot who its rivals are."""
+    if bot.needs_rivals:
+        raise InputError(
+            f"{bot.name} can be told its rivals only as the agent that plays in evaluate, compare, "
+            "suite or collect; as an opponent, a teacher or a hint, name them, as in "
+            "lookahead:rivals=ducker"
+        )
 
 
 def require_turn(view: View) -> None:

@@ -167,7 +167,7 @@ class SeenDeal(NamedTuple):
 
 def seen_deals(seen: np.ndarray) -> Iterator[SeenDeal]:
     """Each deal of a seat's log, oldest first."""
-    for deal in np.split(seen, _deal_starts(seen))[1:]:
+    for deal in deal_logs(seen):
         heading = int(deal[0])
         plays = plays_in(deal)
         has_setup_words = 1 + len(plays) < len(deal)
@@ -178,6 +178,11 @@ def seen_deals(seen: np.ndarray) -> Iterator[SeenDeal]:
             news=tuple(log_words.news_of(plays).tolist()),
             setup=Setup.among(deal) if has_setup_words else None,
         )
+
+
+def deal_logs(seen: np.ndarray) -> list[np.ndarray]:
+    """The words of each deal of a seat's log, oldest first."""
+    return np.split(seen, _deal_starts(seen))[1:]
 
 
 def last_deal(seen: np.ndarray) -> np.ndarray:

@@ -35,13 +35,32 @@ class Belief(NamedTuple):
     holds: dict[int, float]
 
 
+class Forecast(NamedTuple):
+    """What `scout` expects of one rival.
+
+    Attributes:
+        holds: For each card id that the rival may hold, the probability that it does.
+        leads: For each of those, the probability that it would lead that card if it had the lead.
+        habits: For `lead` and for `follow`, the five features of a card that weigh most in its
+            choice, with their weights. It favours a card that has those with positive weights.
+        noise: For each of the two, the share of such choices that it seems to make at random.
+        alike: The probability that all the rivals play in one way.
+    """
+
+    holds: dict[int, float]
+    leads: dict[int, float]
+    habits: dict[str, dict[str, float]]
+    noise: dict[str, float]
+    alike: float
+
+
 class Scores(dict[int, float]):
     """A dict of a number for each legal card id, from our agents' `scores(view)`.
 
     Attributes:
         errors: From a search, each score's standard error; infinite under two playouts.
         value: From a trained network, its critic's value of the position to this seat.
-        beliefs: From `adaptive`, a `Belief` for each other seat.
+        beliefs: For each other seat, a `Belief` from `adaptive`, or a `Forecast` from `scout`.
     """
 
     def __init__(
@@ -49,7 +68,7 @@ class Scores(dict[int, float]):
         scores: Mapping[int, float],
         errors: dict[int, float] | None = None,
         value: float | None = None,
-        beliefs: dict[int, Belief] | None = None,
+        beliefs: dict[int, Belief] | dict[int, Forecast] | None = None,
     ) -> None:
         super().__init__(scores)
         self.errors = errors

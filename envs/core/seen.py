@@ -80,6 +80,12 @@ class Seen(NamedTuple):
         return Seen(self.states, words, starts, pasts)
 
 
+def hide_the_match(states: np.ndarray) -> None:
+    """Change STATE records to look like single deals, with no totals and no deals left."""
+    states["totals"] = 0
+    states["deals"] = states["deal"] + 1
+
+
 def starts_of_one(words: np.ndarray) -> np.ndarray:
     """The `starts` of an array that holds a single log."""
     return np.array([0, len(words)], np.int64)

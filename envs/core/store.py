@@ -41,9 +41,12 @@ class GameStore:
         spans: SPAN `[games]`: where each game's log lies in `words`. See `engine/log.py`.
         words: int64: all the logs. It is empty if no history is kept.
         reuses_rows: Whether a row's log may be overwritten by a later episode's.
+        shares_pasts: Whether the older words of long logs are sealed. That pays only if a game is
+            viewed many times, as a playout is not.
     """
 
     reuses_rows = False
+    shares_pasts = True
 
     def __init__(self, rules: Rules, memory: bytearray) -> None:
         self.rules = rules
@@ -274,7 +277,7 @@ class GameStore:
             for index in self.spans["sealed"][rows, seats].nonzero()[0].tolist():
                 pasts[index] = self._pasts[rows.item(index), seats.item(index)]
         seen = Seen(memory, words, starts, pasts)
-        if len(words) > SEAL_AFTER:
+        if self.shares_pasts and len(words) > SEAL_AFTER:
             lengths = starts[1:] - starts[:-1]
             for index in (lengths > SEAL_AFTER).nonzero()[0].tolist():
                 past = pasts.get(index, NO_PAST)

@@ -172,27 +172,11 @@ class View(PublicState):
             A store of `size` games, each at the start of the first of those deals; and the cards
             that bring them all to the present position when they are replayed, int64 `[plays]`.
         """
-        deals = list(seen_deals(seen))
         forgotten = self._deals_forgotten()
-        plans = []
-        for number, deal in enumerate(deals):
-            past_seed = derive_seed(seed, "past", number)
-            packs, _ = sample_packs(self.rules, self.seat, deal, past_seed, size)
-            for shuffle, orders in enumerate(packs):
-                plans.append(plan_words(forgotten + number, shuffle, orders))
-        store = GameStore.dealt(
-            self.rules,
-            size,
-            derive_seed(seed, "future"),
-            dealer=deals[0].dealer,
-            plans=plans,
-            room=len(seen) + len(plans) * log_words.ENTRY_WORDS,
-            setup=deals[0].setup,
-            first_deal=forgotten,
-        )
+        store, cards = sample_deal_starts(self.rules, self.seat, seen, size, seed, forgotten)
         if forgotten > 0:  # no replay will earn those deals' results
             self._copy_fields(store, "totals", "deals_at_limit")
-        return store, np.asarray(news.card_of(plays_in(seen)))
+        return store, cards
 
     def _deals_forgotten(self) -> int:
         """How many of the match's deals came before the first one in this view's log."""
@@ -235,6 +219,29 @@ class View(PublicState):
 
     def __repr__(self) -> str:
         return f"<View of player_{self.seat}: {self.rules}; holding {names(self.hand)}>"
+
+
+def sample_deal_starts(
+    rules: Rules, seat: Seat, seen: np.ndarray, size: int, seed: int, first_deal: int = 0
+) -> tuple[GameStore, np.ndarray]:
+    """`View.sample_starts` for any deals of a seat's log, numbered from `first_deal`."""
+    deals = list(seen_deals(seen))
+    plans = []
+    for number, deal in enumerate(deals):
+        packs, _ = sample_packs(rules, seat, deal, derive_seed(seed, "past", number), size)
+        for shuffle, orders in enumerate(packs):
+            plans.append(plan_words(first_deal + number, shuffle, orders))
+    store = GameStore.dealt(
+        rules,
+        size,
+        derive_seed(seed, "future"),
+        dealer=deals[0].dealer,
+        plans=plans,
+        room=len(seen) + len(plans) * log_words.ENTRY_WORDS,
+        setup=deals[0].setup,
+        first_deal=first_deal,
+    )
+    return store, np.asarray(news.card_of(plays_in(seen)))
 
 
 def why_not(view: View, card: Card) -> str:

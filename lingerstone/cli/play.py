@@ -12,7 +12,7 @@ from lingerstone.agents.opponents import specs_in
 from lingerstone.agents.reporting.progress import tell
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.bots import Bot, refuse_if_untold
 from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, names
 from lingerstone.envs.core.view import why_not
 from lingerstone.envs.engine.bits import Card, Seat
@@ -109,6 +109,8 @@ def _seat_opponents(
 
 def _check_bots(bots: Sequence[Bot], rules: Rules) -> None:
     """Refuse an agent that cannot play by these rules, and print each distinct note on the rest."""
+    for bot in bots:
+        refuse_if_untold(bot)
     notes = [note for bot in bots for note in bot.check_fit(rules)]
     for note in dict.fromkeys(notes):
         tell(note)
