@@ -6,18 +6,18 @@ that it names. The recipe can then make the agent with any seed, here or in anot
 
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
 from lingerstone.envs.core.agents import AnyAgent
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.bots import Bot, table_name
 from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
-from lingerstone.helpers.seeds import checked_seed
+from lingerstone.helpers.seeds import checked_seed, derive_seed
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
@@ -29,15 +29,17 @@ from .population.agent import Population, StyleAgent
 from .population.made import MadeStyle, style_from
 from .population.strangers import Stranger, Strangers, label_in
 from .population.styles import BY_NAME
+from .scout.agent import Scout
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
 from .search.adaptive import AdaptiveSearch
 from .search.agent import FlatSearch, TreeSearch
+from .search.lookahead import TOLD, LookaheadSearch, LookaheadSettings
 from .spec_text import existing_path, split_settings, split_table
 from .users import ImportedAgent
 
 SEARCHES = {search.kind: search for search in (FlatSearch, TreeSearch, AdaptiveSearch)}
-BUILT_IN = (*SCRIPTED, *SEARCHES, *SHIPPED, "population", "strangers")
+BUILT_IN = (*SCRIPTED, *SEARCHES, "lookahead", "scout", *SHIPPED, "population", "strangers")
 # The names of the first release. Any other built-in name gives way to a saved agent at that path,
 # so that a program which has a run folder called `generalist` goes on using it.
 FIRST_NAMES = (*SCRIPTED, "search", "ismcts", "pretrained")
@@ -84,6 +86,72 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
 def make_bot(spec: Spec, seed: int = 0) -> Bot:
     """The same agent as `make_agent` gives, as the library sees it."""
     return as_bot(make_agent(spec, seed))
+
+
+class Lookahead(LookaheadSearch):
+    """Improves on any agent by trying its likeliest cards in sampled worlds, before each move.
+
+    docs/lookahead.md has the method. The spec `lookahead:policy=...,rivals=...` makes one too.
+
+    Args:
+        policy: Any agent, as a spec or an object. A network of yours is asked in batches. By
+            default it is `generalist`, or `counter` where there is no such network.
+        rivals: Who is supposed to sit in the other seats: one agent, or one for each seat going
+            left. By default the policy does. With `"told"`, whatever measures the agent tells it
+            who really sits there. If you give any, its results are marked as informed.
+        samples: In how many worlds it tries its cards, up to 10,000.
+        critic: What the policy's values measure: `win` for the chance to win the deal, or `payoff`
+            for its payoff. With `none` it plays on to the end of the deal, as it does if the policy
+            has no values. `auto` is `win` for a network that was trained to win single deals and
+            is playing for the win now, and otherwise `none`.
+        seed: Fixes its samples.
+    """
+
+    def __init__(
+        self,
+        policy: Spec | None = None,
+        rivals: Spec | Sequence[Spec] | None = None,
+        *,
+        samples: int | None = None,
+        critic: str = "auto",
+        seed: int = 0,
+    ) -> None:
+        seed = checked_seed(seed)
+        given = {"critic": critic} if samples is None else {"samples": samples, "critic": critic}
+        settings = validate(LookaheadSettings, given, "the agent lookahead")
+        described = {}
+        policy_bot = None
+        if policy is not None:
+            policy_bot = make_bot(policy, derive_seed(seed, "policy"))
+            described["policy"] = policy_bot.name
+
+        rival_bots: list[Bot] | str | None = None
+        if _means_told(rivals):
+            rival_bots = described["rivals"] = TOLD
+        elif rivals is not None:
+            rival_bots = _make_rivals(rivals, derive_seed(seed, "rivals"))
+            described["rivals"] = table_name(rival_bots)
+
+        described |= settings.model_dump(exclude_defaults=True)
+        arguments = ",".join(f"{key}={value}" for key, value in described.items())
+        name = f"lookahead:{arguments}" if arguments else "lookahead"
+        super().__init__(name, policy_bot, rival_bots, settings, seed)
+
+
+def _means_told(rivals: Any) -> bool:
+    return isinstance(rivals, str) and plain_name(rivals) == TOLD
+
+
+def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
+    """A bot for each member of a table. Members that are the same share one, and so one batch."""
+    specs = split_table(rivals) if isinstance(rivals, str) else rivals
+    if not isinstance(specs, list | tuple):
+        specs = [specs]
+    if not specs:
+        raise InputError("lookahead's rivals must name at least one agent")
+    keys = [spec if isinstance(spec, str) else id(spec) for spec in specs]
+    made = {key: make_bot(spec, seed) for key, spec in zip(keys, specs, strict=True)}
+    return [made[key] for key in keys]
 
 
 def make_style(
@@ -198,11 +266,43 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
         return partial(Strangers, settings)
     if name == "stranger":
         return partial(Stranger, label_in(settings))
+    if name == "lookahead":
+        _refuse_unnamed(unnamed, example="lookahead:policy=pretrained")
+        return _lookahead(settings)
+    if name == "scout":
+        _refuse_unnamed(unnamed, example="scout:samples=400")
+        return partial(Scout, settings)
     if name in SEARCHES:
         _refuse_unnamed(unnamed, example=f"{name}:samples=400")
         return partial(SEARCHES[name], settings)
     _refuse_unnamed(unnamed, example=f"{name}:temperature=0.5")
     return partial(PretrainedAgent, temperature=_temperature(name, settings), kind=name)
+
+
+def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
+    """The agents that it names are looked up now, so that their files travel with the recipe."""
+    keys = ("policy", "rivals", *LookaheadSettings.model_fields)
+    own: dict[str, Any] = {}
+    last = ""
+    for key, value in settings.items():
+        if key in keys:
+            own[key] = value
+            last = key
+        elif last in ("policy", "rivals") and split_settings(own[last])[1]:
+            own[last] += f",{key}={value}"  # as in policy=mynet:Mine:width=8,depth=2
+        else:
+            raise InputError(f"the agent lookahead: {unknown('key', key, keys)}")
+    if "policy" in own:
+        own["policy"] = recipe_for(own["policy"])
+    if "rivals" in own and not _means_told(own["rivals"]):
+        members = split_table(own["rivals"])
+        recipes = {member: recipe_for(member) for member in members}
+        own["rivals"] = [recipes[member] for member in members]
+    return partial(_make_lookahead, own)
+
+
+def _make_lookahead(arguments: dict[str, Any], seed: int) -> Bot:
+    return Lookahead(**arguments, seed=seed)
 
 
 def _refuse_unnamed(unnamed: str, example: str) -> None:

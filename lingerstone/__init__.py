@@ -16,7 +16,7 @@ from .agents.evaluation.intervals import Estimate
 from .agents.evaluation.results import Comparison, Result
 from .agents.neural.wrappers import SB3Agent, TorchAgent
 from .agents.population.styles import STYLES, Style
-from .agents.specs import make_agent, make_style
+from .agents.specs import Lookahead, make_agent, make_style
 from .agents.training.learners.advantages import seat_advantages
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
@@ -29,7 +29,7 @@ from .envs.core.events import Event, RecordedDeal
 from .envs.core.game import Game
 from .envs.core.layout import observation_slices
 from .envs.core.positions import make_position
-from .envs.core.scores import Belief, Habit, Scores
+from .envs.core.scores import Belief, Forecast, Habit, Scores
 from .envs.core.view import View
 from .envs.core.views import Views
 from .envs.games.rules import RuleOptions, Rules
@@ -49,9 +49,11 @@ __all__ = [
     "Decisions",
     "Estimate",
     "Event",
+    "Forecast",
     "Game",
     "Habit",
     "InputError",
+    "Lookahead",
     "OneSeatEnv",
     "OneSeatVectorEnv",
     "Outcomes",

@@ -15,12 +15,15 @@ from ._api import make_batch, make_env
 from ._measuring import evaluate
 from .agents.neural import features
 from .agents.search.response import RolloutResponse
-from .agents.specs import BUILT_IN, make_bot
+from .agents.specs import BUILT_IN, Lookahead, make_bot
 from .agents.training.learners.advantages import seat_advantages
+from .envs.core.bots import Advice, BuiltInAgent, Turns
 from .envs.core.game import Game
+from .envs.core.memory import Memory
 from .envs.core.positions import make_position
 from .envs.core.views import Views
 from .envs.engine import cache
+from .envs.engine.bits import CARDS
 from .envs.games.rules import GAMES, make_rules
 from .envs.records.record import Record
 from .helpers.errors import InputError
@@ -49,6 +52,7 @@ def jobs() -> dict[str, Job[None]]:
         "records": _use_records,
         "learning": _use_learning,
         "exploit": _use_rollout_response,
+        "a search around a user's network": _use_search_around_a_network,
     }
     return {what: Job(f"compiling {what}", _quietly, (use,)) for what, use in uses.items()}
 
@@ -146,3 +150,18 @@ def _use_learning() -> None:
 
 def _use_rollout_response() -> None:
     RolloutResponse(make_bot("random"), seed=0).act(_new_game().view())
+
+
+class _Undecided(BuiltInAgent):
+    """Stands in for a user's network, which would need torch. All its logits are 0."""
+
+    name = "undecided"
+    gives_advice = True
+
+    def advise(self, turns: Turns, memory: Memory) -> Advice:
+        games = len(turns.rows)
+        return Advice(np.zeros((games, CARDS), np.float32), np.zeros(games, np.float32), memory)
+
+
+def _use_search_around_a_network() -> None:
+    Lookahead(_Undecided(seed=0), samples=2).act(_new_game().view())

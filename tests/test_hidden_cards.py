@@ -19,8 +19,10 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone import Game, Record, Views, make_agent
 from lingerstone.agents.neural.features import encode
+from lingerstone.agents.scout import learning
 from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
+from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
@@ -52,7 +54,7 @@ def everything_given(game, seat):
             store = game.copy().store
             store.states["player_stream"] = store.states["seed"] = 1
             given.append(BotInManyGames(agent_named(name)).cards(store, FIRST_ROW).item())
-        for name in ("search", "ismcts", "adaptive"):
+        for name in ("search", "ismcts", "adaptive", "lookahead", "scout"):
             scores = agent_named(f"{name}:samples=5").scores(view)
             given += [scores, vars(scores)]
         given.append(make_agent("population").act(view))
@@ -80,6 +82,47 @@ def test_the_networks_and_the_response_see_no_hidden_card_in_mid_deal(name, seed
     assert everything_given(other, game.player) == everything_given(game, game.player)
     cards = [RolloutResponse(make_agent("counter"), 0).act(one.view()) for one in (game, other)]
     assert cards[0] == cards[1]
+
+
+@pytest.mark.parametrize("players", [4, 5, 6])
+@pytest.mark.parametrize("seed", range(3))
+def test_scout_learns_nothing_from_cards_that_earlier_deals_kept_hidden(players, seed):
+    game = start(
+        "rolling_stone", seed, players=players, deals=8, max_plays=20, at_limit="void"
+    ).game
+    play_randomly(game, seed, plays=47)
+    other = game.view().sample(seed)
+    assert all(
+        ours.deck != theirs.deck for ours, theirs in zip(game.deals, other.deals, strict=True)
+    )
+    found = []
+    for one in (game, other):
+        learning._learn.cache_clear()
+        scores = make_agent("scout:samples=8").scores(one.view())
+        found.append((scores, vars(scores)))
+    assert game.view().deal == 2 and found[0] == found[1]
+
+
+@pytest.mark.parametrize("rivals", ["basic", "strangers", "pretrained"])
+@pytest.mark.parametrize("agent", ["lookahead:rivals=told,samples=8", "scout:samples=8"])
+def test_in_a_measurement_the_searches_play_as_they_would_from_a_sample_of_the_view(agent, rivals):
+    """Being told who the rivals are must bring neither their cards nor their random streams."""
+    records = []
+    series = {"deals": 2, "max_plays": 24, "at_limit": "void"}
+    player = make_agent(agent)
+    lingerstone.evaluate(
+        player, "rolling_stone", rivals, 4, duplicate=False, rules=series, on_record=records.append
+    )
+    choices = 0
+    for record in records:
+        seat = record.seats.index(player.name)
+        going_left = [make_bot(record.seats[(seat + place) % 4]) for place in (1, 2, 3)]
+        again = player.with_rivals(going_left) if player.needs_rivals else player
+        for game, card in record.positions():
+            if game.player == seat and len(game.legal) > 1:
+                assert again.act(game.view().sample(choices).view()) == card
+                choices += 1
+    assert choices > 10
 
 
 @pytest.mark.parametrize("game", ["linger_longer", "rolling_stone"])

@@ -78,9 +78,9 @@ def evaluate(
 ) -> None:
     """Measure AGENT against tables of opponents.
 
-    An agent is random, greedy, basic, counter, search, ismcts, adaptive, pretrained, generalist,
-    population, strangers, a style such as ducker, a run folder, an agent file, or
-    package.module:name.
+    An agent is random, greedy, basic, counter, search, ismcts, adaptive, lookahead, scout,
+    pretrained, generalist, population, strangers, a style such as ducker, a run folder, an agent
+    file, or package.module:name.
     Arguments follow a colon, as in search:samples=400.
     """
     rules = table_rules(game, settings, [agent, other or agent, *against])
