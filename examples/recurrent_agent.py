@@ -1,6 +1,6 @@
 """A recurrent agent for series of eight deals, with a loss for predicting its rivals.
 
-python -m examples.recurrent_agent [--steps 6000000] [--series 4000] [--seed 0] [--out FOLDER]
+python -m examples.recurrent_agent [--steps 60000000] [--series 4000] [--seed 0] [--out FOLDER]
 
 It is then measured twice on the same series: with its memory, and made to forget at every deal.
 """
@@ -21,16 +21,17 @@ WIDTH = 64  # of the other layers
 
 
 class Net(nn.Module):
-    """A GRU reads the new plays and the position. Its memory then informs every suit's row."""
+    """Reads each suit with its new plays. A GRU remembers, and its memory informs every suit."""
 
     def __init__(self, rules: lingerstone.Rules) -> None:
         super().__init__()
+        self.players = rules.players
         self.parts = lingerstone.observation_slices(rules.players)
         planes = 2 + 2 * rules.players
         self.suit = nn.Linear(planes * (RANKS + 1) + rules.players, WIDTH)
         self.sizes = nn.Linear(2 * rules.players, WIDTH)
-        self.plays = nn.Linear(rules.players * 2 * CARDS, WIDTH)
-        self.gru = nn.GRUCell(2 * WIDTH, UNITS)
+        self.plays = nn.Linear(rules.players * 2 * RANKS, WIDTH, bias=False)
+        self.gru = nn.GRUCell(WIDTH, UNITS)
         self.recall = nn.Linear(UNITS, WIDTH)
         self.own = nn.Linear(WIDTH, WIDTH)
         self.shared = nn.Linear(WIDTH, WIDTH)
@@ -48,45 +49,66 @@ class Net(nn.Module):
         planes = seen[:, : self.parts["gone"].stop].view(n, -1, SUITS, RANKS).transpose(1, 2)
         lacking = seen[:, self.parts["shown_out"]].view(n, -1, SUITS).transpose(1, 2)
         sizes = seen[:, self.parts["hand_sizes"]]
-        suits = self.suit(torch.cat([planes.flatten(2), planes.sum(3) / 2, lacking], 2))
-        suits = (suits + self.sizes(torch.cat([sizes / 4, sizes == 1], 1)).unsqueeze(1)).relu()
+        news = count_new_plays(history, new_plays, self.players)
+        suits = (
+            self.suit(torch.cat([planes.flatten(2), planes.sum(3) / 2, lacking], 2))
+            + self.plays(news.flatten(2))
+            + self.sizes(torch.cat([sizes / 4, sizes == 1], 1)).unsqueeze(1)
+        ).relu()
 
-        news = self.plays(self.count_new_plays(history, new_plays)).relu()
-        memory = self.gru(torch.cat([news, suits.mean(1)], 1), memory)
+        memory = self.gru(suits.mean(1), memory)
 
         common = self.shared(suits.mean(1)) + self.recall(memory)
         suits = (self.own(suits) + common.unsqueeze(1)).relu()
-        values = self.value(suits.mean(1)).squeeze(1)
-        return {"logits": self.ranks(suits).flatten(1), "values": values, "memory": memory}
+        return {
+            "logits": self.ranks(suits).flatten(1),
+            "values": self.value(suits.mean(1)).squeeze(1),
+            "memory": memory,
+            "suits": suits,
+        }
 
-    def count_new_plays(self, history: Tensor, new_plays: Tensor) -> Tensor:
-        """How often each seat has led, and has followed with, each card since the last decision."""
-        seat, card, place = history[:, :, :3].long().clamp(min=0).unbind(2)
-        age = torch.arange(history.shape[1], 0, -1, device=history.device)  # the last play's is 1
-        is_new = age <= new_plays.unsqueeze(1)
-        kind = (2 * seat + (place == 0)) * CARDS + card
-        counts = torch.zeros(len(history), self.plays.in_features, device=history.device)
-        return counts.scatter_add(1, kind, is_new.float())
+
+def count_new_plays(history: Tensor, new_plays: Tensor, players: int) -> Tensor:
+    """The plays since the last decision, as counts `[n, suit, seat, followed or led, rank]`."""
+    seat, card, place = history[:, :, :3].long().clamp(min=0).unbind(2)
+    age = torch.arange(history.shape[1], 0, -1, device=history.device)  # the last play's is 1
+    is_new = age <= new_plays.unsqueeze(1)
+    entry = ((card // RANKS * players + seat) * 2 + (place == 0)) * RANKS + card % RANKS
+    counts = torch.zeros(len(history), SUITS * players * 2 * RANKS, device=history.device)
+    return counts.scatter_add(1, entry, is_new.float()).view(-1, SUITS, players, 2, RANKS)
 
 
 class PredictRivals(nn.Module):
-    """From the memory alone, guess each rival's style and hand. The agent keeps neither head."""
+    """Guesses which cards each rival plays next, and its family. The agent keeps neither head."""
 
     def __init__(self, rules: lingerstone.Rules, rival_names: tuple[str, ...]) -> None:
         super().__init__()
-        self.styles = nn.Linear(UNITS, (rules.players - 1) * len(rival_names))
-        self.hands = nn.Linear(UNITS, (rules.players - 1) * CARDS)
+        self.players = rules.players
+        self.families = nn.Linear(UNITS, (rules.players - 1) * len(rival_names))
+        self.cards = nn.Sequential(
+            nn.Linear(WIDTH + RANKS, WIDTH),
+            nn.ReLU(),
+            nn.Linear(WIDTH, (rules.players - 1) * RANKS),
+        )
 
     def forward(self, outputs, batch, network) -> dict[str, Tensor]:
-        styles = batch.rivals.flatten()
-        style_logits = self.styles(outputs["memory"]).view(len(styles), -1)
-        hands = batch.hands[:, 1:].flatten(1).float()
-        hand_logits = self.hands(outputs["memory"])
+        families = batch.rivals.flatten()
+        family_logits = self.families(outputs["memory"]).view(len(families), -1)
+
+        # What the rivals go on to play is in the new plays of this seat's next decision.
+        news = count_new_plays(batch.history, batch.new_plays, self.players)
+        played_next = news[batch.next_row, :, 1:].sum(3).clamp(max=1).flatten(2)
+        own_card = functional.one_hot(batch.actions, CARDS).view(-1, SUITS, RANKS)
+        card_logits = self.cards(torch.cat([outputs["suits"], own_card], 2))
+        errors = functional.binary_cross_entropy_with_logits(
+            card_logits, played_next, reduction="none"
+        )
+        has_next = batch.next_row >= 0
         return {
-            "styles": 0.1 * functional.cross_entropy(style_logits, styles),
-            "hands": 0.5 * functional.binary_cross_entropy_with_logits(hand_logits, hands),
+            "next_cards": 0.02 * (errors.sum((1, 2)) * has_next).mean(),
+            "families": 0.05 * functional.cross_entropy(family_logits, families),
             # This one has no gradient, so it is only logged.
-            "style_accuracy": (style_logits.argmax(1) == styles).float().mean(),
+            "family_accuracy": (family_logits.argmax(1) == families).float().mean(),
         }
 
 
@@ -107,7 +129,7 @@ def measure(run: lingerstone.Run, against: str, series: int) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=6_000_000)
+    parser.add_argument("--steps", type=int, default=60_000_000)
     parser.add_argument("--series", type=int, default=4000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
@@ -115,13 +137,19 @@ def main(arguments: list[str] | None = None) -> None:
 
     settings = {
         "rules": SERIES,
-        "network": {"class": "examples.recurrent_agent:Net", "history": 16},
+        "network": {"class": "examples.recurrent_agent:Net", "history": 16, "temperature": 0.2},
         "loss": "examples.recurrent_agent:PredictRivals",
-        "opponents": "population",
+        "opponents": "strangers",
         "selfplay.opponent_share": 1,
         "steps": args.steps,
         "seed": args.seed,
-        "ppo": {"learning_rate": 0.003, "entropy": 0.02},
+        "ppo": {
+            "games": 512,
+            "minibatch": 4096,
+            "learning_rate": 0.003,
+            "gae_lambda": 0.8,
+            "entropy": 0.01,
+        },
         "validation.times": 0,
         "evaluation": {"against": "basic", "deals": 2},
     }
@@ -129,9 +157,10 @@ def main(arguments: list[str] | None = None) -> None:
     run = lingerstone.train(
         "rolling4-selfplay", args.out, settings, callback=lambda figures, _: logged.update(figures)
     )
-    print(f"It names a rival's style at {logged['train/loss/style_accuracy']:.1%} of its decisions")
+    accuracy = logged["train/loss/family_accuracy"]
+    print(f"It names a rival's family at {accuracy:.1%} of its decisions")
 
-    for against in ("population", "population:split=test"):
+    for against in ("strangers", "strangers:split=test"):
         measure(run, against, args.series)
 
 
