@@ -1,18 +1,24 @@
 """Runs the suite for every shipped agent, and prints the leaderboards as Markdown.
 
-A suite that is finished in the folder is not played again, and one that was stopped goes on.
+A suite that is finished in the folder is not played again, and one that was stopped goes on. The
+README's plot is written to the folder as `adapting.png`.
 """
 
 import argparse
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+import matplotlib
 import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import PercentFormatter
 
 import lingerstone
 from lingerstone.agents.evaluation.intervals import paired_difference
 from lingerstone.agents.reporting.grids import points, share
+from lingerstone.agents.reporting.plots import COLOURS, SETTINGS
 from lingerstone.agents.results.reading import read_results
 from lingerstone.agents.results.series_suite import SeriesSuiteResults
 from lingerstone.agents.results.suite import SuiteResults
@@ -20,20 +26,38 @@ from lingerstone.agents.specs import BUILT_IN
 
 from .timing import GAMES
 
-COMPARED = [("adaptive", "search"), ("generalist", "pretrained")]
+CEILING = "lookahead:rivals=told"
+COMPARED = [
+    ("scout", "adaptive"),
+    ("adaptive", "search"),
+    ("lookahead", "generalist"),
+    ("generalist", "pretrained"),
+]
+# The `deals` of the suites that are cut short to save hours, by protocol and game.
+SHORTENED = {
+    (2, "rolling_stone"): {"search": 6, "ismcts": 6, "lookahead": 6},
+    (1, "rolling_stone"): {"lookahead": 20},
+}
 
 
 def results_of(agent: str, game: str, protocol: int, folder: Path, workers: int | None) -> Any:
-    out = folder / f"protocol-{protocol}" / f"{game}-{agent}"
+    out = folder / f"protocol-{protocol}" / re.sub("[:=]", "-", f"{game}-{agent}")
     if not (out / "suite.json").exists():
-        lingerstone.suite(agent, game, protocol=protocol, out=out, workers=workers)
+        deals = SHORTENED.get((protocol, game), {}).get(agent)
+        lingerstone.suite(agent, game, protocol=protocol, deals=deals, out=out, workers=workers)
     return read_results(out / "suite.json")
+
+
+def label(run: SuiteResults | SeriesSuiteResults) -> str:
+    if run.agent == CEILING:
+        return f"*The ceiling, informed:* `{run.agent}`"
+    return f"`{run.agent}`" if run.standard else f"`{run.agent}` †"
 
 
 def protocol_1_row(run: SuiteResults) -> dict[str, str]:
     [worst] = [table for table in run.results if table.against == run.worst[0]]
     return {
-        "Agent": f"`{run.agent}`",
+        "Agent": label(run),
         "Test split": share(run.win_rate),
         "Training split": f"{run.training_win_rate.mean:.1%}",
         "Worst style": f"`{worst.against}` {worst.win_rate.mean:.0%}",
@@ -44,7 +68,7 @@ def protocol_1_row(run: SuiteResults) -> dict[str, str]:
 
 def protocol_2_row(run: SeriesSuiteResults) -> dict[str, str]:
     return {
-        "Agent": f"`{run.agent}`" if run.standard else f"`{run.agent}`, {run.series:,} series",
+        "Agent": label(run),
         "Score": share(run.win_rate),
         "Gain from memory": points(run.memory_gain) if run.played_forgetfully else "none",
         "Named styles": f"{run.named_styles.win_rate.mean:.1%}",
@@ -88,12 +112,35 @@ def print_leaderboard(runs: dict[str, Any], protocol: int) -> None:
             print(f"\n{gain(runs[first], runs[second])}", flush=True)
 
 
+def draw_adapting(runs: dict[str, SeriesSuiteResults], path: Path) -> None:
+    """Plot the score by deal number, for `scout` and the agents on either side of it."""
+    curves = {
+        "told its rivals\n(the ceiling)": runs[CEILING].win_rate_by_deal_number,
+        "scout": runs["scout"].win_rate_by_deal_number,
+        "scout, made\nto forget": runs["scout"].forgetful_win_rate_by_deal_number,
+        "adaptive": runs["adaptive"].win_rate_by_deal_number,
+    }
+    with matplotlib.rc_context(SETTINGS):
+        figure = Figure(figsize=(6.4, 2.7), dpi=130, layout="constrained")
+        axes = figure.subplots()
+        for (name, rates), colour in zip(curves.items(), ("#777777", *COLOURS), strict=False):
+            means, lows, highs = np.array(rates).T
+            deals = np.arange(1, len(rates) + 1)
+            axes.fill_between(deals, lows, highs, color=colour, alpha=0.15, linewidth=0)
+            axes.plot(deals, means, color=colour, marker="o", markersize=3, label=name)
+        axes.set_xlabel("deal against the same strangers")
+        axes.set_ylabel("deals won")
+        axes.yaxis.set_major_formatter(PercentFormatter(1, decimals=0))
+        figure.legend(loc="outside right center", frameon=False)
+        figure.savefig(path)
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", nargs="?", type=Path, default=Path("runs/leaderboard"))
     parser.add_argument("--protocols", nargs="+", type=int, choices=[1, 2], default=[2, 1])
     parser.add_argument("--games", nargs="+", choices=GAMES, default=GAMES[::-1])
-    parser.add_argument("--agents", nargs="+", default=BUILT_IN)
+    parser.add_argument("--agents", nargs="+", default=[*BUILT_IN, CEILING])
     parser.add_argument("--workers", type=int)
     asked = parser.parse_args(arguments)
     for protocol in asked.protocols:
@@ -104,6 +151,9 @@ def main(arguments: Sequence[str] | None = None) -> None:
             }
             print(f"\nProtocol {protocol}, {game}\n")
             print_leaderboard(runs, protocol)
+            is_the_benchmark = (protocol, game) == (2, "rolling_stone")
+            if is_the_benchmark and {"scout", "adaptive", CEILING} <= runs.keys():
+                draw_adapting(runs, asked.folder / "adapting.png")
 
 
 if __name__ == "__main__":
