@@ -27,6 +27,11 @@ from lingerstone.agents.specs import BUILT_IN
 from .timing import GAMES
 
 CEILING = "lookahead:rivals=told"
+RECURRENT = "examples/recurrent_agent.safetensors:class=examples.recurrent_agent:Net"
+LABELS = {
+    CEILING: f"*The ceiling, informed:* `{CEILING}`",
+    RECURRENT: "[The recurrent baseline](recurrent.md#predicting-the-rivals)",
+}
 COMPARED = [
     ("scout", "adaptive"),
     ("adaptive", "search"),
@@ -41,7 +46,7 @@ SHORTENED = {
 
 
 def results_of(agent: str, game: str, protocol: int, folder: Path, workers: int | None) -> Any:
-    out = folder / f"protocol-{protocol}" / re.sub("[:=]", "-", f"{game}-{agent}")
+    out = folder / f"protocol-{protocol}" / re.sub("[:=/]", "-", f"{game}-{agent}")
     if not (out / "suite.json").exists():
         deals = SHORTENED.get((protocol, game), {}).get(agent)
         lingerstone.suite(agent, game, protocol=protocol, deals=deals, out=out, workers=workers)
@@ -49,9 +54,8 @@ def results_of(agent: str, game: str, protocol: int, folder: Path, workers: int 
 
 
 def label(run: SuiteResults | SeriesSuiteResults) -> str:
-    if run.agent == CEILING:
-        return f"*The ceiling, informed:* `{run.agent}`"
-    return f"`{run.agent}`" if run.standard else f"`{run.agent}` †"
+    name = LABELS.get(run.agent, f"`{run.agent}`")
+    return name if run.standard else f"{name} †"
 
 
 def protocol_1_row(run: SuiteResults) -> dict[str, str]:
@@ -140,7 +144,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("folder", nargs="?", type=Path, default=Path("runs/leaderboard"))
     parser.add_argument("--protocols", nargs="+", type=int, choices=[1, 2], default=[2, 1])
     parser.add_argument("--games", nargs="+", choices=GAMES, default=GAMES[::-1])
-    parser.add_argument("--agents", nargs="+", default=[*BUILT_IN, CEILING])
+    parser.add_argument("--agents", nargs="+", default=[*BUILT_IN, CEILING, RECURRENT])
     parser.add_argument("--workers", type=int)
     asked = parser.parse_args(arguments)
     for protocol in asked.protocols:
@@ -148,6 +152,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
             runs = {
                 agent: results_of(agent, game, protocol, asked.folder, asked.workers)
                 for agent in asked.agents
+                if agent != RECURRENT or game == "rolling_stone"
             }
             print(f"\nProtocol {protocol}, {game}\n")
             print_leaderboard(runs, protocol)

@@ -1,8 +1,9 @@
 """A recurrent agent for series of eight deals, with a loss for predicting its rivals.
 
-python -m examples.recurrent_agent [--steps 60000000] [--series 4000] [--seed 0] [--out FOLDER]
+python -m examples.recurrent_agent [--steps 60000000] [--series 20000] [--seed 0] [--out FOLDER]
 
 It is then measured twice on the same series: with its memory, and made to forget at every deal.
+The agent from a run with the defaults is beside this file, as `recurrent_agent.safetensors`.
 """
 
 import argparse
@@ -130,7 +131,7 @@ def measure(run: lingerstone.Run, against: str, series: int) -> None:
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--steps", type=int, default=60_000_000)
-    parser.add_argument("--series", type=int, default=4000)
+    parser.add_argument("--series", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
     args = parser.parse_args(arguments)

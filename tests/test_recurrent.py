@@ -394,3 +394,19 @@ def test_the_recurrent_example_runs_with_its_control(capsys, monkeypatch):
     recurrent_agent.main(["--steps", "1", "--series", "4"])
     printed = capsys.readouterr().out
     assert printed.count("made to forget") == 2 and printed.count("deal 8: ") == 4
+
+
+def test_the_shipped_recurrent_baseline_beats_par_and_uses_earlier_deals():
+    from examples.recurrent_agent import SERIES
+
+    spec = f"{ROOT}/examples/recurrent_agent.safetensors:class=examples.recurrent_agent:Net"
+    remembering, forgetting = (
+        lingerstone.evaluate(
+            spec, "rolling_stone", "strangers", 40, duplicate=False, forget=forget, rules=SERIES
+        )
+        for forget in (False, True)
+    )
+    assert remembering.win_rate.low > remembering.par
+    first, *later = remembering.win_rate_by_deal_number
+    assert first == forgetting.win_rate_by_deal_number[0]
+    assert later != list(forgetting.win_rate_by_deal_number[1:])
