@@ -41,17 +41,6 @@ def float_at(_context: Any, address: Any, index: Any) -> Any:
     return types.float32(types.int64, types.int64), generate
 
 
-@intrinsic
-def address_of(_context: Any, array: Any) -> Any:
-    """The address of an array's first entry."""
-
-    def generate(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        data = context.make_array(signature.args[0])(context, builder, args[0]).data
-        return builder.ptrtoint(data, INT64)
-
-    return types.int64(array), generate
-
-
 def dense_block(rows: int, columns: int, relu: bool) -> Callable[..., Any]:
     """Make `block(layer, start, inputs, out)`, for compiled code to call.
 

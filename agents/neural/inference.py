@@ -25,14 +25,14 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.envs.engine.bits import RANKS, SUITS, Card, count, lowest
-from lingerstone.envs.engine.intrinsics import stack_bytes, stack_floats
+from lingerstone.envs.engine.intrinsics import address_of, stack_bytes, stack_floats
 from lingerstone.envs.engine.jit import inline, lean_kernel, outline
 from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.games.rules import Rules
 
 from .advice import advice_at, softmax_in_place
-from .dense import FLOAT_BYTES, Address, Layer, address_of, dense_block, float_at
+from .dense import FLOAT_BYTES, Address, Layer, dense_block, float_at
 from .features import (
     EMPTY_SLOT,
     MAX_ROW_SIZE,

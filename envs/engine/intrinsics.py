@@ -19,6 +19,7 @@ BYTE = ir.IntType(8)
 INT32 = ir.IntType(32)
 CACHE_LINE_BYTES = 64
 COPIED_AT_ONCE = 16
+WIDE_PLANE = 64  # the entries that `write_wide_plane` overwrites
 
 
 def _entry_pointer(
@@ -29,6 +30,16 @@ def _entry_pointer(
     data = context.make_array(signature.args[0])(context, builder, row).data
     entry = builder.gep(data, [builder.add(start, WORD(offset))])
     return builder.bitcast(entry, pointee.as_pointer())
+
+
+@intrinsic
+def address_of(_context: Any, array: Any) -> Any:
+    """The address of an array's first entry."""
+
+    def generate(context: Any, builder: Any, _signature: Any, args: Any) -> Any:
+        return builder.ptrtoint(context.make_array(array)(context, builder, args[0]).data, WORD)
+
+    return types.int64(array), generate
 
 
 @intrinsic
@@ -77,7 +88,7 @@ def write_wide_plane(_context: Any, row: Any, start: Any, cards: Any) -> Any:
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         target = _entry_pointer(context, builder, signature, args, BYTE)
-        _store_bits(builder, args[2], target, lanes=64)
+        _store_bits(builder, args[2], target, lanes=WIDE_PLANE)
 
     return types.void(row, types.int64, types.int64), generate
 

@@ -10,13 +10,15 @@ built in one word, a byte for an entry, and written at once. With four players:
     hand_sizes      me   +1   +2   +3   spare               and likewise the next four parts
     trump and led   C    D    H    S    C    D    H    S    a 1 for the suit of each
 
-A word's spare bytes spill into the parts after it, as do a plane's. So the parts must be written in
-order, and each then overwrites what was spilt on it.
+A word's spare bytes spill into the parts after it, as do a plane's. So the parts are written in
+order, and each then overwrites what was spilt on it. `write_planes` has an order of its own.
 """
 
-from .bits import CARDS, SUITS, Seat, has
+from .bits import CARDS, SUITS, CardSet, Seat, has
 from .intrinsics import (
     COPIED_AT_ONCE,
+    WIDE_PLANE,
+    address_of,
     copy_entries,
     read_word,
     write_plane,
@@ -51,20 +53,38 @@ def write_parts(state: State, players: int, me: Seat, row: Array) -> None:
 
 @inline
 def write_planes(state: State, players: int, me: Seat, row: Array) -> int:
-    """Write `hand`, `trick`, `known` and `gone`."""
+    """Write `hand`, `trick`, `known` and `gone`.
+
+    Some processors are slow to store a vector at an address that is no multiple of four. So the
+    stores begin that many entries early, with the last cards of the plane before.
+    """
+    early = address_of(row) & 3
+    tricks_end = CARDS + players * CARDS
+    for at in range(CARDS, tricks_end, WIDE_PLANE):
+        write_wide_plane(row, at - early, 0)
+    at = tricks_end
+    before = 0
+    for place in range(players):
+        known = state.known[around(players, me + place)]
+        write_plane_early(row, at, early, before, known)
+        before = known
+        at += CARDS
+    write_plane_early(row, at, early, before, state.gone)
+
+    # These go last, since the early stores reach back into them.
     write_wide_plane(row, 0, state.hands[me])
-    at = CARDS
     in_trick = state.active & ~state.waiting
     for place in range(players):
         seat = around(players, me + place)
-        its_card = has(in_trick, seat) << state.played[seat]  # arithmetic: a set of one, or none
-        write_wide_plane(row, at, its_card)
-        at += CARDS
-    for place in range(players):
-        write_wide_plane(row, at, state.known[around(players, me + place)])
-        at += CARDS
-    write_wide_plane(row, at, state.gone)
+        last_card = state.played[seat] & 63  # the mask spares numba its test for a negative index
+        row[CARDS + place * CARDS + last_card] = has(in_trick, seat)
     return at + CARDS
+
+
+@inline
+def write_plane_early(row: Array, at: int, early: int, before: CardSet, cards: CardSet) -> None:
+    """Write `cards` from `row[at]` on, along with the last `early` entries of the plane before."""
+    write_wide_plane(row, at - early, (before >> (CARDS - early)) | (cards << early))
 
 
 @inline
