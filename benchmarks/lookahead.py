@@ -42,7 +42,7 @@ print(found, f"{time.process_time() - started:.0f} seconds", sep="\\n")
 
 def times() -> None:
     """Time whole series against the named test styles, so that learning counts."""
-    rules = make_rules(GAME, deals=8, scoring="win", at_limit="void")
+    rules = make_rules(GAME, {"deals": 8, "scoring": "win", "at_limit": "void"})
     rivals = make_bot("population:split=test")
     seconds: dict[str, list[float]] = {"adaptive": [], CEILING: [], "scout": [], "lookahead": []}
     for seed in range(ROUNDS):
