@@ -125,7 +125,7 @@ class SampledGames:
         vars(twin).update(vars(self))
         twin.store = self.store.copies(rows, room if self._asked else None)
         twin.store.shares_pasts = False
-        twin._trails = self._trails[rows]
+        twin._trails = self._trails.take(rows)
         twin._asked = [asker.copies(self.store, rows) for asker in self._asked]
         twin._answers = np.empty(len(rows) if self._asked else 0, ADVICE)
         return twin

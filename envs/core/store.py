@@ -195,8 +195,9 @@ class GameStore:
 
         Each log gets `room` for so many more words. With `None`, the copies keep no history.
         """
-        twin = GameStore(self.rules, bytearray(self.states[rows].tobytes()))
-        twin.spans = self.spans[rows]
+        # `take` copies each record whole, where indexing would go field by field.
+        twin = GameStore(self.rules, bytearray(self.states.take(rows).tobytes()))
+        twin.spans = self.spans.take(rows)
         if room is not None:
             twin.spans["sealed"] = 0  # the copies have no pasts
             capacities = twin.spans["end"].astype(np.int64) + room
