@@ -14,8 +14,15 @@ from .lookahead import LookaheadSearch, LookaheadSettings, Tuning
 from .table import Player
 from .weighing import Candidates
 
-TUNING = Tuning(samples=80, candidates=1.5, plays_weighed=8, cards=5, most_plays=48, clear_lead=1.2)
-SMALL_GAMES = TUNING._replace(samples=400, clear_lead=3)
+# Where tricks are picked up, most cards come to be known, so long playouts pay better than many.
+LONG_DEALS = Tuning(
+    samples=48, candidates=3, plays_weighed=24, cards=8, most_plays=80, clear_lead=1.2
+)
+# Here the cards differ little, so a search with few worlds or little trust would chase luck.
+SHORT_DEALS = LONG_DEALS._replace(samples=192, candidates=2, trust=0.02)
+SMALL_GAMES = Tuning(
+    samples=400, candidates=1.5, plays_weighed=8, cards=5, most_plays=48, clear_lead=3
+)
 SMALL_DECK = 8
 MAX_REMEMBERED = 200_000  # moves
 
@@ -56,7 +63,9 @@ class RolloutResponse(LookaheadSearch):
         return findings.card, memory
 
     def _tuning(self, rules: Rules, rivals: list[Player]) -> Tuning:
-        return SMALL_GAMES if is_small(rules) else TUNING
+        if is_small(rules):
+            return SMALL_GAMES
+        return LONG_DEALS if rules.facts.picks_up_tricks else SHORT_DEALS
 
     def _later_choices(self, rules: Rules) -> Player:
         return Player.of(self, rules) if is_small(rules) else super()._later_choices(rules)
