@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.envs.engine.bits import CARDS, CardSet, has, only
+from lingerstone.envs.engine.bits import CARDS, Card, CardSet, count, has, nth, only
 from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.state import PLAYING, POT, WIN, Array, State
 from lingerstone.envs.engine.streams import random_member, substream
@@ -78,7 +78,9 @@ def flat_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide | Non
     scratch = worlds[:1].copy()
     stream = np.empty(1, np.uint64)
     # Not a comprehension: in a function that has one, numba drops writes to a named tuple's arrays.
-    contenders = np.flatnonzero((start.legal >> np.arange(CARDS)) & 1)
+    contenders = np.empty(count(start.legal), np.int64)
+    for index in range(len(contenders)):
+        contenders[index] = nth(start.legal, index)
     used = 0
     for share in STAGES:
         stage_start = used
@@ -96,9 +98,8 @@ def flat_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide | Non
                 tally.squares[card] += value * value
             tally.playouts[card] = used
 
-        scores = (tally.totals + used * bonus)[contenders]
-        best_first = contenders[np.argsort(-scores, kind="mergesort")]
-        contenders = best_first[: max(2, (len(contenders) + 1) // 2)]
+        sort_best_first(contenders, tally, bonus)
+        contenders = contenders[: max(2, (len(contenders) + 1) // 2)]
         if guide is not None:  # noqa: SIM102  (numba prunes only a plain test of None)
             if used >= FEWEST_FOR_ERRORS:
                 kept = keep_close(contenders, tally, bonus, guide.clear_lead)
@@ -106,6 +107,24 @@ def flat_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide | Non
                 if kept == 1:
                     break
     return tally
+
+
+@outline
+def sort_best_first(cards: Array, tally: Tally, bonus: Array) -> None:
+    """A stable insertion sort, in place. numba would take seconds to compile `np.argsort`."""
+    for unsorted in range(1, len(cards)):
+        card = cards[unsorted]
+        place = unsorted
+        while place > 0 and score(card, tally, bonus) > score(cards[place - 1], tally, bonus):
+            cards[place] = cards[place - 1]
+            place -= 1
+        cards[place] = card
+
+
+@inline
+def score(card: Card, tally: Tally, bonus: Array) -> float:
+    """The sum of a card's values, with its bonus for each playout."""
+    return tally.totals[card] + tally.playouts[card] * bonus[card]
 
 
 @outline
