@@ -62,7 +62,7 @@ def play_out(
     playouts = np.zeros(len(states), PLAYOUT)
     playouts["first_card"] = np.repeat(cards, len(worlds))
     playouts["weight_left"] = 1
-    copies.run(play_on, np.arange(len(states)), states[:1].copy(), playouts, ending)
+    copies.run(play_on, np.arange(len(states)), states.take([0]), playouts, ending)
     return playouts["value"].reshape(len(cards), len(worlds))
 
 

@@ -23,7 +23,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from .bits import RANKS, SUITS, CardSet, Suit, count, only, suit_cards
+from .bits import RANKS, SUITS, CardSet, Suit, count, only, select, suit_cards
 from .jit import inline, kernel
 from .state import MAX_PLAYERS, Array
 from .streams import Seed, Stream, random_member, skip, uniform
@@ -290,8 +290,7 @@ def assign_arrivals(
             for suit in range(SUITS):
                 weight = shape[suit] * lookup(ways_before[index], shape, suit, -1)
                 total += weight
-                if uniform(stream) * total < weight:
-                    chosen = suit
+                chosen = select(uniform(stream) * total < weight, suit, chosen)
             card = random_member(stream, held[holder] & suit_cards(chosen))
             order[value] = card
             held[holder] &= ~only(card)
