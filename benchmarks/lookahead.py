@@ -20,6 +20,7 @@ from pathlib import Path
 
 import lingerstone
 from lingerstone.agents.evaluation.timing import seconds_a_move_in_series
+from lingerstone.agents.population.styles import names_in
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.games.rules import make_rules
 
@@ -28,7 +29,6 @@ from .release import LAST_RELEASE, ROOT, check_out
 from .timing import pin_to_one_core
 
 GAME = "rolling_stone"
-ROUNDS = 6  # each of two or three series
 EXPLOIT = """
 import time, lingerstone
 def exploit(**given):
@@ -41,11 +41,14 @@ print(found, f"{time.process_time() - started:.0f} seconds", sep="\\n")
 
 
 def times() -> None:
-    """Time whole series against the named test styles, so that learning counts."""
+    """Time whole series, so that learning counts, at a table of each named test style.
+
+    Every style must be there, since a search that is told its rivals takes longer over some.
+    """
     rules = make_rules(GAME, {"deals": 8, "scoring": "win", "at_limit": "void"})
-    rivals = make_bot("population:split=test")
     seconds: dict[str, list[float]] = {"adaptive": [], CEILING: [], "scout": [], "lookahead": []}
-    for seed in range(ROUNDS):
+    for seed, style in enumerate(names_in("test")):
+        rivals = make_bot(style)
         for agent, found in seconds.items():
             found.append(seconds_a_move_in_series(make_bot(agent), rivals, rules, seed))
     peer = statistics.fmean(seconds["adaptive"])
