@@ -114,15 +114,16 @@ def sort_best_first(cards: Array, tally: Tally, bonus: Array) -> None:
     """A stable insertion sort, in place. numba would take seconds to compile `np.argsort`."""
     for unsorted in range(1, len(cards)):
         card = cards[unsorted]
+        total = total_with_bonus(card, tally, bonus)
         place = unsorted
-        while place > 0 and score(card, tally, bonus) > score(cards[place - 1], tally, bonus):
+        while place > 0 and total > total_with_bonus(cards[place - 1], tally, bonus):
             cards[place] = cards[place - 1]
             place -= 1
         cards[place] = card
 
 
 @inline
-def score(card: Card, tally: Tally, bonus: Array) -> float:
+def total_with_bonus(card: Card, tally: Tally, bonus: Array) -> float:
     """The sum of a card's values, with its bonus for each playout."""
     return tally.totals[card] + tally.playouts[card] * bonus[card]
 

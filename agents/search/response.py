@@ -14,11 +14,13 @@ from .lookahead import LookaheadSearch, LookaheadSettings, Tuning
 from .table import Player
 from .weighing import Candidates
 
-# Where tricks are picked up, most cards come to be known, so long playouts pay better than many.
+# Where tricks are picked up, most cards come to be known. Longer playouts then gain more than
+# further worlds would.
 LONG_DEALS = Tuning(
     samples=48, candidates=3, plays_weighed=24, cards=8, most_plays=80, clear_lead=1.2
 )
-# Here the cards differ little, so a search with few worlds or little trust would chase luck.
+# In a short deal the cards are close in value. With few worlds, or little trust in the target, the
+# response would play whichever card was lucky in its worlds, and win less than the target does.
 SHORT_DEALS = LONG_DEALS._replace(samples=192, candidates=2, trust=0.02)
 SMALL_GAMES = Tuning(
     samples=400, candidates=1.5, plays_weighed=8, cards=5, most_plays=48, clear_lead=3

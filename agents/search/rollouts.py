@@ -62,7 +62,8 @@ def play_out(
     playouts = np.zeros(len(states), PLAYOUT)
     playouts["first_card"] = np.repeat(cards, len(worlds))
     playouts["weight_left"] = 1
-    copies.run(play_on, np.arange(len(states)), states.take([0]), playouts, ending)
+    start = states.take([0])  # a copy, which stays as it is while the playouts go on
+    copies.run(play_on, np.arange(len(states)), start, playouts, ending)
     return playouts["value"].reshape(len(cards), len(worlds))
 
 

@@ -55,13 +55,16 @@ def write_parts(state: State, players: int, me: Seat, row: Array) -> None:
 def write_planes(state: State, players: int, me: Seat, row: Array) -> int:
     """Write `hand`, `trick`, `known` and `gone`.
 
-    Some processors are slow to store a vector at an address that is no multiple of four. So the
-    stores begin that many entries early, with the last cards of the plane before.
+    Some processors are slow to store a vector at an address that is no multiple of four. So each
+    store begins up to three entries early, and writes the end of the plane before over again.
     """
-    early = address_of(row) & 3
+    early = address_of(row) & 3  # the same for every plane, since 52 is a multiple of four
+
+    # The planes of `trick` are zeros for now. They get their cards at the end.
     tricks_end = CARDS + players * CARDS
     for at in range(CARDS, tricks_end, WIDE_PLANE):
         write_wide_plane(row, at - early, 0)
+
     at = tricks_end
     before = 0
     for place in range(players):
