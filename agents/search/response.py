@@ -4,7 +4,7 @@ import threading
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.bots import Advice, Bot, Turns
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS, Card, Seat
@@ -44,6 +44,8 @@ class RolloutResponse(LookaheadSearch):
         plays: The work of all its moves so far, in calls on the target for one game.
     """
 
+    gives_advice = True  # so that it is asked once for all the playouts that look alike to it
+
     def __init__(self, target: Bot, seed: int) -> None:
         super().__init__("rollout response", target, None, LookaheadSettings(), seed)
         self.plays = 0
@@ -63,6 +65,12 @@ class RolloutResponse(LookaheadSearch):
                 if len(self._remembered) < MAX_REMEMBERED:
                     self._remembered[position] = findings.card
         return findings.card, memory
+
+    def advise(self, turns: Turns, memory: Memory) -> Advice:
+        """It is certain of its card, and has no critic."""
+        cards, memory = self.choose(turns, memory)
+        logits = np.where(np.arange(CARDS) == cards[:, None], 0, -np.inf).astype(np.float32)
+        return Advice(logits, np.full(len(cards), np.nan, np.float32), memory)
 
     def _tuning(self, rules: Rules, rivals: list[Player]) -> Tuning:
         if is_small(rules):
