@@ -17,6 +17,8 @@ Address: TypeAlias = int  # of a float32 in memory
 
 FLOAT_BYTES = 4
 FLOAT = ir.FloatType()
+LANES = 16  # a power of two, or else LLVM would take each vector apart, float by float
+VECTOR = ir.VectorType(FLOAT, LANES)
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
 
@@ -52,31 +54,33 @@ def dense_block(rows: int, columns: int, relu: bool) -> Callable[..., Any]:
         out[:rows, made] = bias[made] + inputs[:rows, used] @ weights[used, made]
 
     The block's size is fixed here so that its sums can stay in the processor's registers.
+    `columns` is a multiple of LANES.
     """
-    vector = ir.VectorType(FLOAT, columns)
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         layer = Layer(*cgutils.unpack_tuple(builder, args[0]))
-        start = args[1]
+        starts = [builder.add(args[1], INT64(offset)) for offset in range(0, columns, LANES)]
         input_rows = _row_addresses(context, builder, signature.args[2], args[2], rows)
         out_rows = _row_addresses(context, builder, signature.args[3], args[3], rows)
 
-        bias = builder.load(_pointer(builder, layer.bias, start, vector), align=FLOAT_BYTES)
-        sums = [cgutils.alloca_once_value(builder, bias) for _ in range(rows)]
+        biases = [_load_vector(builder, layer.bias, start) for start in starts]
+        sums = [[cgutils.alloca_once_value(builder, bias) for bias in biases] for _ in range(rows)]
         with cgutils.for_range(builder, layer.end_input, start=layer.first_input) as loop:
-            entry = builder.add(builder.mul(loop.index, layer.outputs), start)
-            pointer = _pointer(builder, layer.weights, entry, vector)
-            weights = builder.load(pointer, align=FLOAT_BYTES)
-            for row, total in zip(input_rows, sums, strict=True):
+            first = builder.mul(loop.index, layer.outputs)
+            entries = [builder.add(first, start) for start in starts]
+            weights = [_load_vector(builder, layer.weights, entry) for entry in entries]
+            for row, totals in zip(input_rows, sums, strict=True):
                 value = builder.load(_pointer(builder, row, loop.index, FLOAT))
-                builder.store(_multiply_add(builder, value, weights, builder.load(total)), total)
+                for part, total in zip(weights, totals, strict=True):
+                    builder.store(_multiply_add(builder, value, part, builder.load(total)), total)
 
-        for row, total in zip(out_rows, sums, strict=True):
-            result = builder.load(total)
-            if relu:
-                zeros = vector(None)
-                result = builder.select(builder.fcmp_ordered(">", result, zeros), result, zeros)
-            builder.store(result, _pointer(builder, row, start, vector), align=FLOAT_BYTES)
+        for row, totals in zip(out_rows, sums, strict=True):
+            for start, total in zip(starts, totals, strict=True):
+                result = builder.load(total)
+                if relu:
+                    zeros = VECTOR(None)
+                    result = builder.select(builder.fcmp_ordered(">", result, zeros), result, zeros)
+                builder.store(result, _pointer(builder, row, start, VECTOR), align=FLOAT_BYTES)
 
     def block(_context: Any, layer: Any, start: Any, inputs: Any, out: Any) -> Any:
         return types.void(layer, types.int64, inputs, out), generate
@@ -90,6 +94,10 @@ def _pointer(builder: Any, address: Any, index: Any, kind: Any) -> Any:
     return builder.bitcast(builder.gep(first, [index]), kind.as_pointer())
 
 
+def _load_vector(builder: Any, address: Any, index: Any) -> Any:
+    return builder.load(_pointer(builder, address, index, VECTOR), align=FLOAT_BYTES)
+
+
 def _row_addresses(context: Any, builder: Any, array_type: Any, value: Any, rows: int) -> list[Any]:
     array = context.make_array(array_type)(context, builder, value)
     first = builder.ptrtoint(array.data, INT64)
@@ -99,11 +107,10 @@ def _row_addresses(context: Any, builder: Any, array_type: Any, value: Any, rows
 
 def _multiply_add(builder: Any, value: Any, weights: Any, total: Any) -> Any:
     """`value * weights + total`, for one float and two vectors."""
-    vector = weights.type
-    in_first_place = builder.insert_element(vector(None), value, INT32(0))
-    all_from_first = ir.VectorType(INT32, vector.count)(None)
+    in_first_place = builder.insert_element(VECTOR(None), value, INT32(0))
+    all_from_first = ir.VectorType(INT32, LANES)(None)
     repeated = builder.shuffle_vector(in_first_place, in_first_place, all_from_first)
     function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(vector, [vector] * 3), f"llvm.fmuladd.v{vector.count}f32"
+        builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
     )
     return builder.call(function, [repeated, weights, total])

@@ -118,7 +118,18 @@ def chance_of_none(
     """The chance that `seat` holds none of `cards`, which must all be of this suit."""
     if state.known[seat] & cards:
         return 0.0
-    return max(0.0, 1.0 - odds[seat, suit]) ** count(cards & unseen)
+    return small_power(max(0.0, 1.0 - odds[seat, suit]), count(cards & unseen))
+
+
+@inline
+def small_power(base: float, exponent: int) -> float:
+    """`base ** exponent`, for 0 to 15. numba's own loop ends at a branch that mispredicts."""
+    power = 1.0
+    for bit in range(4):
+        is_set = (exponent >> bit) & 1
+        power *= is_set * base + (1 - is_set)  # arithmetic for `base if is_set else 1`
+        base *= base
+    return power
 
 
 @inline
