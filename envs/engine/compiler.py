@@ -10,11 +10,12 @@ as a C compiler splits it:
     a kernel    the same; then link in its helpers, optimise once, and generate machine code
 
 Most of what remains is numba's own Python. Four smaller savings there are explained where they are
-made: `Helper`, `HelperCompiler.skipped_passes`, `_remembering_operators` and `_without_collector`.
+made: `Helper`, `HelperCompiler.skipped_passes`, `_remembering_answers` and `_without_collector`.
 None of this touches other people's numba code. `jit.py` has the decorators that use it.
 """
 
 import contextlib
+import functools
 import gc
 from collections.abc import Iterator
 from types import SimpleNamespace
@@ -159,7 +160,7 @@ class KernelCompiler(_Compiler):
             super().__init__(*arguments)
 
     def compile_extra(self, function: Any) -> Any:
-        with compiling_here(), _without_collector(), _remembering_operators():
+        with compiling_here(), _without_collector(), _remembering_answers():
             compiled = super().compile_extra(function)
         # An *environment* holds the Python objects that a function uses, such as text to print.
         for environment in compiled._find_referenced_environments():
@@ -198,21 +199,25 @@ def _without_collector() -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def _remembering_operators() -> Iterator[None]:
-    """Work out the type of `int64 + int64`, and the like, only once.
+def _remembering_answers() -> Iterator[None]:
+    """Have numba work two things out only once, where it would do so thousands of times.
 
-    numba goes through every meaning of an operator, for strings, lists and all, each time that it
-    meets one. No other thread can compile meanwhile, so only our own code sees this change.
+    One is the type of `int64 + int64`, and the like, for which it goes through every meaning of the
+    operator, for strings, lists and all. The other is the long description of a state's type. No
+    other thread can compile meanwhile, so only our own code sees this change.
     """
     function_type: Any = types.Function
-    before = function_type.get_call_type
+    record_type: Any = types.Record
+    before = function_type.get_call_type, record_type.__repr__
     function_type.get_call_type = _remembered_call_type
+    record_type.__repr__ = _remembered_description
     try:
         yield
     finally:
-        function_type.get_call_type = before
+        function_type.get_call_type, record_type.__repr__ = before
 
 
+_remembered_description = functools.cache(types.Record.__repr__)
 _find_call_type = types.Function.get_call_type
 _call_types: dict[Any, Any] = {}
 

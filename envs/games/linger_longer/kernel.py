@@ -46,7 +46,8 @@ def note_what_is_lacking(state: State, seat: Seat, suit: Suit) -> News:
     if state.must_trump or state.trump_lead:
         opening_lead = state.plays == 1
         had_to_trump = (state.must_trump and off_suit) or (state.trump_lead and opening_lead)
-        happened |= show_out(state, seat, state.trump, had_to_trump and suit != state.trump)
+        lacks_trumps = bool(had_to_trump) and suit != state.trump
+        happened |= show_out(state, seat, state.trump, lacks_trumps)
     return happened
 
 
