@@ -116,6 +116,7 @@ def test_outputs_that_clash_are_refused_before_any_work(line, cli):
     assert not list(Path().iterdir())
 
 
+@pytest.mark.program
 def test_another_name_in_the_folder_of_results_can_be_saved(cli):
     cli("suite", "basic", *TABLE, "--workers", 1, "--out", "s", "--save", "s/mine.csv")
     assert Path("s/mine.csv").read_text() == Path("s/suite.csv").read_text()
@@ -198,6 +199,7 @@ def test_one_worker_plays_an_agent_that_cannot_be_copied_in_this_process():
     assert sorted(path.name for path in Path("runs").iterdir()) == ["suite-1", "tournament-1"]
 
 
+@pytest.mark.program
 def test_an_agent_with_its_own_random_state_gives_one_result_on_any_workers():
     class Dice:
         def __init__(self):

@@ -244,6 +244,7 @@ def test_search_tells_touching_cards_apart_since_one_may_be_picked_up():
     assert scores[lingerstone.card_id("AS")] != scores[lingerstone.card_id("KS")]
 
 
+@pytest.mark.program
 def test_exploit_finds_the_holes_in_greedy(cli, tmp_path):
     flags = ["--game", "rolling_stone", "--set", "hand_size=5", "--set", "max_plays=60"]
     flags += ["--steps", "1e5", "--deals", 500]
@@ -268,6 +269,7 @@ def test_exploit_trains_on_from_the_targets_weights():
     assert abs(run["training"]["curve"][0]["win_rates"]["pretrained"]["mean"] - 0.25) < 0.002
 
 
+@pytest.mark.program
 def test_playouts_respond_to_a_users_agent_that_needs_its_history():
     class Echo:
         def act_batch(self, views):
@@ -279,6 +281,7 @@ def test_playouts_respond_to_a_users_agent_that_needs_its_history():
     assert run["gain_over_own"]["low"] > 0 and not any(one[0] for one in lengths)
 
 
+@pytest.mark.program
 def test_playouts_find_the_exact_exploitability_of_the_solved_game():
     tiny = {"players": 2, "ranks": 2, "hand_size": 3}
     run = lingerstone.exploit("basic", "linger_longer", deals=20_000, method="rollout", **tiny)

@@ -45,6 +45,7 @@ def test_names_stay_text(name):
     assert ElementTree.parse("a.svg").getroot().tag.endswith("svg")
 
 
+@pytest.mark.program
 @pytest.mark.skipif(not shutil.which("pdflatex") and not os.environ.get("CI"), reason="needs LaTeX")
 def test_latex_compiles(trained_run):
     for number, name in enumerate(NAMES):
@@ -66,6 +67,7 @@ def test_latex_compiles(trained_run):
     assert "Float too large" not in done.stdout and Path("paper.pdf").exists()
 
 
+@pytest.mark.program
 def test_every_command_saves_every_form(cli):
     flags = "--game", "linger_longer", "--deals", 4
     commands = {

@@ -72,6 +72,7 @@ def test_a_failure_stops_the_rest_and_what_had_finished_has_been_handed_over():
     assert list(arrived) == [1]
 
 
+@pytest.mark.program
 def test_a_caller_may_go_on_past_failures_and_dead_workers():
     jobs = {function.__name__: Job("", function) for function in (refuse, die, return_a_lock)}
     jobs["good"] = Job("", draw, (random.Random(0),))
@@ -121,6 +122,7 @@ class Broken:
         return 1 / 0
 
 
+@pytest.mark.program
 @pytest.mark.parametrize("workers", [1, 2])
 def test_a_failed_job_shows_where_the_users_code_raised(workers):
     with pytest.raises(InputError, match=r"against.*ZeroDivisionError") as raised:

@@ -88,6 +88,7 @@ def test_told_is_the_same_as_naming_the_true_table():
     assert cards_played("told") == cards_played(table) != cards_played("basic+generalist+ducker")
 
 
+@pytest.mark.program
 def test_an_informed_search_says_so_wherever_it_is_reported(tmp_path):
     spec = "lookahead:rivals=told,samples=2"
     named = "lookahead:rivals=basic,samples=2"

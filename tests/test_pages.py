@@ -21,7 +21,10 @@ LONG_NAMES = [f"population:split=test,number={seat}" for seat in range(6)]
 HOSTILE = "</script><script>alert(1)</script><img src=x> $x$"
 NAMES = ("chromium", "chromium-browser", "google-chrome")
 BROWSER = os.environ.get("CHROMIUM") or next(filter(None, map(shutil.which, NAMES)), None)
-pytestmark = pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium")
+pytestmark = [
+    pytest.mark.program,
+    pytest.mark.skipif(not BROWSER and not os.environ.get("CI"), reason="needs Chromium"),
+]
 
 
 @pytest.fixture(scope="module")

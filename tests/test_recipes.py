@@ -86,6 +86,7 @@ def test_the_sb3_vector_matches_the_gymnasium_one(game, rules):
             assert infos[row]["TimeLimit.truncated"] == truncated[row]
 
 
+@pytest.mark.program
 @pytest.mark.parametrize(
     "page", [page for page in PAGES if "```python" in page.read_text()], ids=lambda page: page.name
 )

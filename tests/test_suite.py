@@ -288,6 +288,7 @@ def up_to_rounding(stored, left_out):
     }
 
 
+@pytest.mark.program
 def test_the_suite_says_what_is_not_standard_and_who_trained_on_a_test_style(cli):
     settings = TINY_RUN | {"opponents": ["mimic", "ducker"], "steps": 1}
     run = lingerstone.train("linger4", "run", settings, quiet=True)
@@ -312,6 +313,7 @@ class WrapsGnat:
         return self.inside.act_batch(views)
 
 
+@pytest.mark.program
 def test_the_suite_does_not_clear_an_agent_that_trained_against_a_users_code():
     def verdict(agent):
         run = lingerstone.suite(agent, "linger_longer", deals=2, workers=1)
