@@ -12,6 +12,8 @@ from helpers import DATA, ROOT, TINY_RUN, stored
 
 import lingerstone
 from lingerstone import InputError, Record, evaluate
+from lingerstone.agents.evaluation import timing
+from lingerstone.agents.specs import make_bot
 from lingerstone.agents.training.config import load_config
 from lingerstone.helpers.tensor_files import write_tensors
 
@@ -126,3 +128,21 @@ def test_networks_in_memory_are_told_apart_by_their_weights():
     met, other = (lingerstone.TorchAgent(torch.nn.Linear(583, 52)) for _ in range(2))
     run = lingerstone.train("linger4", settings=TINY_RUN | {"opponents": [met], "steps": 1})
     assert [evaluate(run, GAME, one, 2).trained_against for one in (met, other)] == [True, False]
+
+
+@pytest.mark.parametrize("timer", [timing.seconds_a_move, timing.seconds_a_move_in_series])
+def test_moves_are_timed_on_one_thread_and_torch_is_then_as_it_was(timer):
+    threads = set()
+
+    class Watchful:
+        def act(self, view):
+            threads.add(torch.get_num_threads())
+            return view.legal[0]
+
+    before = torch.get_num_threads()
+    torch.set_num_threads(2)
+    try:
+        timer(make_bot(Watchful()), make_bot("basic"), lingerstone.make_env(GAME).rules, seed=0)
+        assert (threads, torch.get_num_threads()) == ({1}, 2)
+    finally:
+        torch.set_num_threads(before)

@@ -1,6 +1,8 @@
 """Timing an agent's moves, in games that are played for that alone, one move at a time."""
 
+import contextlib
 import statistics
+import sys
 import time
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -22,6 +24,18 @@ class _Move(NamedTuple):
     had_a_choice: bool
 
 
+@contextlib.contextmanager
+def _on_one_thread() -> Iterator[None]:
+    """On a busy machine torch's threads wait for each other, for far longer than a move takes."""
+    torch = sys.modules.get("torch")
+    with contextlib.ExitStack() as undo:
+        if torch:
+            undo.callback(torch.set_num_threads, torch.get_num_threads())
+            torch.set_num_threads(1)
+        yield
+
+
+@_on_one_thread()
 def seconds_a_move(player: Bot, rivals: Bot, rules: Rules, seed: int) -> float:
     """Return the mean time that the agent takes over a move with a choice."""
     games = (_timed_game(player, rivals, rules, seed, number) for number in range(MOST_GAMES_TIMED))
@@ -35,6 +49,7 @@ def seconds_a_move(player: Bot, rivals: Bot, rules: Rules, seed: int) -> float:
     return statistics.fmean(times) if times else 0.0
 
 
+@_on_one_thread()
 def seconds_a_move_in_series(player: Bot, rivals: Bot, rules: Rules, seed: int) -> float:
     """Return all the agent's time in some whole series, divided by its moves with a choice.
 
