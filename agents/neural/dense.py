@@ -17,8 +17,10 @@ Address: TypeAlias = int  # of a float32 in memory
 
 FLOAT_BYTES = 4
 FLOAT = ir.FloatType()
-LANES = 16  # a power of two, or else LLVM would take each vector apart, float by float
-VECTOR = ir.VectorType(FLOAT, LANES)
+# How many outputs are worked out together, as one vector. It is a power of two, or else LLVM would
+# take each vector apart, float by float.
+BLOCK = 16
+VECTOR = ir.VectorType(FLOAT, BLOCK)
 INT32 = ir.IntType(32)
 INT64 = ir.IntType(64)
 
@@ -54,12 +56,12 @@ def dense_block(rows: int, columns: int, relu: bool) -> Callable[..., Any]:
         out[:rows, made] = bias[made] + inputs[:rows, used] @ weights[used, made]
 
     The block's size is fixed here so that its sums can stay in the processor's registers.
-    `columns` is a multiple of LANES.
+    `columns` is a multiple of BLOCK.
     """
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
         layer = Layer(*cgutils.unpack_tuple(builder, args[0]))
-        starts = [builder.add(args[1], INT64(offset)) for offset in range(0, columns, LANES)]
+        starts = [builder.add(args[1], INT64(offset)) for offset in range(0, columns, BLOCK)]
         input_rows = _row_addresses(context, builder, signature.args[2], args[2], rows)
         out_rows = _row_addresses(context, builder, signature.args[3], args[3], rows)
 
@@ -108,9 +110,9 @@ def _row_addresses(context: Any, builder: Any, array_type: Any, value: Any, rows
 def _multiply_add(builder: Any, value: Any, weights: Any, total: Any) -> Any:
     """`value * weights + total`, for one float and two vectors."""
     in_first_place = builder.insert_element(VECTOR(None), value, INT32(0))
-    all_from_first = ir.VectorType(INT32, LANES)(None)
+    all_from_first = ir.VectorType(INT32, BLOCK)(None)
     repeated = builder.shuffle_vector(in_first_place, in_first_place, all_from_first)
     function = cgutils.get_or_insert_function(
-        builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), f"llvm.fmuladd.v{LANES}f32"
+        builder.module, ir.FunctionType(VECTOR, [VECTOR] * 3), f"llvm.fmuladd.v{BLOCK}f32"
     )
     return builder.call(function, [repeated, weights, total])

@@ -32,7 +32,7 @@ from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.games.rules import Rules
 
 from .advice import advice_at, softmax_in_place
-from .dense import FLOAT_BYTES, Address, Layer, dense_block, float_at
+from .dense import BLOCK, FLOAT_BYTES, Address, Layer, dense_block, float_at
 from .features import (
     EMPTY_SLOT,
     MAX_ROW_SIZE,
@@ -47,7 +47,6 @@ MAX_WIDTH = 1024
 MAX_LAYERS = 8
 MAX_SLOTS = SUITS * RANKS  # of all four suits together
 
-BLOCK = 16  # outputs that are worked out together
 CACHE_LINE_BYTES = 64
 BUFFER_WIDTH = MAX_WIDTH + BLOCK  # rows a power of two apart would compete for one cache set
 
