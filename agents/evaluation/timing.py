@@ -26,8 +26,11 @@ class _Move(NamedTuple):
 
 @contextlib.contextmanager
 def _on_one_thread() -> Iterator[None]:
-    """On a busy machine torch's threads wait for each other, for far longer than a move takes."""
-    torch = sys.modules.get("torch")
+    """Hold torch to one thread meanwhile.
+
+    On a busy machine its threads wait for each other, for far longer than a move takes.
+    """
+    torch = sys.modules.get("torch")  # if torch has not been imported, the agent does not use it
     with contextlib.ExitStack() as undo:
         if torch:
             undo.callback(torch.set_num_threads, torch.get_num_threads())

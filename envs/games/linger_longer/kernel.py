@@ -46,6 +46,7 @@ def note_what_is_lacking(state: State, seat: Seat, suit: Suit) -> News:
     if state.must_trump or state.trump_lead:
         opening_lead = state.plays == 1
         had_to_trump = (state.must_trump and off_suit) or (state.trump_lead and opening_lead)
+        # The rules' flags are integers. Without `bool`, numba would compile `show_out` twice.
         lacks_trumps = bool(had_to_trump) and suit != state.trump
         happened |= show_out(state, seat, state.trump, lacks_trumps)
     return happened
