@@ -1,4 +1,4 @@
-"""Who plays: scripted players, search and networks, with training and evaluation."""
+"""What plays cards: scripted players, styles, networks and searches, and their specs."""
 
 # Two import names for one kernel would corrupt the compiled cache.
 if __name__ != "lingerstone.agents":

@@ -8,7 +8,7 @@ a series falls on them alike.
 import numpy as np
 import scipy.stats
 
-from lingerstone.agents.evaluation import bootstrap
+from lingerstone.evaluation import bootstrap
 
 DEALS = 8
 LUCK = 0.2  # the most that a series adds to, or takes from, the chance to win each of its deals

@@ -16,13 +16,13 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 import lingerstone
-from lingerstone.agents.evaluation.intervals import paired_difference
-from lingerstone.agents.reporting.grids import points, share
-from lingerstone.agents.reporting.plots import COLOURS, SETTINGS
-from lingerstone.agents.results.reading import read_results
-from lingerstone.agents.results.series_suite import SeriesSuiteResults
-from lingerstone.agents.results.suite import SuiteResults
 from lingerstone.agents.specs import BUILT_IN
+from lingerstone.evaluation.intervals import paired_difference
+from lingerstone.evaluation.results.reading import read_results
+from lingerstone.evaluation.results.series_suite import SeriesSuiteResults
+from lingerstone.evaluation.results.suite import SuiteResults
+from lingerstone.reporting.grids import points, share
+from lingerstone.reporting.plots import COLOURS, SETTINGS
 
 from .timing import GAMES
 

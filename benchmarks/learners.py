@@ -6,9 +6,9 @@ import pstats
 from collections.abc import Callable
 from pathlib import Path
 
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.torch_settings import torch_settings
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.torch_settings import torch_settings
 
 from .timing import pin_to_one_core, show_beside_peer
 

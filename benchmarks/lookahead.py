@@ -19,10 +19,10 @@ import time
 from pathlib import Path
 
 import lingerstone
-from lingerstone.agents.evaluation.timing import seconds_a_move_in_series
 from lingerstone.agents.population.styles import names_in
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.timing import seconds_a_move_in_series
 
 from .leaderboard import CEILING
 from .release import LAST_RELEASE, ROOT, check_out

@@ -14,9 +14,9 @@ import torch
 from torch import Tensor, nn
 
 import lingerstone
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.torch_settings import torch_settings
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.torch_settings import torch_settings
 
 from .timing import pin_to_one_core
 

@@ -19,7 +19,7 @@ from .timing import pin_to_one_core
 
 ROOT = Path(__file__).parents[1]
 WORKLOADS = Path(__file__).with_name("workloads.py")
-LAST_RELEASE = "fae8956"
+LAST_RELEASE = "5809e17"
 
 
 class Side:

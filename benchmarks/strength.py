@@ -10,9 +10,9 @@ import tempfile
 import numpy as np
 
 import lingerstone
-from lingerstone.agents.reporting.grids import points
 from lingerstone.envs.games.rules import FACTS
 from lingerstone.helpers.workers import cores
+from lingerstone.reporting.grids import points
 
 from .timing import GAMES
 

@@ -4,20 +4,17 @@ The names in `__all__` are the public ones. Importing this package registers the
 """
 
 from . import _clone  # noqa: F401  # isort: skip  (first, since the other imports may need it)
-from . import _api, _moved
+from . import _api
 from ._api import make_batch, make_env, make_sb3_env
 from ._experiments import Run
 from ._measuring import collect, compare, evaluate, suite, tournament
 from ._training import exploit, sweep, train
 from ._version import __version__
-from .agents.datasets.arrays import read_arrays
-from .agents.datasets.minari_export import export_minari
-from .agents.evaluation.intervals import Estimate
-from .agents.evaluation.results import Comparison, Result
 from .agents.neural.wrappers import SB3Agent, TorchAgent
 from .agents.population.styles import STYLES, Style
 from .agents.specs import Lookahead, make_agent, make_style
-from .agents.training.learners.advantages import seat_advantages
+from .datasets.arrays import read_arrays
+from .datasets.minari_export import export_minari
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
@@ -35,7 +32,10 @@ from .envs.core.views import Views
 from .envs.games.rules import RuleOptions, Rules
 from .envs.records.files import read_records, write_records
 from .envs.records.record import Decisions, Position, Record
+from .evaluation.intervals import Estimate
+from .evaluation.measure import Comparison, Result
 from .helpers.errors import InputError
+from .training.learners.advantages import seat_advantages
 
 __all__ = [
     "STYLES",
@@ -97,4 +97,4 @@ __all__ = [
 ]
 
 _api.register_environments()
-_moved.keep_former_paths()
+_api.resolve_stored_paths()

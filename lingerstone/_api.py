@@ -3,13 +3,16 @@
 Stored Gymnasium specs name `_make_gym_env` and `_make_vector_env` in this module, so they stay.
 """
 
+import sys
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any, Literal, Unpack
 
 import gymnasium
 import pettingzoo
 
+from . import datasets
 from .agents.opponents import Opponents, make_pool, seat_opponents
+from .datasets import flat
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
@@ -176,3 +179,9 @@ def register_environments() -> None:
             vector_entry_point=f"{__name__}:_make_vector_env",
             kwargs={"game": game},
         )
+
+
+def resolve_stored_paths() -> None:
+    """Stored flat Minari data sets name their wrapper by this path, which is part of the format."""
+    sys.modules["lingerstone.agents.datasets"] = datasets
+    sys.modules["lingerstone.agents.datasets.flat"] = flat

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from .agents.reporting.grids import as_text
-from .agents.results.reading import results_from
 from .envs.games.rules import Rules, keyword_rules
+from .evaluation.results.reading import results_from
 from .helpers import files
 from .helpers.errors import InputError
 from .helpers.validation import plain_keys
+from .reporting.grids import as_text
 
 Location = str | os.PathLike[str]
 

@@ -6,23 +6,23 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from ._experiments import Location, Run, optional_path, rules_from
-from .agents.datasets.collect import collect_games
-from .agents.evaluation.duplicate import Conditions, checked_deals
-from .agents.evaluation.methods import Entrants, methods_from
-from .agents.evaluation.results import measure, measure_pair
-from .agents.evaluation.suite import make_protocol, run_suite
 from .agents.opponents import Opponents, Table
-from .agents.reporting.progress import progress_meter
-from .agents.results.comparison import Comparison
-from .agents.results.evaluation import Result
 from .agents.specs import Spec
+from .datasets.collect import collect_games
 from .envs.games.rules import OptionsBesideDeals
 from .envs.records.record import Record
+from .evaluation.duplicate import Conditions, checked_deals
+from .evaluation.measure import measure, measure_pair
+from .evaluation.methods import Entrants, methods_from
+from .evaluation.results.comparison import Comparison
+from .evaluation.results.evaluation import Result
+from .evaluation.suite import make_protocol, run_suite
 from .helpers import files, signals
 from .helpers.errors import InputError, brief, flag
 from .helpers.progress import OnProgress, ignore_progress
 from .helpers.runners import Runner
 from .helpers.seeds import checked_seed
+from .reporting.progress import progress_meter
 
 
 def evaluate(
@@ -144,7 +144,7 @@ def tournament(
         rules: Rule options as a dict, which is how to give the rule `deals`.
         **options: Rule options, such as `players=5`.
     """
-    from .agents.evaluation.tournament import check_entrants, run_tournament  # SciPy loads slowly
+    from .evaluation.tournament import check_entrants, run_tournament  # SciPy loads slowly
 
     resolved = rules_from(game, rules, options)
     seed = checked_seed(seed)

@@ -7,20 +7,20 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from ._experiments import Location, Run, optional_path, rules_from
-from .agents.evaluation.duplicate import checked_deals
-from .agents.reporting.progress import progress_meter, tell
 from .agents.specs import Spec
-from .agents.training import run_folder
-from .agents.training.config import Config, load_config
-from .agents.training.config_checks import warn_of_ignored_settings
-from .agents.training.exploit import METHODS, Attack, find_best_response
-from .agents.training.objects import Objects
-from .agents.training.settings import MAX_STEPS
 from .envs.games.rules import OptionsBesideDeals
+from .evaluation.duplicate import checked_deals
 from .helpers import signals
 from .helpers.errors import InputError, brief, checked_dict, one_of, require_extra, whole_number
 from .helpers.runners import Runner
 from .helpers.seeds import MAX_SEED, checked_seed, is_list
+from .reporting.progress import progress_meter, tell
+from .training import run_folder
+from .training.config import Config, load_config
+from .training.config_checks import warn_of_ignored_settings
+from .training.exploit import METHODS, Attack, find_best_response
+from .training.objects import Objects
+from .training.settings import MAX_STEPS
 
 ConfigSource = Location | Mapping[str, Any]
 
@@ -61,7 +61,7 @@ def train(
     folder = optional_path(resume)
     resolved = resolve_config(source, out, changes, folder, objects)
     require_training()
-    from .agents.training import run  # only now, since torch takes seconds to load
+    from .training import run  # only now, since torch takes seconds to load
 
     if folder is None:
         run.check_runnable(resolved)
@@ -108,8 +108,8 @@ def _work_if_launched_as_follower(objects: Objects) -> bool:
     if "TORCHELASTIC_RUN_ID" not in os.environ:
         return False
     require_training()
-    from .agents.training.distributed import follow_rank_zero
-    from .agents.training.rendezvous import join_launched_group, launched_rank
+    from .training.distributed import follow_rank_zero
+    from .training.rendezvous import join_launched_group, launched_rank
 
     if launched_rank() == 0:
         return False
@@ -201,7 +201,7 @@ def sweep(
     first_values = {key: values[0] for key, values in varied.items() if values}
     first_config = load_config(source, fixed | first_values, objects=objects)
     require_training()
-    from .agents.training.sweep import MAX_RUNS, plan_sweep, run_sweep
+    from .training.sweep import MAX_RUNS, plan_sweep, run_sweep
 
     if not is_list(seeds):
         count = whole_number("seeds", seeds, 1, MAX_RUNS)

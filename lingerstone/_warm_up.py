@@ -16,7 +16,6 @@ from ._measuring import evaluate
 from .agents.neural import features
 from .agents.search.response import RolloutResponse
 from .agents.specs import BUILT_IN, Lookahead, make_bot
-from .agents.training.learners.advantages import seat_advantages
 from .envs.core.bots import Advice, BuiltInAgent, Turns
 from .envs.core.game import Game
 from .envs.core.memory import Memory
@@ -30,6 +29,7 @@ from .helpers.errors import InputError
 from .helpers.jobs import Job
 from .helpers.progress import OnProgress
 from .helpers.runners import Runner
+from .training.learners.advantages import seat_advantages
 
 GAME = "linger_longer"  # any would do, since every kernel holds the code of all the games
 GYM_ID = "lingerstone/LingerLonger-v0"

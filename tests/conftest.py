@@ -48,7 +48,7 @@ def write_module(tmp_path, monkeypatch):
 @pytest.fixture
 def reports_without_curves(monkeypatch):
     """For tests of many tiny runs, where drawing the report's plot would take most of the time."""
-    monkeypatch.setattr("lingerstone.agents.results.report.plot", lambda _chart: b"")
+    monkeypatch.setattr("lingerstone.evaluation.results.report.plot", lambda _chart: b"")
 
 
 @pytest.fixture

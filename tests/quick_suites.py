@@ -2,8 +2,8 @@
 
 import pytest
 
-from lingerstone.agents.evaluation import timing
-from lingerstone.agents.results.stored import StoredResults
+from lingerstone.evaluation import timing
+from lingerstone.evaluation.results.stored import StoredResults
 
 
 @pytest.fixture(autouse=True)

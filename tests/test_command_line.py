@@ -13,8 +13,8 @@ import pytest
 from helpers import child_environment, python, wait_for
 
 import lingerstone
-from lingerstone.agents.reporting import progress
 from lingerstone.cli import lingerstone as all_commands
+from lingerstone.reporting import progress
 
 TABLE = ["--game", "linger_longer", "--deals", "2"]
 EVERY_OPTION = [
@@ -141,7 +141,7 @@ def run(arguments, kill_at):
             os._exit(end.code)
     return os.waitstatus_to_exitcode(os.wait()[1])
 
-import lingerstone, lingerstone.agents.evaluation.tournament
+import lingerstone, lingerstone.evaluation.tournament
 lingerstone.evaluate("basic", "linger_longer", "gnat", 2).save("warm.png")
 left = []
 for kill_at in itertools.count():

@@ -10,12 +10,12 @@ import pytest
 from helpers import child_environment, python
 
 from lingerstone import _warm_up
-from lingerstone.agents.reporting.progress import Meter
 from lingerstone.agents.specs import BUILT_IN
 from lingerstone.envs.engine import cache, jit
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.intrinsics import write_plane, write_wide_plane
 from lingerstone.helpers import compiling
+from lingerstone.reporting.progress import Meter
 
 
 @pytest.fixture

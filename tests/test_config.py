@@ -6,8 +6,8 @@ from networks import Assembled
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.config_checks import ignored_settings
+from lingerstone.training.config import load_config
+from lingerstone.training.config_checks import ignored_settings
 
 SHIPPED = [
     path.relative_to(ROOT / "configs").as_posix()

@@ -13,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lingerstone import InputError, Record, collect, read_arrays, read_records, write_records
-from lingerstone.agents.datasets import seal
+from lingerstone.datasets import seal
 
 MATCH = {"deals": 2, "players": 3, "ranks": 3, "reshuffle": True, "scoring": "cards"}
 

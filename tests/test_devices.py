@@ -11,9 +11,9 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._pytree import tree_leaves
 
 import lingerstone
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.torch_settings import torch_settings
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.torch_settings import torch_settings
 
 pytestmark = [
     pytest.mark.filterwarnings(NOTE_ON_NOISY),
@@ -90,7 +90,7 @@ def gpu(monkeypatch):
         stand_in.current_device = getattr(device, "index", device)
 
     for module in ("learner", "trial"):
-        name = f"lingerstone.agents.training.learners.{module}.choose_device"
+        name = f"lingerstone.training.learners.{module}.choose_device"
         monkeypatch.setattr(name, lambda _: GPU)
     for module in ("base_class", "buffers"):
         monkeypatch.setattr(f"stable_baselines3.common.{module}.get_device", lambda _: GPU)

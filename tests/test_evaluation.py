@@ -6,8 +6,8 @@ from helpers import GAMES, start
 
 import lingerstone
 from lingerstone import evaluate, make_agent, read_records
-from lingerstone.agents.evaluation.intervals import estimate_mean, estimate_share
-from lingerstone.agents.evaluation.ratings import rate
+from lingerstone.evaluation.intervals import estimate_mean, estimate_share
+from lingerstone.evaluation.ratings import rate
 
 USERS_AGENTS = """
 class Raises:

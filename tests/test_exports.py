@@ -17,7 +17,7 @@ from helpers import DATA
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.results.reading import read_results
+from lingerstone.evaluation.results.reading import read_results
 
 NAMES = ["=cmd|' /C calc'!A0", "+1", "-2", "@x", "\t=1", r"\input{x} & 100% $a_b$ #^~<|>", "[a]--*"]
 

@@ -12,10 +12,10 @@ from helpers import DATA, ROOT, TINY_RUN, stored
 
 import lingerstone
 from lingerstone import InputError, Record, evaluate
-from lingerstone.agents.evaluation import timing
 from lingerstone.agents.specs import make_bot
-from lingerstone.agents.training.config import load_config
+from lingerstone.evaluation import timing
 from lingerstone.helpers.tensor_files import write_tensors
+from lingerstone.training.config import load_config
 
 GAME = "linger_longer"
 
@@ -106,8 +106,8 @@ def test_a_record_is_called_cut_off_only_if_it_is():
 
 
 def test_a_plot_never_draws_boxes_for_letters():
-    from lingerstone.agents.reporting.charts import HeatMap
-    from lingerstone.agents.reporting.plots import plot
+    from lingerstone.reporting.charts import HeatMap
+    from lingerstone.reporting.plots import plot
 
     pictures = []
     for names in (

@@ -10,9 +10,9 @@ import lingerstone
 from lingerstone.agents.neural.features import EMPTY_SLOT
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.neural.trained import TrainedAgent
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.models import Model, make_model
 from lingerstone.envs.core.store import GameStore
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.models import Model, make_model
 
 WIDTHS = [2, 16, 33, 48, 64, 100, 130, 256]  # between them, every size of block and of padding
 

@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from helpers import ROOT, TINY_RUN, child_environment, set_flags, stored
 
-from lingerstone.agents.evaluation.unfinished import PART_KIND, UNFINISHED
 from lingerstone.cli import lingerstone as command_line
+from lingerstone.evaluation.unfinished import PART_KIND, UNFINISHED
 from lingerstone.helpers.files import is_partial
 
 pytestmark = pytest.mark.program

@@ -10,12 +10,12 @@ from helpers import TINY_RUN, set_flags, start, stored
 from scipy.stats import chisquare
 
 import lingerstone
-from lingerstone.agents.evaluation import results
 from lingerstone.agents.neural.features import EMPTY_SLOT, pick_slots
-from lingerstone.agents.training.learners.loss import ppo_loss
-from lingerstone.agents.training.learners.models import NetworkOutputs
-from lingerstone.agents.training.learners.rollout import Minibatch
-from lingerstone.agents.training.settings import Ppo
+from lingerstone.evaluation import measure
+from lingerstone.training.learners.loss import ppo_loss
+from lingerstone.training.learners.models import NetworkOutputs
+from lingerstone.training.learners.rollout import Minibatch
+from lingerstone.training.settings import Ppo
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 
@@ -132,14 +132,14 @@ def test_search_finds_the_one_winning_card(name, game, options):
 
 
 def test_a_run_validates_on_other_deals_than_it_is_evaluated_on(cli, monkeypatch):
-    decks, play = {}, results.play_deals
+    decks, play = {}, measure.play_deals
 
     def watched(bot, pool, rules, deals, *more, on_record, **keywords):
         kept = decks.setdefault(deals, set())
         note = lambda record: kept.add(record.deals[0].deck)  # noqa: E731
         return play(bot, pool, rules, deals, *more, on_record=note, **keywords)
 
-    monkeypatch.setattr(results, "play_deals", watched)
+    monkeypatch.setattr(measure, "play_deals", watched)
     cli("train", "--config", "linger4", *set_flags(TINY_RUN))
     validation, evaluation = (
         decks[TINY_RUN["validation.deals"]],

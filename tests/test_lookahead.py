@@ -10,13 +10,13 @@ from remembering import InArrays, Recurrent, Together
 
 import lingerstone
 from lingerstone import Lookahead, card_id, evaluate, make_agent, make_position
-from lingerstone.agents.evaluation.protocol_2 import Protocol2
 from lingerstone.agents.neural.advice import ADVICE
 from lingerstone.agents.search.rollouts import drawn_card
 from lingerstone.agents.search.table import Player
 from lingerstone.agents.search.weighing import LEAST_NOISE, count_worlds, resample, weigh_candidates
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.protocol_2 import Protocol2
 from lingerstone.helpers.errors import InputError
 
 SHORT_DEALS = {"hand_size": 4, "max_plays": 40}

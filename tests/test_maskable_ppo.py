@@ -9,9 +9,9 @@ from sb3_contrib.common.maskable.buffers import MaskableDictRolloutBuffer
 from sb3_contrib.common.maskable.distributions import MaskableCategorical
 
 import lingerstone
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners import maskable_ppo
-from lingerstone.agents.training.learners.learner import make_learner
+from lingerstone.training.config import load_config
+from lingerstone.training.learners import maskable_ppo
+from lingerstone.training.learners.learner import make_learner
 
 
 class StockPolicy(maskable_ppo._ModelPolicy):

@@ -11,7 +11,7 @@ import pytest
 from helpers import GYM_IDS, child_environment
 
 from lingerstone import InputError, Record, collect, export_minari, read_records, write_records
-from lingerstone.agents.datasets.seats import SeatFinder
+from lingerstone.datasets.seats import SeatFinder
 
 
 @pytest.fixture(autouse=True)
@@ -139,7 +139,7 @@ resource.setrlimit(resource.RLIMIT_FSIZE, (100_000, 100_000))
 """
 KILLED_AFTER_SOME_EPISODES = """
 import os, signal
-from lingerstone.agents.datasets import minari_writer
+from lingerstone.datasets import minari_writer
 minari_writer.EPISODES_AT_ONCE = 10
 minari_writer._wait_for = lambda writing: (writing.result(), os.kill(os.getpid(), signal.SIGKILL))
 """

@@ -83,7 +83,7 @@ def test_our_agents_answer_a_batch_as_they_would_its_views_in_turn(name):
 
 
 def test_batches_stay_full_while_long_deals_finish(monkeypatch):
-    monkeypatch.setattr("lingerstone.agents.evaluation.duplicate.GAMES_AT_ONCE", 100)
+    monkeypatch.setattr("lingerstone.evaluation.duplicate.GAMES_AT_ONCE", 100)
     agent = Together()
     evaluate(agent, "rolling_stone", "counter", 500)
     assert sum(size for size in agent.sizes if size > 90) > 0.8 * sum(agent.sizes)

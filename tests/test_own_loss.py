@@ -14,14 +14,14 @@ from networks import Remembers
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.labels import LabelRecorder
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.learners.trial import check_learner
-from lingerstone.agents.training.objects import Objects
-from lingerstone.agents.training.torch_settings import torch_settings
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.store import GameStore
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.labels import LabelRecorder
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.learners.trial import check_learner
+from lingerstone.training.objects import Objects
+from lingerstone.training.torch_settings import torch_settings
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 

@@ -14,9 +14,9 @@ from helpers import DATA, TINY_RUN, python, set_flags, start, stored
 
 import lingerstone
 from lingerstone import InputError, evaluate, make_agent
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.helpers.tensor_files import write_tensors
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
 
 pytestmark = [
     pytest.mark.filterwarnings(networks.NOTE_ON_NOISY),

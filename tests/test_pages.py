@@ -11,10 +11,10 @@ from playwright.sync_api import sync_playwright
 
 import lingerstone
 from lingerstone import Record, make_agent, write_records
-from lingerstone.agents.results.report import training_report
-from lingerstone.agents.results.training import TrainingResults
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.rendering.replay import replay_page
+from lingerstone.evaluation.results.report import training_report
+from lingerstone.evaluation.results.training import TrainingResults
 
 PHONE = {"width": 360, "height": 640}
 LONG_NAMES = [f"population:split=test,number={seat}" for seat in range(6)]

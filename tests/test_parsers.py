@@ -13,8 +13,8 @@ import lingerstone
 from lingerstone import InputError, Record
 from lingerstone.agents.opponents import make_pool
 from lingerstone.agents.spec_text import split_specs
-from lingerstone.agents.training.config import load_config
 from lingerstone.helpers.yaml_files import parse_assignments
+from lingerstone.training.config import load_config
 
 ODD = [
     "",

@@ -18,16 +18,16 @@ from test_results import in_each_form
 import lingerstone
 from benchmarks import leaderboard
 from lingerstone import InputError, make_agent
-from lingerstone.agents.evaluation import protocol_2
-from lingerstone.agents.evaluation.duplicate import Played
-from lingerstone.agents.evaluation.fixtures import Rivals, job_for
-from lingerstone.agents.evaluation.intervals import estimate_share, pooled_share
-from lingerstone.agents.evaluation.protocol_2 import Protocol2
-from lingerstone.agents.evaluation.timing import seconds_a_move_in_series
-from lingerstone.agents.results.reading import read_results, results_from
 from lingerstone.agents.specs import make_bot, recipe_for
 from lingerstone.envs.core.layout import observation_size
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation import protocol_2
+from lingerstone.evaluation.duplicate import Played
+from lingerstone.evaluation.fixtures import Rivals, job_for
+from lingerstone.evaluation.intervals import estimate_share, pooled_share
+from lingerstone.evaluation.protocol_2 import Protocol2
+from lingerstone.evaluation.results.reading import read_results, results_from
+from lingerstone.evaluation.timing import seconds_a_move_in_series
 from lingerstone.helpers.progress import ignore_progress
 
 

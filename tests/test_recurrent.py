@@ -14,13 +14,13 @@ from torch import nn
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.learners.trial import check_learner
-from lingerstone.agents.training.objects import Objects
-from lingerstone.agents.training.torch_settings import torch_settings
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.game import Game
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.learners.trial import check_learner
+from lingerstone.training.objects import Objects
+from lingerstone.training.torch_settings import torch_settings
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 

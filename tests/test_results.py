@@ -14,12 +14,12 @@ from helpers import DATA, TINY_RUN
 
 import lingerstone
 from lingerstone import InputError, Run
-from lingerstone.agents.evaluation.across_seeds import sweep_point
-from lingerstone.agents.reporting.grids import as_text
-from lingerstone.agents.results.reading import KINDS, read_results, results_from
-from lingerstone.agents.results.report import training_report
-from lingerstone.agents.results.sweep import SweepResults
-from lingerstone.agents.results.training import TrainingResults
+from lingerstone.evaluation.across_seeds import sweep_point
+from lingerstone.evaluation.results.reading import KINDS, read_results, results_from
+from lingerstone.evaluation.results.report import training_report
+from lingerstone.evaluation.results.sweep import SweepResults
+from lingerstone.evaluation.results.training import TrainingResults
+from lingerstone.reporting.grids import as_text
 
 RELEASED = {kind.kind: DATA / "release-0.2" / f"{kind.kind}.json" for kind in KINDS}
 del RELEASED["suite_over_seeds"]  # which came later

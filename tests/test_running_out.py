@@ -15,11 +15,11 @@ from helpers import DATA, ROOT, TINY_RUN, set_flags
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.training.learners.learner import choose_device
 from lingerstone.helpers import files, workers
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.runners import Runner
+from lingerstone.training.learners.learner import choose_device
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 

@@ -15,10 +15,10 @@ from helpers import TINY_RUN, stored
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.reporting.progress import Meter
-from lingerstone.agents.training import run, run_folder, validating
-from lingerstone.agents.training.config import load_config, self_contained
-from lingerstone.agents.training.objects import Objects
+from lingerstone.reporting.progress import Meter
+from lingerstone.training import run, run_folder, validating
+from lingerstone.training.config import load_config, self_contained
+from lingerstone.training.objects import Objects
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 

@@ -10,10 +10,10 @@ import pytest
 from helpers import DATA, GAMES, GYM_IDS
 
 import lingerstone
-from lingerstone.agents.results.reading import read_results
-from lingerstone.agents.results.report import training_report
-from lingerstone.agents.training.config import load_config
 from lingerstone.envs.games.rules import PRESETS, make_rules
+from lingerstone.evaluation.results.reading import read_results
+from lingerstone.evaluation.results.report import training_report
+from lingerstone.training.config import load_config
 
 EXPECTED = DATA / "expected-v1.json"
 TRACED = {

@@ -157,12 +157,12 @@ def test_generalist_has_met_the_training_split_and_no_test_style(game, players):
         return evaluate("generalist", game, against, 2, players=players).trained_against
 
     assert [*map(met, ("ducker", "population", "population:split=test", "counter"))] == [1, 1, 0, 0]
-    config = lingerstone.agents.training.config.load_config(
+    config = lingerstone.training.config.load_config(
         f"generalist/{FACTS[game].short_name}{players}"
     )
     path = lingerstone.agents.neural.pretrained.shipped_file("generalist", config.resolved_rules)
     stored = lingerstone.agents.neural.files.read_agent_file(path).provenance["config"]
-    assert lingerstone.agents.training.config.load_config(stored) == config  # with newer defaults
+    assert lingerstone.training.config.load_config(stored) == config  # with newer defaults
 
 
 def play_to(seat_specs, seed, plays):

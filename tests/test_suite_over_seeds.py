@@ -14,8 +14,8 @@ from test_results import in_each_form
 import lingerstone
 from benchmarks.coverage import coverage
 from lingerstone import InputError
-from lingerstone.agents.evaluation import bootstrap
-from lingerstone.agents.results.reading import results_from
+from lingerstone.evaluation import bootstrap
+from lingerstone.evaluation.results.reading import results_from
 
 
 @pytest.fixture(autouse=True)

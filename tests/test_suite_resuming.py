@@ -13,8 +13,8 @@ from quick_suites import without_plots_or_long_timing  # noqa: F401
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.agents.evaluation import fixtures
-from lingerstone.agents.evaluation.digests import digest_of
+from lingerstone.evaluation import fixtures
+from lingerstone.evaluation.digests import digest_of
 from lingerstone.helpers.locks import locked
 
 KEPT = Path("out", "unfinished-suite")
@@ -175,7 +175,7 @@ def test_a_folder_in_use_or_with_results_is_left_alone(parts):
 
 NOTEBOOK = """
 import dataclasses, functools, logging, torch, lingerstone
-from lingerstone.agents.evaluation.digests import digest_of
+from lingerstone.evaluation.digests import digest_of
 
 @dataclasses.dataclass
 class Settings:

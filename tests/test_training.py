@@ -21,11 +21,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import lingerstone
 from lingerstone import evaluate, make_agent
-from lingerstone.agents.training.config import load_config, make_config
-from lingerstone.agents.training.learners.advantages import seat_advantages
-from lingerstone.agents.training.learners.learner import make_learner
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
+from lingerstone.training.config import load_config, make_config
+from lingerstone.training.learners.advantages import seat_advantages
+from lingerstone.training.learners.learner import make_learner
 
 pytestmark = pytest.mark.program
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from networks import SOUND_PARTS, UNSOUND_PARTS, Assembled
 
 from lingerstone import InputError
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners import selfplay
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.learners.rollout import Minibatch
-from lingerstone.agents.training.learners.trial import check_learner
-from lingerstone.agents.training.torch_settings import torch_settings
+from lingerstone.training.config import load_config
+from lingerstone.training.learners import selfplay
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.learners.rollout import Minibatch
+from lingerstone.training.learners.trial import check_learner
+from lingerstone.training.torch_settings import torch_settings
 
 pytestmark = pytest.mark.parametrize("algorithm", ["maskable_ppo", "selfplay"])
 

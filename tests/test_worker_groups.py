@@ -11,9 +11,9 @@ import pytest
 import torch
 from helpers import TINY_RUN, child_environment, stored
 
-from lingerstone.agents.training.config import load_config
-from lingerstone.agents.training.learners.learner import make_learner
-from lingerstone.agents.training.rendezvous import join_local_group, meet
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.rendezvous import join_local_group, meet
 
 pytestmark = pytest.mark.program
 

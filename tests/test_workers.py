@@ -14,7 +14,7 @@ import torch
 from helpers import ROOT, TINY_RUN, child_environment, iterations_saved, set_flags, stored, wait_for
 
 import lingerstone
-from lingerstone.agents.training.rendezvous import join_local_group
+from lingerstone.training.rendezvous import join_local_group
 
 pytestmark = pytest.mark.program
 

@@ -8,11 +8,11 @@ from typing import Any
 
 import click
 
-from lingerstone.agents.reporting.export import PLOT_FORMS, check_target, form_of
-from lingerstone.agents.results.suite import SuiteResults
-from lingerstone.agents.results.sweep import CURVES_CHART, SweepResults
-from lingerstone.agents.results.tournament import TournamentResults
+from lingerstone.evaluation.results.suite import SuiteResults
+from lingerstone.evaluation.results.sweep import CURVES_CHART, SweepResults
+from lingerstone.evaluation.results.tournament import TournamentResults
 from lingerstone.helpers.errors import InputError, brief
+from lingerstone.reporting.export import PLOT_FORMS, check_target, form_of
 
 SAVE_TARGETS = "save"  # the key in click's `context.meta` for the files that --save names
 FOLDER_OPTIONS = ("out", "resume")

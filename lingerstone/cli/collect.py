@@ -5,13 +5,13 @@ from pathlib import Path
 import click
 
 import lingerstone
-from lingerstone.agents.datasets.collect import RECORD_SUFFIXES, confirm_collected
-from lingerstone.agents.datasets.minari_export import check_export
-from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.reporting.progress import progress_meter, tell
+from lingerstone.datasets.collect import RECORD_SUFFIXES, confirm_collected
+from lingerstone.datasets.minari_export import check_export
+from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.threads import MAX_THREADS
+from lingerstone.reporting.progress import progress_meter, tell
 
 from .options import PATH, number_option, table_options, table_rules
 

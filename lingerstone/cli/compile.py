@@ -3,9 +3,9 @@
 import click
 
 from lingerstone._warm_up import fill_cache
-from lingerstone.agents.reporting.progress import progress_meter, tell
 from lingerstone.envs.engine import cache
 from lingerstone.helpers.workers import MAX_WORKERS
+from lingerstone.reporting.progress import progress_meter, tell
 
 from .options import number_option
 

@@ -9,22 +9,22 @@ from typing import Any
 import click
 
 from lingerstone import _measuring
-from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.agents.evaluation.methods import methods_from
-from lingerstone.agents.evaluation.protocol_2 import SERIES_OPTIONS
-from lingerstone.agents.evaluation.results import seat_agents
-from lingerstone.agents.evaluation.suite import PROTOCOLS
 from lingerstone.agents.opponents import Opponents
-from lingerstone.agents.reporting.progress import progress_meter, tell
-from lingerstone.agents.results.comparison import ComparisonResults
-from lingerstone.agents.results.evaluation import BY_DEAL_CHART, EvaluationResults
-from lingerstone.agents.results.stored import StoredResults
 from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.envs.core.asking import ILLEGAL_CHOICES
 from lingerstone.envs.records.files import record_writer
+from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
+from lingerstone.evaluation.measure import seat_agents
+from lingerstone.evaluation.methods import methods_from
+from lingerstone.evaluation.protocol_2 import SERIES_OPTIONS
+from lingerstone.evaluation.results.comparison import ComparisonResults
+from lingerstone.evaluation.results.evaluation import BY_DEAL_CHART, EvaluationResults
+from lingerstone.evaluation.results.stored import StoredResults
+from lingerstone.evaluation.suite import PROTOCOLS
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.threads import MAX_THREADS
+from lingerstone.reporting.progress import progress_meter, tell
 
 from .checks import check_second_plots
 from .options import (

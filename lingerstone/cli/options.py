@@ -10,20 +10,20 @@ from typing import Any
 import click
 from rich.console import Console
 
-from lingerstone.agents.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.agents.opponents import specs_in
-from lingerstone.agents.reporting.export import check_target
-from lingerstone.agents.reporting.grids import UNFOLDED_WIDTH, print_grids
-from lingerstone.agents.reporting.progress import tell
-from lingerstone.agents.results.reading import results_from
 from lingerstone.agents.spec_text import split_specs
 from lingerstone.agents.specs import Spec, make_bot
 from lingerstone.envs.games.rules import GAMES, Rules, before_new_preset, make_rules
+from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
+from lingerstone.evaluation.results.reading import results_from
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.validation import read_number
 from lingerstone.helpers.workers import MAX_WORKERS
 from lingerstone.helpers.yaml_files import parse_assignments
+from lingerstone.reporting.export import check_target
+from lingerstone.reporting.grids import UNFOLDED_WIDTH, print_grids
+from lingerstone.reporting.progress import tell
 
 from .checks import SAVE_TARGETS
 

@@ -9,7 +9,6 @@ import click
 
 from lingerstone import AgentError, Game, InputError, Record, Rules, View, card_id
 from lingerstone.agents.opponents import specs_in
-from lingerstone.agents.reporting.progress import tell
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.bots import Bot, refuse_if_untold
@@ -23,6 +22,7 @@ from lingerstone.envs.rendering.scene import as_text, make_scene
 from lingerstone.helpers import signals
 from lingerstone.helpers.errors import printable, whole_number
 from lingerstone.helpers.seeds import MAX_SEED, checked_seed, derive_seed
+from lingerstone.reporting.progress import tell
 
 from .options import PATH, agents_option, number_option, table_options, table_rules
 

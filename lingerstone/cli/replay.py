@@ -8,13 +8,13 @@ from pathlib import Path
 import click
 
 from lingerstone import Event, Record, read_records
-from lingerstone.agents.reporting.progress import progress_meter, tell
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.cards import NAMES, names
 from lingerstone.envs.engine.state import MAX_DEALS, MAX_PLAYERS
 from lingerstone.envs.rendering.narration import Narrator
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, printable, whole_number
+from lingerstone.reporting.progress import progress_meter, tell
 
 from .options import PATH, number_option
 

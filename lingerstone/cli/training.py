@@ -11,15 +11,15 @@ import click
 
 import lingerstone
 from lingerstone._training import resolve_config
-from lingerstone.agents.reporting.progress import tell
 from lingerstone.agents.spec_text import rejoin_settings
-from lingerstone.agents.training.config import check_agents
-from lingerstone.agents.training.config_checks import warn_of_ignored_settings
-from lingerstone.agents.training.settings import MAX_STEPS
 from lingerstone.helpers.files import shell_word
 from lingerstone.helpers.signals import Stopped
 from lingerstone.helpers.validation import read_number
 from lingerstone.helpers.yaml_files import parse_assignments
+from lingerstone.reporting.progress import tell
+from lingerstone.training.config import check_agents
+from lingerstone.training.config_checks import warn_of_ignored_settings
+from lingerstone.training.settings import MAX_STEPS
 
 from .options import (
     PATH,

@@ -1,0 +1,187 @@
+"""Measuring one agent, and comparing two. What they return is defined in `results/`."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from lingerstone.agents.identity import has_met
+from lingerstone.agents.opponents import Opponents, is_pool, make_pool, make_table, pool_name
+from lingerstone.agents.specs import Spec, make_bot
+from lingerstone.envs.batched.seating import Lineup, Pool, bots_in
+from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.records.record import Record
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.progress import OnProgress, ignore_progress
+from lingerstone.helpers.seeds import checked_seed, derive_seed
+
+from .duplicate import USUAL_CONDITIONS, Conditions, Played, checked_deals, play_deals
+from .intervals import estimate_mean, estimate_share, too_few
+from .results.comparison import Comparison
+from .results.estimate import Estimate
+from .results.evaluation import Result
+from .results.stored import distinct
+
+
+def seat_agents(agent: Spec, against: Opponents, rules: Rules, seed: int) -> tuple[Bot, Pool]:
+    """Make the agent and its table or pool of opponents, and refuse any that cannot play here."""
+    bot = make_bot(agent, derive_seed(seed, "agent"))
+    opponents_seed = derive_seed(seed, "against")
+    if is_pool(against, rules.players):
+        pool = [one for one in make_pool(against, rules.players, opponents_seed) if one.weight > 0]
+    else:
+        pool = [Lineup.going_left(make_table(against, rules.players, opponents_seed))]  # type: ignore[arg-type]
+    for seated in (bot, *bots_in(pool)):
+        seated.check_fit(rules)
+    return bot, pool
+
+
+def measure(
+    agent: Spec,
+    against: Opponents,
+    rules: Rules,
+    deals: int,
+    seed: int,
+    purpose: str = "evaluation",
+    *,
+    conditions: Conditions = USUAL_CONDITIONS,
+    on_record: Callable[[Record], object] | None = None,
+    threads: int = 1,
+    on_progress: OnProgress = ignore_progress,
+) -> Result:
+    """Play an agent against a table or a pool, and sum up how it fared.
+
+    The deals follow from `seed` and `purpose` together, so that validation, for one, never plays
+    the deals of an evaluation.
+    """
+    seed = checked_seed(seed)
+    bot, pool = seat_agents(agent, against, rules, seed)
+    deals = checked_deals(deals)
+    if not conditions.duplicate and deals < rules.players:
+        raise InputError(f"without duplicate play, {rules.players} seats need as many deals")
+    played = play_deals(
+        bot,
+        pool,
+        rules,
+        deals,
+        seed,
+        purpose,
+        conditions,
+        on_record=on_record,
+        threads=threads,
+        on_progress=on_progress,
+    )
+    return result_of(played, bot, pool, rules, seed, conditions)
+
+
+def result_of(
+    played: Played,
+    bot: Bot,
+    pool: Pool,
+    rules: Rules,
+    seed: int,
+    conditions: Conditions = USUAL_CONDITIONS,
+) -> Result:
+    """Sum up what `play_deals` gave for these arguments."""
+    # Outcomes are [deal, game]. The games of one deal are not independent, so a deal is one sample.
+    outcomes = played.outcomes
+    win_rate = estimate_share(outcomes.wins.mean(axis=1))
+    payoffs = outcomes.payoffs.mean(axis=1)
+    opponents = bots_in(pool)
+    notes = [note for seated in (bot, *opponents) for note in seated.check_fit(rules)]
+    notes += too_few(payoffs) + _notes_on(conditions, played)
+    result = Result(
+        agent=bot.name,
+        against=pool_name(pool),
+        deals=len(payoffs),
+        par=1 / rules.players,
+        win_rate=win_rate,
+        payoff=estimate_mean(payoffs),
+        wins_by_seat=_wins_by_seat(played, rules.players),
+        at_limit=played.at_limit,
+        trained_against=any(has_met(bot, opponent, rules) for opponent in opponents),
+        notes=tuple(distinct(notes)),
+        cut_short=float((~outcomes.decided).mean()) if rules.is_match else None,
+        win_rate_by_deal_number=_by_deal_number(played) if rules.is_match else (win_rate,),
+        duplicate=conditions.duplicate,
+        illegal=_share_illegal(played) if conditions.illegal != "raise" else None,
+    )
+    result.keep_source(outcomes, rules, seed)
+    return result
+
+
+def _wins_by_seat(played: Played, players: int) -> tuple[Estimate, ...]:
+    wins = played.outcomes.wins.ravel()  # the agent moves one seat to the left in each
+    return tuple(estimate_share(wins[seat::players]) for seat in range(players))
+
+
+def _by_deal_number(played: Played) -> tuple[Estimate, ...]:
+    """Each is over the matches that reached that deal, for as long as there were two or more."""
+    estimates = []
+    for number in range(played.deal_winners.shape[2]):
+        wins = played.wins_in_deal(number)
+        reached = ~np.isnan(wins).all(axis=1)
+        if np.count_nonzero(reached) < 2:
+            break
+        estimates.append(estimate_share(np.nanmean(wins[reached], axis=1)))
+    return tuple(estimates)
+
+
+def _share_illegal(played: Played) -> float:
+    return played.illegal_answers / max(1, played.answers)
+
+
+def _notes_on(conditions: Conditions, played: Played) -> list[str]:
+    notes = []
+    if conditions.forget:
+        notes.append("the agent was made to forget at every deal")
+    if conditions.illegal != "raise" and played.answers:
+        notes.append(
+            f"illegal={conditions.illegal} applied to {played.illegal_answers:,} of the agent's "
+            f"{played.answers:,} answers ({_share_illegal(played):.1%})"
+        )
+    return notes
+
+
+def measure_pair(
+    first: Spec,
+    second: Spec,
+    against: Opponents,
+    rules: Rules,
+    deals: int,
+    seed: int,
+    *,
+    conditions: Conditions = USUAL_CONDITIONS,
+    threads: int = 1,
+    on_progress: OnProgress = ignore_progress,
+) -> Comparison:
+    """Measure two agents on the same deals, and their difference deal by deal."""
+    seed = checked_seed(seed)
+    seat_agents(second, against, rules, seed)  # refuse a bad spec before the first agent plays
+
+    def measure_half(agent: Spec, halves_done: int) -> Result:
+        def show(share: float) -> None:
+            on_progress((halves_done + share) / 2)
+
+        return measure(
+            agent,
+            against,
+            rules,
+            deals,
+            seed,
+            conditions=conditions,
+            threads=threads,
+            on_progress=show,
+        )
+
+    of_first = measure_half(first, halves_done=0)
+    of_second = measure_half(second, halves_done=1)
+    more_wins = (of_first.outcomes.wins - of_second.outcomes.wins).mean(axis=1)
+    more_payoff = (of_first.outcomes.payoffs - of_second.outcomes.payoffs).mean(axis=1)
+    return Comparison(
+        first=of_first,
+        second=of_second,
+        win_rate_difference=estimate_mean(more_wins),
+        payoff_difference=estimate_mean(more_payoff),
+        notes=tuple(too_few(more_wins) or too_few(more_payoff)),
+    )

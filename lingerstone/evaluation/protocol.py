@@ -1,0 +1,129 @@
+"""What a protocol of the benchmark must say: which parts to play, and how to sum them up.
+
+Any change to a protocol's figures takes a new number. That means any change to its seed, its deals,
+its tables, or the styles that sit at them.
+"""
+
+import abc
+import functools
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, TypeAlias
+
+from lingerstone.agents.identity import has_met, is_on_record
+from lingerstone.agents.opponents import Opponents
+from lingerstone.agents.population.agent import StyleAgent
+from lingerstone.agents.population.styles import BY_NAME, names_in
+from lingerstone.agents.specs import Recipe
+from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.games.rules import Rules
+
+from .duplicate import Played
+from .fixtures import Fixture, Part, Rivals, Sitting
+from .intervals import Strata
+from .results.series_suite import SeriesSuiteResults
+from .results.suite import SuiteResults
+
+STANDARD_SEED = 0
+WORST_STYLES_NAMED = 3
+
+Sittings: TypeAlias = Mapping[Sitting, Played]
+"""All that one agent has played."""
+
+
+@dataclass(frozen=True)
+class Samples:
+    """The samples behind one agent's win rates. Those of two agents in a suite pair up.
+
+    Attributes:
+        measures: By the win rate's name. `SCORE` is always among them.
+        curves: For some of those names, the samples of each deal number.
+        forgetful: Those of the score when the agent is made to forget, if it was.
+    """
+
+    measures: Mapping[str, Strata]
+    curves: Mapping[str, Sequence[Strata]] = field(default_factory=dict)
+    forgetful: Strata | None = None
+
+
+class Protocol(abc.ABC):
+    """A protocol, with the settings of one suite. Making one refuses any that are bad.
+
+    Attributes:
+        rules: Those that are played by.
+        deals: How many episodes are played at the table of each named test style.
+        seed: Chooses the deals.
+        own_split: A user's opponents, if they stand in for the test split.
+        standard: Whether all of these are the protocol's own.
+    """
+
+    number: ClassVar[int]
+    in_series: ClassVar[bool]  # or else each deal is played from every seat
+
+    deals: int
+    standard: bool
+
+    def __init__(self, rules: Rules, seed: int, opponents: Opponents | None) -> None:
+        self.rules = rules
+        self.seed = seed
+        self.own_split = None if opponents is None else Rivals.of(opponents, rules, seed)
+
+    @abc.abstractmethod
+    def parts(self, bot: Bot, forgetful_too: bool) -> list[Part]:
+        """Return what this agent is to play, in the best order."""
+
+    def lengthen(self, played: Sequence[Sittings]) -> bool:
+        """Add parts if these agents' scores are not yet precise enough, and say whether it did."""
+        return False
+
+    @abc.abstractmethod
+    def samples(self, bot: Bot, played: Sittings) -> Samples:
+        """Return what is needed to compare this agent with another, or to average over seeds."""
+
+    @abc.abstractmethod
+    def results(self, bot: Bot, played: Sittings) -> SuiteResults | SeriesSuiteResults:
+        """Time the agent's moves, and return all its figures."""
+
+    def notes_on(self, bot: Bot) -> list[str]:
+        """Return the cautions on the agent at this table, such as its training for other rules."""
+        return bot.check_fit(self.rules)
+
+    @abc.abstractmethod
+    def test_opponents(self) -> list[Bot]:
+        """Return all those that the agent should not have met in training."""
+
+    def test_styles_met(self, bot: Bot) -> tuple[str, ...] | None:
+        """Return those that it trained against, or `None` if it may have, without a record."""
+        met = tuple(one.name for one in self.test_opponents() if has_met(bot, one, self.rules))
+        if met or is_on_record(bot, self.rules):
+            return met
+        return None
+
+    @property
+    def own_split_name(self) -> str | None:
+        return self.own_split.name if self.own_split else None
+
+    def _fixture(self, make: Callable[..., Bot], setting: Any, split: str) -> Fixture:
+        """Return a table of `make(setting, seed)`, which is one of our agents.
+
+        A spec would not do: it would give way to a user's run folder of the same name.
+        """
+        rivals = Rivals.of([Recipe(functools.partial(make, setting))], self.rules, self.seed)
+        family = BY_NAME[setting].family if make is StyleAgent else None
+        return Fixture(rivals.name, split, rivals, family)
+
+    def _named_styles(self, split: str) -> list[Fixture]:
+        """Return a table of each named test style."""
+        return [self._fixture(StyleAgent, name, split) for name in names_in("test")]
+
+
+def worst_of(styles: Sequence[Fixture], wins: Strata) -> tuple[str, ...]:
+    """Return the names of the tables at which the agent won least, worst first."""
+    by_name = {style.against: samples.mean() for style, samples in zip(styles, wins, strict=True)}
+    return tuple(sorted(by_name, key=by_name.__getitem__)[:WORST_STYLES_NAMED])
+
+
+def share_at_limit(tables: Sequence[Played]) -> float:
+    at_limit = sum(int(table.outcomes.deals_at_limit.sum()) for table in tables)
+    played = sum(int(table.outcomes.deals_played.sum()) for table in tables)
+    return at_limit / played

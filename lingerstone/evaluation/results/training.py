@@ -1,0 +1,107 @@
+"""A training run: how it learned, and how the agent that it kept plays."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Self
+
+from lingerstone.reporting.charts import Chart, Curve, CurveChart
+
+from .estimate import Estimate
+from .evaluation import EvaluationResults, Result, limit_cautions, trained_against_cautions
+from .stored import MAIN_CHART, distinct
+
+MOST_CURVES = 12  # a larger pool would make a plot that nobody can read
+
+
+@dataclass(frozen=True, kw_only=True)
+class CurvePoint:
+    """One validation during training.
+
+    Attributes:
+        steps: How many had been trained on by then.
+        win_rates: By the opponent's spec.
+        cut_short: The share of matches that never finished, by the opponent's spec. It is `None`
+            where the rules have no matches.
+    """
+
+    steps: int
+    win_rates: dict[str, Estimate]
+    cut_short: dict[str, float] | None = None
+
+    @classmethod
+    def of(cls, steps: int, results: Mapping[str, Result]) -> Self:
+        win_rates = {spec: result.win_rate for spec, result in results.items()}
+        cut_short = {
+            spec: result.cut_short
+            for spec, result in results.items()
+            if result.cut_short is not None
+        }
+        return cls(steps=steps, win_rates=win_rates, cut_short=cut_short or None)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Training:
+    """How a run's training went.
+
+    Attributes:
+        steps: How many it trained for.
+        decisions_learned: How many decisions went into its gradients.
+        seconds: Spent on training and validation.
+        device: Such as `cpu` or `cuda`.
+        kept_steps: The step whose agent was kept.
+        chosen_against: The opponents that chose that step; none if the last step was kept.
+        curve: Every validation, in order.
+    """
+
+    steps: int
+    decisions_learned: int
+    seconds: float
+    device: str
+    kept_steps: int
+    chosen_against: tuple[str, ...] = ()
+    curve: tuple[CurvePoint, ...]
+
+    @property
+    def opponents(self) -> list[str]:
+        """Those that the agent was validated against."""
+        return distinct([spec for point in self.curve for spec in point.win_rates])
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingResults(EvaluationResults):
+    """What `train` finds: an evaluation of the agent, with its `config` and its `training`."""
+
+    kind = "run"
+
+    config: dict[str, Any]
+    training: Training
+
+    def charts(self) -> dict[str, Chart]:
+        """Return the learning curves or, if the run never validated, its final win rates."""
+        if not self.training.curve:
+            return super().charts()
+        return {MAIN_CHART: self.learning_curves()}
+
+    def cautions_on_charts(self) -> list[str]:
+        curve = self.training.curve
+        if not curve:
+            return self.cautions()
+        cut_short = [share for point in curve for share in (point.cut_short or {}).values()]
+        cautions = [
+            f"{self.rules}; on the validation deals, with 95% bands",
+            *limit_cautions(at_limit=[], cut_short=cut_short),
+            *trained_against_cautions(self.results),
+        ]
+        opponents = len(self.training.opponents)
+        if opponents > MOST_CURVES:
+            cautions.append(f"These are the first {MOST_CURVES} of {opponents} opponents.")
+        return distinct([*cautions, *self.notes])
+
+    def learning_curves(self, narrow: bool = False) -> CurveChart:
+        curves = []
+        for opponent in self.training.opponents[:MOST_CURVES]:
+            measured = [point for point in self.training.curve if opponent in point.win_rates]
+            steps = [point.steps for point in measured]
+            win_rates = [point.win_rates[opponent] for point in measured]
+            curves.append(Curve(opponent, steps, win_rates, par=1 / self.rules.players))
+        return CurveChart(curves, "dotted: the step kept", self.training.kept_steps, narrow)

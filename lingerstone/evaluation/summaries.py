@@ -1,0 +1,187 @@
+"""Summing up a suite: for one agent, for two that are compared, or for methods over seeds."""
+
+import dataclasses
+import itertools
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from lingerstone.envs.core.bots import Bot
+
+from .intervals import (
+    Strata,
+    differences,
+    paired_difference,
+    pooled_share,
+    too_few,
+    within_0_and_1,
+)
+from .methods import Method, told_apart
+from .protocol import Protocol, Sittings
+from .results.estimate import Estimate
+from .results.evaluation import limit_cautions
+from .results.stored import StoredResults, distinct
+from .results.suite_over_seeds import MethodFigures, MethodPair, SuiteOverSeeds
+from .results.suite_shared import SCORE, Compared, Paired, styles_met_in_words
+
+MOST_METHODS_ALL_PAIRED = 6
+
+
+class Finished(NamedTuple):
+    """An agent, and all that it played."""
+
+    bot: Bot
+    played: Sittings
+
+
+def summary_of_agent(
+    protocol: Protocol, agent: Finished, other: Finished | None = None
+) -> StoredResults:
+    results = protocol.results(agent.bot, agent.played)
+    if other is None:
+        return results
+    return dataclasses.replace(results, comparison=_compared(protocol, agent, other))
+
+
+def _compared(protocol: Protocol, agent: Finished, other: Finished) -> Compared:
+    first = protocol.samples(agent.bot, agent.played)
+    second = protocol.samples(other.bot, other.played)
+    measures = {
+        label: Paired(
+            first=pooled_share(wins),
+            second=pooled_share(second.measures[label]),
+            difference=paired_difference(wins, second.measures[label]),
+        )
+        for label, wins in first.measures.items()
+    }
+    more_wins = differences(first.measures[SCORE], second.measures[SCORE])
+    notes = [
+        _note_on_styles_met(protocol, other.bot.name, [other.bot]),
+        *protocol.notes_on(other.bot),
+        *too_few(np.concatenate(more_wins)),
+    ]
+    return Compared(
+        agent=other.bot.name,
+        win_rate=measures[SCORE].second,
+        win_rate_difference=measures[SCORE].difference,
+        measures=measures,
+        curves={label: tuple(map(pooled_share, curve)) for label, curve in second.curves.items()},
+        notes=tuple(notes),
+    )
+
+
+def _note_on_styles_met(protocol: Protocol, name: str, bots: Sequence[Bot]) -> str:
+    of_each = [protocol.test_styles_met(bot) for bot in bots]
+    met = distinct([style for styles in of_each for style in styles or ()])
+    is_known = bool(met) or None not in of_each
+    return f"{name} trained on a test style: {styles_met_in_words(met if is_known else None)}."
+
+
+def summary_over_seeds(
+    protocol: Protocol,
+    measured: Sequence[Method],
+    compared: Sequence[Method],
+    finished: Sequence[Finished],
+) -> SuiteOverSeeds:
+    """`finished` has every run of `measured` and then of `compared`, in order."""
+    from . import bootstrap  # SciPy's statistics load slowly
+
+    methods = [*measured, *compared]
+    in_order = iter(finished)
+    runs = [list(itertools.islice(in_order, len(method.runs))) for method in methods]
+    names = told_apart([_name_of(method, own) for method, own in zip(methods, runs, strict=True)])
+    figures = [
+        _method_figures(protocol, method, names[number], runs[number], number >= len(measured))
+        for number, method in enumerate(methods)
+    ]
+
+    wins = [[protocol.samples(*run).measures[SCORE] for run in own] for own in runs]
+    pairs = [
+        MethodPair(
+            first=names[first],
+            second=names[second],
+            win_rate_difference=bootstrap.difference_over_seeds(wins[first], wins[second]),
+            chance_of_beating=bootstrap.chance_of_beating(
+                np.array(figures[first].by_seed), np.array(figures[second].by_seed)
+            ),
+        )
+        for first, second in _pairs_to_compare(figures)
+    ]
+    return SuiteOverSeeds(
+        rules=protocol.rules,
+        seed=protocol.seed,
+        protocol=protocol.number,
+        standard=protocol.standard,
+        opponents=protocol.own_split_name,
+        par=1 / protocol.rules.players,
+        comparisons=tuple(pairs),
+        methods=tuple(figures),
+    )
+
+
+def _name_of(method: Method, runs: Sequence[Finished]) -> str:
+    if method.name is not None:
+        return method.name
+    first = runs[0].bot.name
+    return first if len(runs) == 1 else f"{first} and {len(runs) - 1} more"
+
+
+def _pairs_to_compare(methods: Sequence[MethodFigures]) -> list[tuple[int, int]]:
+    """Return every pair of a few methods. Of many, only those with the best or a compared one."""
+    pairs = list(itertools.combinations(range(len(methods)), 2))
+    if len(methods) <= MOST_METHODS_ALL_PAIRED:
+        return pairs
+    best = int(np.argmax([method.win_rate.mean for method in methods]))
+    yardsticks = {best, *(number for number, method in enumerate(methods) if method.compared)}
+    return [pair for pair in pairs if yardsticks.intersection(pair)]
+
+
+def _method_figures(
+    protocol: Protocol, method: Method, name: str, runs: Sequence[Finished], compared: bool
+) -> MethodFigures:
+    from . import bootstrap
+
+    def mean_of(wins: Sequence[Strata]) -> Estimate:
+        return within_0_and_1(bootstrap.over_seeds(wins))
+
+    samples = [protocol.samples(*run) for run in runs]
+    results = [protocol.results(*run) for run in runs]
+    wins = [one.measures[SCORE] for one in samples]
+    by_seed = tuple(bootstrap.scores_of(wins).tolist())
+    measures = {
+        label: mean_of([one.measures[label] for one in samples]) for label in samples[0].measures
+    }
+    notes = [
+        _note_on_styles_met(protocol, name, [run.bot for run in runs]),
+        *(note for run in runs for note in protocol.notes_on(run.bot)),
+        *(note for one in results for note in one.notes),
+        *method.notes,
+    ]
+    unfinished = limit_cautions(
+        [one.at_limit for one in results], [getattr(one, "cut_short", None) for one in results]
+    )
+    notes += [f"{name}, in the score: {caution}" for caution in unfinished]
+    if len(by_seed) > 1 and len(set(by_seed)) == 1:
+        notes.append(f"Every run of {name} has the same score; are they really different seeds?")
+    figures = MethodFigures(
+        name=name,
+        compared=compared,
+        by_seed=by_seed,
+        win_rate=measures[SCORE],
+        interquartile_mean=within_0_and_1(bootstrap.over_seeds(wins, bootstrap.interquartile_mean)),
+        measures=measures,
+        notes=tuple(distinct(notes)),
+        runs=tuple(one.to_dict() for one in results),
+    )
+    if not protocol.in_series:
+        return figures
+
+    by_deal_number = zip(*(one.curves[SCORE] for one in samples), strict=True)
+    forgetful = [one.forgetful or () for one in samples]
+    return dataclasses.replace(
+        figures,
+        win_rate_by_deal_number=tuple(map(mean_of, by_deal_number)),
+        forgetful_win_rate=mean_of(forgetful),
+        memory_gain=bootstrap.over_seeds(list(map(differences, wins, forgetful))),
+    )

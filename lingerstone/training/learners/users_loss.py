@@ -1,0 +1,174 @@
+"""The config's `loss`: a user's terms, which self-play adds to PPO's. See docs/recurrent.md."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator, Mapping
+from numbers import Real
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from lingerstone.agents.neural.users_network import seeded
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.helpers.errors import InputError, UsersCodeError, brief
+from lingerstone.helpers.seeds import derive_seed
+from lingerstone.helpers.users_code import users_code
+from lingerstone.training.settings import Config
+
+from .loss import ILLEGAL_LOGIT
+from .models import Model, NetworkOutputs
+from .rollout import Minibatch
+
+CALL = "(outputs, batch, network)"
+
+
+class LossBatch(Mapping[str, Any]):
+    """A minibatch as a user's loss gets it. `batch.hands` is the same as `batch["hands"]`.
+
+    Its actions and its mask are in card ids, whichever network played.
+    """
+
+    def __init__(self, model: Model, minibatch: Minibatch, rival_names: tuple[str, ...]) -> None:
+        self._model = model
+        self._minibatch = minibatch
+        for_loss = dict(minibatch.for_loss)
+        self._cards = for_loss.pop("cards").long()  # [n, slots]
+        self._fields: dict[str, Any] = {
+            **minibatch.inputs,
+            **for_loss,
+            "action_mask": self._by_card(minibatch.action_mask, otherwise=False),
+            "actions": self._cards.gather(1, minibatch.actions.unsqueeze(1)).squeeze(1),
+            "log_probs": minibatch.log_probs,
+            "advantages": minibatch.advantages,
+            "returns": minibatch.returns,
+            "rival_names": rival_names,
+        }
+        if minibatch.packing:
+            self._fields["next_row"] = model.tensor(minibatch.packing.next_rows())
+
+    def outputs_of(self, network: nn.Module) -> dict[str, Any]:
+        """What a copy of the network makes of this minibatch, in the same form as `outputs`."""
+        return self.named(self._minibatch.run(self._model, network, everything=True))
+
+    def named(self, outputs: NetworkOutputs) -> dict[str, Any]:
+        """Internal: a network's outputs as a dict, with a logit for each card."""
+        named = {**outputs.others, "logits": outputs.logits, "values": outputs.values}
+        if not self._model.slots_are_cards:
+            named["logits"] = self._by_card(outputs.logits, otherwise=ILLEGAL_LOGIT)
+        if outputs.memory is not None:
+            named["memory"] = outputs.memory
+        return named
+
+    def _by_card(self, by_slot: Tensor, otherwise: float) -> Tensor:
+        """`[n, slots]` as `[n, 52]`, with `otherwise` for each card that was not legal."""
+        spare_column = CARDS  # takes whatever the slots without a legal card hold
+        columns = torch.where(self._minibatch.action_mask, self._cards, spare_column)
+        by_card = by_slot.new_full((len(by_slot), CARDS + 1), otherwise)
+        return by_card.scatter(1, columns, by_slot)[:, :CARDS].contiguous()
+
+    def __getitem__(self, name: str) -> Any:
+        if name not in self._fields:
+            raise KeyError(self._lacks(name))
+        return self._fields[name]
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):  # as in a copy that has no fields yet
+            raise AttributeError(name)
+        if name not in self._fields:
+            raise AttributeError(self._lacks(name))
+        return self._fields[name]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._fields)
+
+    def __len__(self) -> int:
+        return len(self._fields)
+
+    def _lacks(self, name: str) -> str:
+        return f"the batch has no {name}, only {', '.join(self._fields)}"
+
+
+class UsersLoss:
+    """A user's function; or an instance of the user's module, if the config names a class.
+
+    Attributes:
+        name: As the config has it.
+        module: That instance, on the model's device, or None for a function.
+        has_had_gradient: Whether any term so far could be learned from.
+    """
+
+    def __init__(self, config: Config, model: Model, rival_names: tuple[str, ...]) -> None:
+        assert config.loss_code is not None
+        self.name = config.loss
+        self.module: nn.Module | None = None
+        self.has_had_gradient = False
+        self._model = model
+        self._rival_names = rival_names
+
+        found = config.loss_code.load("loss")
+        made_by = found.func if isinstance(found, functools.partial) else found
+        self._function: Callable[..., Any]
+        if isinstance(made_by, type) and issubclass(made_by, nn.Module):
+            self.module = self._function = self._build(found, config)
+        elif inspect.isroutine(made_by):
+            self._function = functools.partial(found, **config.loss_arguments)
+        else:
+            raise InputError(
+                f"the loss {self.name} must be a function of {CALL}, or a subclass of "
+                f"torch.nn.Module whose forward is one, not {brief(made_by)}"
+            )
+
+    def _build(self, loss_class: Callable[..., nn.Module], config: Config) -> nn.Module:
+        """The class gets whichever of the network, the rules and the rivals' names it names."""
+        model = self._model
+        offered = {"network": model.network, "rules": model.rules, "rival_names": self._rival_names}
+        with (
+            users_code(f"cannot make the loss {self.name}"),
+            seeded(derive_seed(config.seed, "loss"), model.device),
+        ):
+            parameters = inspect.signature(loss_class).parameters
+            wanted = {name: value for name, value in offered.items() if name in parameters}
+            module = loss_class(**wanted, **config.loss_arguments).to(model.device)
+        if any(map(nn.parameter.is_lazy, module.state_dict(keep_vars=True).values())):
+            raise InputError(f"the loss {self.name} has a lazy layer; give it its sizes")
+        return module
+
+    def __call__(self, outputs: NetworkOutputs, minibatch: Minibatch) -> dict[str, Tensor]:
+        """The loss's terms by name, each a finite scalar on the model's device."""
+        batch = LossBatch(self._model, minibatch, self._rival_names)
+        with users_code(f"the loss {self.name} failed"):
+            terms = self._function(batch.named(outputs), batch, self._model.network)
+        if not isinstance(terms, Mapping) or not all(isinstance(name, str) for name in terms):
+            raise UsersCodeError(
+                f"the loss {self.name} must return a dict of named scalars, such as "
+                f'{{"mine": term}}, not {brief(terms)}'
+            )
+        return {name: self._checked(name, term) for name, term in terms.items()}
+
+    def require_finite_gradient(self, norm: Tensor) -> None:
+        if not norm.isfinite():
+            self._model.require_finite_weights()
+            raise UsersCodeError(
+                f"the gradient is NaN or infinite, though the loss {self.name} is finite; look in "
+                "it, and in the network, for a division, log or square root at 0"
+            )
+
+    def _checked(self, name: str, term: Any) -> Tensor:
+        fault = f"the term {name!r} of the loss {self.name}"
+        if isinstance(term, Real):
+            term = torch.tensor(float(term))
+        if not torch.is_tensor(term) or term.is_complex():
+            raise UsersCodeError(f"{fault} must be a real scalar, not {brief(term)}")
+        if term.numel() != 1:
+            raise UsersCodeError(
+                f"{fault} must be a scalar, but has shape {list(term.shape)}; take its mean"
+            )
+        if not term.isfinite():
+            self._model.require_finite_weights()
+            raise UsersCodeError(
+                f"{fault} is {term.item()}; look for a mean over no rows, a log of 0, "
+                "or a mask of -inf multiplied by 0"
+            )
+        self.has_had_gradient |= term.requires_grad
+        return term.reshape(()).float().to(self._model.device)

@@ -1,0 +1,286 @@
+"""Every setting of an experiment, with its default and its limits.
+
+`docs/training.md` says what each one means. `config.py` makes a `Config` from what users give.
+"""
+
+import functools
+import json
+import math
+import re
+from collections import Counter
+from collections.abc import Mapping
+from typing import Annotated, Any, Self
+
+import pydantic
+
+from lingerstone.agents.neural.files import CLASS_NAME, MAX_HISTORY, UsersNetwork
+from lingerstone.agents.neural.inference import MAX_LAYERS, MAX_WIDTH
+from lingerstone.agents.opponents import weighted
+from lingerstone.agents.scripted.policies import SCRIPTED
+from lingerstone.agents.spec_text import rejoin_settings, split_settings, split_specs
+from lingerstone.agents.specs import FIRST_NAMES
+from lingerstone.envs.games.rules import GAMES, Rules, make_rules
+from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
+from lingerstone.helpers.errors import InputError, brief, plain_name
+from lingerstone.helpers.seeds import MAX_SEED
+from lingerstone.helpers.users_code import Reference
+from lingerstone.helpers.validation import (
+    Flag,
+    Settings,
+    choice,
+    read_number,
+    read_value,
+    real,
+    whole,
+)
+from lingerstone.helpers.workers import MAX_WORKERS
+from lingerstone.helpers.yaml_files import to_yaml
+
+from .algorithms import LEARNERS
+from .objects import OBJECT_NAME, Objects
+
+VERSION = 1
+MAX_STEPS = 10**12
+MAX_ROLLOUT_DECISIONS = 2**20
+
+
+def _read_table(table: Any) -> str:
+    """One agent, or a list with one for each seat, as a name such as `basic+counter+random`."""
+    specs = table if isinstance(table, list | tuple) else [table]
+    if not specs or not all(isinstance(spec, str) and spec for spec in specs):
+        raise InputError(f"must be an agent or a list of agents, not {brief(table)}")
+    return "+".join(map(_usual_spelling, specs))
+
+
+def _usual_spelling(spec: str) -> str:
+    """`Basic` becomes `basic`. Whatever could be a path stays as it was typed."""
+    return plain_name(spec) if plain_name(spec) in FIRST_NAMES else spec
+
+
+def _read_tables(value: Any) -> tuple[str, ...]:
+    """A list of tables, or text such as `basic, random`."""
+    if isinstance(value, str):
+        value = split_specs(value)
+    if not value:
+        return ()
+    if not isinstance(value, list | tuple):
+        raise InputError(f"must be an agent or a list of agents, not {brief(value)}")
+    # YAML takes the comma of `[mine:Agent:a=1,b=2]` for the end of an item.
+    return tuple(rejoin_settings(map(_read_table, value)))
+
+
+def _read_pool(value: Any) -> tuple[str, ...] | dict[str, float]:
+    """Tables that are drawn equally often, or a weight for each."""
+    if not isinstance(value, Mapping) or not value:
+        return _read_tables(value)
+    pool = {_read_table(table): read_number(weight) for table, weight in value.items()}
+    if len(pool) < len(value):
+        raise InputError("an agent is repeated")
+    return dict(weighted(pool))
+
+
+def _read_class_name(value: Any) -> str | None:
+    if value is None or (isinstance(value, str) and re.fullmatch(CLASS_NAME, value)):
+        return value
+    raise InputError(f"must be of the form package.module:Class, not {brief(value)}")
+
+
+def _read_loss(value: Any) -> str | None:
+    """`package.module:name`, perhaps with arguments, or the name of an object from Python."""
+    if value is None:
+        return None
+    if isinstance(value, str):
+        name, _arguments = split_settings(value)
+        if re.fullmatch(CLASS_NAME, name) or re.fullmatch(OBJECT_NAME, name):
+            return value
+    raise InputError(f"must be of the form package.module:function, not {brief(value)}")
+
+
+def _read_arguments(value: Any) -> dict[str, Any]:
+    """Keywords for a user's class. Agent files store them as JSON, so they must survive that."""
+    try:
+        keywords = {**(value or {})}
+        return json.loads(json.dumps(keywords, allow_nan=False))
+    except (TypeError, ValueError):
+        raise InputError(f"must be names for numbers, text and lists, not {brief(value)}") from None
+
+
+Tables = Annotated[tuple[str, ...], pydantic.BeforeValidator(_read_tables)]
+Pool = Annotated[Any, pydantic.PlainValidator(_read_pool)]
+ClassName = Annotated[Any, pydantic.PlainValidator(_read_class_name)]
+LossName = Annotated[Any, pydantic.PlainValidator(_read_loss)]
+Arguments = Annotated[Any, pydantic.PlainValidator(_read_arguments)]
+
+
+class Network(Settings):
+    """The network to train: ours, or else the user's class, whose key in a config is `class`."""
+
+    width: Annotated[int, whole(2, MAX_WIDTH)] = 48
+    layers: Annotated[int, whole(1, MAX_LAYERS)] = 1
+    temperature: Annotated[float, real(0, 10)] = 0
+    name: ClassName = pydantic.Field(default=None, alias="class")
+    arguments: Arguments = pydantic.Field(default_factory=dict)
+    history: Annotated[int, whole(0, MAX_HISTORY)] = 0
+
+    @property
+    def users(self) -> UsersNetwork | None:
+        """The user's network as an agent file describes it, or None for our own."""
+        if self.name is None:
+            return None
+        described = {"class": self.name, "arguments": self.arguments, "history": self.history}
+        return UsersNetwork.model_validate(described)
+
+
+class Ppo(Settings):
+    """The settings of PPO, which both learners use."""
+
+    games: Annotated[int, whole(1, 65_536)] = 512
+    rollout: Annotated[int, whole(2, 4096)] = 64
+    minibatch: Annotated[int, whole(2, MAX_ROLLOUT_DECISIONS)] = 2048
+    sequence: Annotated[int, whole(1, 4096)] = 32
+    epochs: Annotated[int, whole(1, 100)] = 1
+    learning_rate: Annotated[float, real(0, 1)] = 0.004
+    gamma: Annotated[float, real(0, 1)] = 1
+    gae_lambda: Annotated[float, real(0, 1)] = 0.8
+    clip: Annotated[float, real(0.001, 10)] = 0.2
+    entropy: Annotated[float, real(0, 10)] = 0.03
+    value_weight: Annotated[float, real(0, 100)] = 0.5
+    max_gradient: Annotated[float, real(0.001, 1000)] = 0.5
+
+
+class SelfPlay(Settings):
+    """What the critic sees in self-play, and who takes seats beside the policy."""
+
+    critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
+    opponent_share: Annotated[float, real(0, 1)] = 0
+    draw: Annotated[str, choice("seat", "table")] = "seat"
+    snapshot_share: Annotated[float, real(0, 1)] = 0
+    snapshots: Annotated[int, whole(1, 16)] = 2
+    snapshot_every: Annotated[int, whole(1, 10**6)] = 20
+
+
+class Validation(Settings):
+    """The measurements during training, which draw the learning curves and choose the weights."""
+
+    times: Annotated[int, whole(0, 1000)] = 10
+    deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 500
+    keep: Annotated[str, choice("best", "last")] = "best"
+
+
+class Evaluation(Settings):
+    """The measurement of the finished agent."""
+
+    against: Tables = tuple(SCRIPTED)
+    deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 5000
+    seed: Annotated[int, whole(0, MAX_SEED)] = 0
+
+
+class Config(Settings):
+    """All the settings of one run, with the objects that their names stand for.
+
+    The fields hold only names. Get the agents from `opponent_pool` and `table`, and the user's
+    code from `network_class` and `loss_code`, since those also know about the objects.
+    """
+
+    version: Annotated[int, whole(1, VERSION)] = VERSION
+    game: Annotated[str, choice(*GAMES)]
+    rules: Any = None
+    algorithm: Annotated[str, choice(*LEARNERS)] = "maskable_ppo"
+    opponents: Pool = ()
+    init: str | None = None
+    loss: LossName = None
+    steps: Annotated[int, whole(1, MAX_STEPS)] = 5_000_000
+    seed: Annotated[int, whole(0, MAX_SEED)] = 0
+    device: Annotated[str, choice("auto", "cpu", "cuda")] = "auto"
+    threads: Annotated[int, whole(1, 256)] = 1
+    workers: Annotated[int, whole(1, MAX_WORKERS)] = 1
+    keep_snapshots: Flag = False
+    network: Network = Network()
+    ppo: Ppo = Ppo()
+    selfplay: SelfPlay = SelfPlay()
+    validation: Validation = Validation()
+    evaluation: Evaluation = Evaluation()
+
+    _objects: Objects = pydantic.PrivateAttr(default_factory=Objects)
+
+    def __eq__(self, other: object) -> bool:
+        """Configs are equal if they would write the same `config.yaml`."""
+        return isinstance(other, Config) and self.to_dict() == other.to_dict()
+
+    @functools.cached_property
+    def resolved_rules(self) -> Rules:
+        return make_rules(self.game, self.rules)
+
+    @property
+    def steps_per_iteration(self) -> int:
+        """An iteration plays one rollout in every game, and then learns from it."""
+        return self.ppo.games * self.ppo.rollout
+
+    @property
+    def iterations(self) -> int:
+        return math.ceil(self.steps / self.steps_per_iteration)
+
+    @property
+    def objects(self) -> Objects:
+        return self._objects
+
+    def with_objects(self, objects: Objects) -> Self:
+        """A copy whose names stand for these objects."""
+        copy = self.model_copy()
+        copy._objects = objects  # noqa: SLF001
+        return copy
+
+    def table(self, name: str) -> tuple[Any, ...]:
+        """The specs of one table that `opponents` or `evaluation.against` names."""
+        return tuple(self.objects.agent(member) for member in self.objects.members(name))
+
+    @property
+    def opponent_pool(self) -> list[tuple[Any, ...]] | dict[tuple[Any, ...], float]:
+        """The opponents, as `make_pool` takes them. It is empty if there are none."""
+        if isinstance(self.opponents, dict):
+            return {self.table(name): weight for name, weight in self.opponents.items()}
+        return [self.table(name) for name in self.opponents]
+
+    @property
+    def opponent_weights(self) -> dict[str, float]:
+        """How often each table of opponents is drawn, by name, for those that ever are."""
+        weights = self.opponents if isinstance(self.opponents, dict) else Counter(self.opponents)
+        return {name: weight for name, weight in weights.items() if weight > 0}
+
+    @property
+    def network_class(self) -> Reference | None:
+        """The user's class, or None for our own network."""
+        if self.network.name is None:
+            return None
+        return self.objects.reference(self.network.name)
+
+    @property
+    def loss_code(self) -> Reference | None:
+        """The function or class that `loss` names, if it names any."""
+        if self.loss is None:
+            return None
+        name, _arguments = split_settings(self.loss)
+        return self.objects.reference(name)
+
+    @property
+    def loss_arguments(self) -> dict[str, Any]:
+        """The keywords that follow its name, as in `mynet:my_loss:weight=0.1`."""
+        _name, pairs = split_settings(self.loss or "")
+        return {key: read_value(text) for key, text in pairs}
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every setting as plain data, under the keys that users type."""
+        return _as_plain_data(self)
+
+    def to_yaml(self) -> str:
+        return to_yaml(self.to_dict())
+
+
+def _as_plain_data(value: Any) -> Any:
+    if isinstance(value, Settings):
+        fields = type(value).model_fields
+        return {
+            field.alias or name: _as_plain_data(getattr(value, name))
+            for name, field in fields.items()
+        }
+    return list(value) if isinstance(value, tuple) else value
