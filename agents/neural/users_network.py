@@ -1,7 +1,6 @@
 """A user's `torch.nn.Module`: building it, checking it, and its weights as arrays."""
 
-import contextlib
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
 import numpy as np
 import torch
@@ -16,6 +15,7 @@ from lingerstone.helpers.users_code import Reference, users_code
 
 from .files import UsersNetwork
 from .forward import Forward
+from .torch_modes import outside_autocast, seeded
 
 
 def build_network(
@@ -36,7 +36,7 @@ def build_network(
     device = torch.device(device)
     with (
         seeded(seed, device),
-        torch.autocast(device.type, enabled=False),
+        outside_autocast(device.type),
         torch.device("cpu"),  # so that a seed gives the same weights on every device
         torch.inference_mode(False),
     ):
@@ -57,23 +57,6 @@ def forward_of(module: torch.nn.Module, network: UsersNetwork) -> Forward:
 def opening_views(rules: Rules, games: int) -> Views:
     """The first decision of each of some fixed deals, to try a network on."""
     return Views.in_rows(GameStore.dealt(rules, games, 0), np.arange(games))
-
-
-@contextlib.contextmanager
-def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Within this, torch and NumPy draw from `seed`. The caller's own streams do not move."""
-    gpus = [device] if device.type == "cuda" else []
-    numpy_state = np.random.get_state()  # noqa: NPY002
-    try:
-        with torch.random.fork_rng(gpus):
-            np.random.seed(seed % 2**32)  # noqa: NPY002
-            torch.default_generator.manual_seed(seed)
-            for gpu in gpus:
-                with torch.cuda.device(gpu):
-                    torch.cuda.manual_seed(seed)
-            yield
-    finally:
-        np.random.set_state(numpy_state)  # noqa: NPY002
 
 
 def _check_outputs(

@@ -114,6 +114,8 @@ class LogitsAgent(BuiltInAgent):
         """Run the network, and check its logits, which come back as an array."""
         import torch
 
+        from .torch_modes import outside_autocast
+
         if self.has_memory and memory is None:
             raise InputError(f"the agent {self.name} needs its memory; begin with initial_memory")
         views = views.asked_with(skips_forced=not self.asked_when_forced)
@@ -121,7 +123,7 @@ class LogitsAgent(BuiltInAgent):
             users_code(f"agent {self.name} failed", AgentError),
             _in_evaluation_mode(self.module),
             torch.no_grad(),
-            torch.autocast(any_parameter(self.module).device.type, enabled=False),
+            outside_autocast(any_parameter(self.module).device.type),
         ):
             judgement = self._forward(views, memory)
         shape = list(getattr(judgement.logits, "shape", ()))

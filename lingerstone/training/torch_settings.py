@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch.distributions import Distribution
 
+from lingerstone.agents.neural.torch_modes import outside_autocast
 from lingerstone.helpers.errors import InputError, UsersCodeError, is_out_of_memory
 from lingerstone.helpers.workers import SLOT
 
@@ -43,16 +44,16 @@ def torch_settings(threads: int) -> Iterator[None]:
 
         undo.enter_context(torch.inference_mode(False))
         undo.enter_context(torch.enable_grad())
-        undo.enter_context(torch.autocast("cpu", enabled=False))
-        if torch.cuda.device_count() > 0:
-            undo.enter_context(torch.autocast("cuda", enabled=False))
+        undo.enter_context(outside_autocast("cpu", "cuda"))
         if torch.get_default_device().type != "cpu":  # only then, since this slows every call
             undo.enter_context(torch.device("cpu"))
 
         change(torch.set_num_threads, old=torch.get_num_threads(), new=threads)
         change(torch.set_default_dtype, old=torch.get_default_dtype(), new=torch.float32)
-        # Arithmetic on denormal numbers, the very smallest floats, is very slow.
-        change(torch.set_flush_denormal, old=_is_flushing_denormals(), new=True)
+        # Arithmetic on denormal numbers, the very smallest floats, is slow. But the setting is each
+        # thread's own, and any that torch started meanwhile would inherit it and keep it for ever.
+        if threads == 1:
+            change(torch.set_flush_denormal, old=_is_flushing_denormals(), new=True)
         validating = Distribution._validate_args  # noqa: SLF001  # torch has no getter
         change(Distribution.set_default_validate_args, old=validating, new=False)
         yield

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 
 from lingerstone.agents.neural.files import AgentFile
+from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.agents.neural.users_network import load_weights, weights_of
 from lingerstone.agents.opponents import make_pool
 from lingerstone.envs.batched.arena import Arena
@@ -106,16 +107,14 @@ class Learner(ABC):
     def iterate(self, iteration: int) -> Metrics:
         """Prepare for `learn`, call it, and return all the figures to log."""
         seed = derive_seed(self.config.seed, "iteration", iteration, *self.group.seed_label)
-        torch.manual_seed(seed)
-        np.random.seed(seed % 2**32)  # noqa: NPY002  # Stable-Baselines3 shuffles with this
-
         learning_rate = self.config.ppo.learning_rate * (1 - iteration / self.config.iterations)
         self.optimizer.param_groups[0]["lr"] = learning_rate
         self._deals_played = 0
         self._deals_at_limit = 0
         self._broadcast_networks()
 
-        metrics = self.learn(iteration, seed)
+        with seeded(seed, self.device):
+            metrics = self.learn(iteration, seed)
 
         self.model.require_finite_weights()
         played, at_limit = self.group.all_reduce_sum(self._deals_played, self._deals_at_limit)

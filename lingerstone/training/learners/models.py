@@ -21,6 +21,7 @@ from lingerstone.agents.neural import features
 from lingerstone.agents.neural.files import CRITIC, AgentFile, UsersNetwork
 from lingerstone.agents.neural.inference import infer_rows, pack_weights
 from lingerstone.agents.neural.network import Critic, Policy
+from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.agents.neural.trained import TrainedAgent
 from lingerstone.agents.neural.users_network import (
     build_network,
@@ -223,9 +224,9 @@ class OwnModel(Model):
         self._critic_sees_all = config.selfplay.critic == "all_hands"
         self._compiled = width * config.threads <= WIDEST_COMPILED and not self._critic_sees_all
 
-        torch.manual_seed(derive_seed(config.seed, "weights"))
-        policy = Policy(self.rules, width, config.network.layers)
-        self._critic = Critic(self.rules, width, self._critic_sees_all)
+        with seeded(derive_seed(config.seed, "weights"), torch.device("cpu")):
+            policy = Policy(self.rules, width, config.network.layers)
+            self._critic = Critic(self.rules, width, self._critic_sees_all)
         self.networks = nn.ModuleDict({"policy": policy, "critic": self._critic}).to(device)
         self.network = nn.ModuleDict(dict(self.networks))  # without what is added to those later
 

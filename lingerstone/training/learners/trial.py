@@ -14,7 +14,7 @@ import safetensors.numpy
 import torch
 
 from lingerstone.agents.neural.files import AgentFile
-from lingerstone.agents.neural.users_network import seeded
+from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.envs.core.memory import Memory, copy_of, is_tensor, parts_of, take_rows
 from lingerstone.helpers.errors import InputError, UsersCodeError
 from lingerstone.helpers.seeds import derive_seed

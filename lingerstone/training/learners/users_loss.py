@@ -9,7 +9,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
-from lingerstone.agents.neural.users_network import seeded
+from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.helpers.errors import InputError, UsersCodeError, brief
 from lingerstone.helpers.seeds import derive_seed
