@@ -22,6 +22,7 @@ from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
 
+from .adaptive.agent import AdaptiveSearch
 from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE, AgentFile
 from .neural.pretrained import SHIPPED, PretrainedAgent, shipped_file
 from .neural.trained import agent_from, read_trusting
@@ -32,7 +33,6 @@ from .population.styles import BY_NAME
 from .scout.agent import Scout
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
-from .search.adaptive import AdaptiveSearch
 from .search.agent import FlatSearch, TreeSearch
 from .search.lookahead import TOLD, LookaheadSearch, LookaheadSettings
 from .spec_text import existing_path, split_settings, split_table

@@ -7,8 +7,8 @@ from pathlib import Path
 import pytest
 
 import lingerstone
+from lingerstone.agents.adaptive import agent as adaptive
 from lingerstone.agents.population.styles import names_in, records_of
-from lingerstone.agents.search import adaptive
 from lingerstone.envs.games.facts import SharedOptions
 from lingerstone.envs.games.rules import FACTS, make_rules
 

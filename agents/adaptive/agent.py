@@ -4,26 +4,23 @@ For each move it samples worlds together with a model of each rival (`posterior.
 the flat search over them, with playouts in which the rivals keep to their models (`guided.py`).
 """
 
-import functools
 import math
+from dataclasses import dataclass
 from typing import ClassVar, NamedTuple
 
 import numpy as np
 
-from lingerstone.agents.neural.pretrained import PretrainedAgent
-from lingerstone.agents.neural.trained import TrainedAgent
+from lingerstone.agents.neural.pretrained import generalist_for
+from lingerstone.agents.search.agent import Searcher, SearchResult
 from lingerstone.envs.core.bots import TrainingRecord
 from lingerstone.envs.core.events import SeenDeal
 from lingerstone.envs.core.scores import Belief, Habit, Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError
 
-from .agent import Searcher, SearchResult
 from .bank import CHOICES, FOLLOW, LEAD, NO_FIT, NOISE, NOISE_LEVELS, SUIT, make_bank, rule_names
-from .guided import NO_NETWORK, Guide, blank_cache
-from .kernels import flat_search
+from .guided import NO_NETWORK, Guide, blank_cache, guided_search
 from .posterior import Samples, Schedule, sample_posterior
 
 # Longer deals get fewer chains, since each has more plays to go over.
@@ -59,15 +56,11 @@ def tuning_for(rules: Rules) -> Tuning:
     return TUNINGS.get(rules.game, Tuning())
 
 
-@functools.lru_cache(maxsize=64)
-def network_for(rules: Rules) -> TrainedAgent | None:
-    """`generalist`, if one fits this table and all that counts is to win the deal."""
-    if rules.scoring not in ("pot", "win"):
-        return None
-    try:
-        return PretrainedAgent(0, kind="generalist").at_table(rules)
-    except InputError:
-        return None
+@dataclass
+class GuidedResult(SearchResult):
+    """A search's result, with the worlds and the models of the rivals that it was made in."""
+
+    samples: Samples
 
 
 class AdaptiveSearch(Searcher):
@@ -82,13 +75,13 @@ class AdaptiveSearch(Searcher):
 
     def _usual_samples(self, rules: Rules) -> int:
         with_network = tuning_for(rules).samples_with_network
-        if with_network and network_for(rules):
+        if with_network and generalist_for(rules):
             return with_network
         return super()._usual_samples(rules)
 
     def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> SearchResult:
         tuning = tuning_for(view.rules)
-        network = network_for(view.rules)
+        network = generalist_for(view.rules)
         drawn = self._sample(view, samples, seed)
 
         bonus = np.zeros(CARDS)
@@ -106,8 +99,8 @@ class AdaptiveSearch(Searcher):
             clear_lead=tuning.clear_lead,
             cache=blank_cache(),
         )
-        tally = flat_search(drawn.worlds, np.uint64(seed), bonus, guide)
-        return SearchResult(tally, bonus, drawn)
+        tally = guided_search(drawn.worlds, np.uint64(seed), bonus, guide)
+        return GuidedResult(tally, bonus, drawn)
 
     def _sample(self, view: View, samples: int, seed: int) -> Samples:
         """Worlds with their models. A budget above the usual one buys more chains too."""
@@ -117,7 +110,7 @@ class AdaptiveSearch(Searcher):
         return sample_posterior(view, bank, Schedule(chains, ROUNDS, SWAPS), samples, seed)
 
     def _scores(self, view: View, result: SearchResult) -> Scores:
-        assert result.samples
+        assert isinstance(result, GuidedResult)
         scores = super()._scores(view, result)
         rivals = [seat for seat in range(view.rules.players) if seat != view.seat]
         scores.beliefs = {seat: _belief(view.rules, result.samples, seat) for seat in rivals}

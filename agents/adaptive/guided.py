@@ -1,4 +1,4 @@
-"""`adaptive`'s playouts, in which each rival plays by the model that was sampled with the world.
+"""`adaptive`'s search, in which each rival plays by the model that was sampled with the world.
 
 With no network, the searcher plays by rule of thumb to the end of the deal. With one, the network
 makes the searcher's next few choices, and its critic values the position at the choice after those.
@@ -8,6 +8,7 @@ Many playouts begin with the same cards, so the network's advice is cached. The 
 that the searcher sees, and so all that the advice depends on.
 """
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,17 +17,32 @@ from lingerstone.agents.neural.inference import advise
 from lingerstone.agents.scripted.basic import basic_card, basic_linger_longer
 from lingerstone.agents.scripted.habits import RankRule, by_rank
 from lingerstone.agents.scripted.suit_keys import Key, by_suit, make_suit_rule
-from lingerstone.envs.engine.bits import Card, count, lowest
-from lingerstone.envs.engine.jit import inline, outline
+from lingerstone.agents.search.kernels import (
+    STAGES,
+    Tally,
+    add_playout,
+    keep_better_half,
+    list_cards,
+)
+from lingerstone.agents.search.playouts import SEARCHER_NOISE, playout_card, value_to
+from lingerstone.envs.engine.bits import CARDS, Card, count, lowest
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.state import PLAYING, Array, State
-from lingerstone.envs.engine.streams import Stream, random_below, random_member, scramble, uniform
+from lingerstone.envs.engine.streams import (
+    Stream,
+    random_below,
+    random_member,
+    scramble,
+    substream,
+    uniform,
+)
 from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import play
 
 from .bank import NO_FIT, SUIT, Bank
 from .hypotheses import predicted_card
-from .playouts import SEARCHER_NOISE, playout_card, value_to
 
+FEWEST_FOR_ERRORS = 24  # playouts; with fewer, a standard error is too rough to drop a card by
 NO_NETWORK = 0  # in place of an address
 CARD_WIDTH = 6  # in bits
 
@@ -58,6 +74,55 @@ class Guide(NamedTuple):
 
 def blank_cache() -> Array:
     return np.zeros(CACHE_SIZE, CACHED_ADVICE)
+
+
+@kernel
+def guided_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide) -> Tally:
+    """As `flat_search`, but a card also drops out once it is clearly behind the best."""
+    tally = Tally(np.zeros(CARDS), np.zeros(CARDS), np.zeros(CARDS))
+    start = worlds[0]
+    scratch = worlds[:1].copy()
+    stream = np.empty(1, np.uint64)
+    contenders = np.empty(count(start.legal), np.int64)
+    list_cards(start.legal, contenders)
+    used = 0
+    for share in STAGES:
+        stage_start = used
+        used = math.ceil(share * len(worlds))
+        for card in contenders:
+            for world in range(stage_start, used):
+                scratch[0] = worlds[world]
+                stream[0] = substream(seed, world)
+                value = play_out_guided(scratch[0], card, stream, start, guide, world)
+                add_playout(tally, card, value)
+        contenders = contenders[: keep_better_half(contenders, tally, bonus)]
+        if used >= FEWEST_FOR_ERRORS:
+            contenders = contenders[: keep_close(contenders, tally, bonus, guide.clear_lead)]
+            if len(contenders) == 1:
+                break
+    return tally
+
+
+@outline
+def keep_close(best_first: Array, tally: Tally, bonus: Array, clear_lead: float) -> int:
+    """Move to the front the cards that trail the first by at most `clear_lead` standard errors.
+
+    Returns how many those are. All the cards must have had the same number of playouts.
+    """
+    totals = tally.totals
+    best = best_first[0]
+    playouts = tally.playouts[best]
+    kept = 1
+    for index in range(1, len(best_first)):
+        card = best_first[index]
+        gap = (totals[best] - totals[card]) / playouts + bonus[best] - bonus[card]
+        squares = tally.squares[best] + tally.squares[card]
+        squared_deviations = squares - (totals[best] ** 2 + totals[card] ** 2) / playouts
+        is_clearly_behind = gap > clear_lead * math.sqrt(max(squared_deviations, 0.0)) / playouts
+        if not is_clearly_behind:
+            best_first[kept] = card
+            kept += 1
+    return kept
 
 
 @outline

@@ -23,6 +23,7 @@ from lingerstone.agents.scripted.suit_keys import (
     suit_scores,
     suits_in,
 )
+from lingerstone.agents.search.playouts import RIVAL_NOISE
 from lingerstone.envs.engine.bits import Card, CardSet, count, lowest, only, suit_cards, suit_of
 from lingerstone.envs.engine.jit import inline, outline
 from lingerstone.envs.engine.state import Array, State
@@ -30,7 +31,6 @@ from lingerstone.envs.engine.streams import Stream, random_member, uniform
 from lingerstone.envs.games.dispatch import for_each_game
 
 from .bank import FOLLOW, LEAD, LEAD_TRUMPS, NO_FIT, NOISE_LEVELS, SUIT, VOID_TRUMPS, Bank
-from .playouts import RIVAL_NOISE
 
 STEP_COUNT = 3
 TRUMP_STEP, SUIT_STEP, RANK_STEP = range(STEP_COUNT)

@@ -1,6 +1,7 @@
 """The trained agents that ship with the package, one for each traditional table."""
 
 import dataclasses
+import functools
 from pathlib import Path
 
 from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress, TrainingRecord
@@ -95,3 +96,14 @@ class PretrainedAgent(BuiltInAgent):
 
     def training_record(self, rules: Rules) -> TrainingRecord:
         return self.at_table(rules).training_record(rules)
+
+
+@functools.lru_cache(maxsize=64)
+def generalist_for(rules: Rules) -> TrainedAgent | None:
+    """`generalist`, if one fits this table and all that counts is to win the deal."""
+    if rules.scoring not in ("pot", "win"):
+        return None
+    try:
+        return PretrainedAgent(0, kind="generalist").at_table(rules)
+    except InputError:
+        return None

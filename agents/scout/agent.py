@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
-from lingerstone.agents.search.adaptive import network_for
+from lingerstone.agents.neural.pretrained import generalist_for
 from lingerstone.agents.search.lookahead import (
     MAX_SAMPLES,
     Findings,
@@ -29,7 +29,7 @@ class _ScoutSettings(Settings):
 
 def can_learn_at(rules: Rules) -> bool:
     """Whether this is a table of Rolling Stone at which `generalist` can play for the win."""
-    return rules.game == "rolling_stone" and network_for(rules) is not None
+    return rules.game == "rolling_stone" and generalist_for(rules) is not None
 
 
 class Scout(LookaheadSearch):

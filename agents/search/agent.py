@@ -2,7 +2,8 @@
 
 from abc import abstractmethod
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, NamedTuple
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
@@ -18,7 +19,6 @@ from lingerstone.helpers.threads import map_on_threads
 from lingerstone.helpers.validation import Settings, validate, whole
 
 from .kernels import Tally, flat_search, tree_search
-from .posterior import Samples
 from .worlds import sample_worlds
 
 MAX_SAMPLES = 200_000
@@ -30,12 +30,12 @@ class _Budget(Settings):
     samples: Annotated[Any, whole(1, MAX_SAMPLES)] = None
 
 
-class SearchResult(NamedTuple):
+@dataclass
+class SearchResult:
     """What a search found in one position."""
 
     tally: Tally
-    bonus: np.ndarray = NO_BONUS  # [CARDS]: added to each card's mean value to choose among them
-    samples: Samples | None = None  # from a search that also infers how its rivals play
+    bonus: np.ndarray  # [CARDS]: added to each card's mean value to choose among them
 
 
 class Searcher(BuiltInAgent):
@@ -119,7 +119,7 @@ class FlatSearch(Searcher):
 
     def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> SearchResult:
         worlds = sample_worlds(view, deal, samples, seed)
-        return SearchResult(flat_search(worlds, np.uint64(seed), NO_BONUS, None))
+        return SearchResult(flat_search(worlds, np.uint64(seed), NO_BONUS), NO_BONUS)
 
 
 class TreeSearch(Searcher):
@@ -130,4 +130,4 @@ class TreeSearch(Searcher):
 
     def _search(self, view: View, deal: SeenDeal, samples: int, seed: int) -> SearchResult:
         worlds = sample_worlds(view, deal, samples, seed)
-        return SearchResult(tree_search(worlds, np.uint64(seed)))
+        return SearchResult(tree_search(worlds, np.uint64(seed)), NO_BONUS)

@@ -21,11 +21,9 @@ from lingerstone.envs.engine.state import PLAYING, POT, WIN, Array, State
 from lingerstone.envs.engine.streams import random_member, substream
 from lingerstone.envs.games.play import play
 
-from .guided import Guide, play_out_guided
 from .playouts import play_out, value_to
 
 STAGES = (0.125, 0.25, 0.5, 1.0)  # the share of the worlds that has been used by the end of each
-FEWEST_FOR_ERRORS = 24  # playouts; with fewer, a standard error is too rough to drop a card by
 
 EXPLORATION = 0.7  # the weight of the confidence bound, for values from 0 to 1
 ROOT = 0
@@ -67,20 +65,17 @@ class Tally(NamedTuple):
 
 
 @kernel
-def flat_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide | None) -> Tally:
+def flat_search(worlds: Array, seed: np.uint64, bonus: Array) -> Tally:
     """Try the legal cards in each of `worlds`, STATE [world], which share one seat's view.
 
-    `bonus` [CARDS] is added to each card's mean when the cards are ranked. With a `guide` the
-    playouts are `adaptive`'s, and a card also drops out once it is clearly behind the best.
+    `bonus` [CARDS] is added to each card's mean when the cards are ranked.
     """
     tally = Tally(np.zeros(CARDS), np.zeros(CARDS), np.zeros(CARDS))
     start = worlds[0]
     scratch = worlds[:1].copy()
     stream = np.empty(1, np.uint64)
-    # Not a comprehension: in a function that has one, numba drops writes to a named tuple's arrays.
     contenders = np.empty(count(start.legal), np.int64)
-    for index in range(len(contenders)):
-        contenders[index] = nth(start.legal, index)
+    list_cards(start.legal, contenders)
     used = 0
     for share in STAGES:
         stage_start = used
@@ -89,24 +84,31 @@ def flat_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide | Non
             for world in range(stage_start, used):
                 scratch[0] = worlds[world]
                 stream[0] = substream(seed, world)
-                if guide is None:
-                    play_out(scratch[0], card, stream, start.player)
-                    value = value_to(scratch[0], start, start.player)
-                else:
-                    value = play_out_guided(scratch[0], card, stream, start, guide, world)
-                tally.totals[card] += value
-                tally.squares[card] += value * value
-            tally.playouts[card] = used
-
-        sort_best_first(contenders, tally, bonus)
-        contenders = contenders[: max(2, (len(contenders) + 1) // 2)]
-        if guide is not None:  # noqa: SIM102  (numba prunes only a plain test of None)
-            if used >= FEWEST_FOR_ERRORS:
-                kept = keep_close(contenders, tally, bonus, guide.clear_lead)
-                contenders = contenders[:kept]
-                if kept == 1:
-                    break
+                play_out(scratch[0], card, stream, start.player)
+                add_playout(tally, card, value_to(scratch[0], start, start.player))
+        contenders = contenders[: keep_better_half(contenders, tally, bonus)]
     return tally
+
+
+@inline
+def list_cards(cards: CardSet, out: Array) -> None:
+    """Not a comprehension: in a function that has one, numba drops writes to a Tally's arrays."""
+    for index in range(len(out)):
+        out[index] = nth(cards, index)
+
+
+@inline
+def add_playout(tally: Tally, card: Card, value: float) -> None:
+    tally.playouts[card] += 1
+    tally.totals[card] += value
+    tally.squares[card] += value * value
+
+
+@inline
+def keep_better_half(cards: Array, tally: Tally, bonus: Array) -> int:
+    """Sort the cards, best first, and return how many of them stay in."""
+    sort_best_first(cards, tally, bonus)
+    return max(2, (len(cards) + 1) // 2)
 
 
 @outline
@@ -126,28 +128,6 @@ def sort_best_first(cards: Array, tally: Tally, bonus: Array) -> None:
 def total_with_bonus(card: Card, tally: Tally, bonus: Array) -> float:
     """The sum of a card's values, with its bonus for each playout."""
     return tally.totals[card] + tally.playouts[card] * bonus[card]
-
-
-@outline
-def keep_close(best_first: Array, tally: Tally, bonus: Array, clear_lead: float) -> int:
-    """Move to the front the cards that trail the first by at most `clear_lead` standard errors.
-
-    Returns how many those are. All the cards must have had the same number of playouts.
-    """
-    totals = tally.totals
-    best = best_first[0]
-    playouts = tally.playouts[best]
-    kept = 1
-    for index in range(1, len(best_first)):
-        card = best_first[index]
-        gap = (totals[best] - totals[card]) / playouts + bonus[best] - bonus[card]
-        squares = tally.squares[best] + tally.squares[card]
-        squared_deviations = squares - (totals[best] ** 2 + totals[card] ** 2) / playouts
-        is_clearly_behind = gap > clear_lead * math.sqrt(max(squared_deviations, 0.0)) / playouts
-        if not is_clearly_behind:
-            best_first[kept] = card
-            kept += 1
-    return kept
 
 
 @kernel

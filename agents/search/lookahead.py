@@ -17,7 +17,7 @@ from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 
-from lingerstone.agents.neural.pretrained import PretrainedAgent
+from lingerstone.agents.neural.pretrained import PretrainedAgent, generalist_for
 from lingerstone.agents.scripted.agent import ScriptedAgent
 from lingerstone.envs.core.bots import (
     NO_CARD,
@@ -39,7 +39,6 @@ from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import map_on_threads
 from lingerstone.helpers.validation import Settings, choice, whole
 
-from .adaptive import network_for
 from .rollouts import Ending, play_out
 from .table import COMPILED_POLICY, Player, SampledGames
 from .weighing import Candidates, count_worlds, resample, weigh_candidates
@@ -202,7 +201,7 @@ class LookaheadSearch(BuiltInAgent):
     def _policy_at(self, rules: Rules) -> Bot:
         if isinstance(self._policy, PretrainedAgent):  # which has a network for each table
             return self._policy.at_table(rules)
-        return self._policy or network_for(rules) or ScriptedAgent("counter", 0)
+        return self._policy or generalist_for(rules) or ScriptedAgent("counter", 0)
 
     def _later_choices(self, rules: Rules) -> Player:
         """Who plays the searcher's seat in the sampled games: the policy, at its favourite card."""
