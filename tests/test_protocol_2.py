@@ -230,17 +230,33 @@ def test_the_score_gets_more_series_until_it_is_within_its_margin():
     protocol = Protocol2(make_rules("linger_longer"), None, 0, None)
     chooser = np.random.default_rng(0)
 
-    def play():
+    def play(so_far):
         series = {}
-        for part in protocol.parts(make_bot("basic"), forgetful_too=False):
+        for part in protocol.parts(make_bot("basic"), False, so_far):
             series[part.sitting] = series.get(part.sitting, 0) + part.episodes
         winners = {one: chooser.integers(1, 3, (n, 1, 1)).repeat(8, 2) for one, n in series.items()}
         return {one: Played(None, 0 * won[:, :, 0], won, 0, 0) for one, won in winners.items()}
 
-    while protocol.lengthen([played := play()]):
-        pass
+    played = play(None)
+    while protocol.needs_more(played):
+        played = play(played)
     wins = protocol.samples(make_bot("basic"), played).measures["Score"]
     assert 0.011 < margin(pooled_share(wins)._asdict()) <= 0.012 and protocol.standard
+
+
+@pytest.mark.program
+def test_a_standard_score_is_the_same_whoever_else_is_entered():
+    def standard_suite(agent, **options):
+        return suite(agent, "rolling_stone", deals=None, players=2, **options)
+
+    counter, basic = standard_suite("counter"), standard_suite("basic")
+    assert counter["series"] < basic["series"]
+    assert f"{counter['win_rate']['mean']:.2%}" == "75.57%"
+    both = standard_suite("counter", compare="basic", workers=2)
+    assert (both["win_rate"], both["results"]) == (counter["win_rate"], counter["results"])
+    assert both["comparison"]["win_rate"] == basic["win_rate"]
+    [method] = standard_suite(["counter", "basic"])["methods"]
+    assert method["by_seed"] == pytest.approx([one["win_rate"]["mean"] for one in (counter, basic)])
 
 
 class Counting:

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from .intervals import TAIL, Strata, critical_value, wilson_interval
+from .intervals import TAIL, Strata, critical_value, in_common, wilson_interval
 from .results.estimate import Estimate
 
 RESAMPLES = 2000
@@ -85,7 +85,7 @@ def _margin_from_seeds(scores: np.ndarray, statistic: Statistic) -> float:
 
 
 def _margin_from_deals(runs: Sequence[Strata], statistic: Statistic) -> float:
-    tables = [np.stack(of_runs) for of_runs in zip(*runs, strict=True)]  # each is [run, sample]
+    tables = [np.stack(of_runs) for of_runs in zip(*in_common(runs), strict=True)]  # [run, sample]
     sizes = [table.shape[1] for table in tables]
 
     def of_resample(*drawn: np.ndarray, axis: int) -> Any:

@@ -88,8 +88,15 @@ def pooled_share(tables: Strata) -> Estimate:
 
 
 def differences(first: Strata, second: Strata) -> Strata:
-    """Subtract sample from sample. Both must have played the same deals at the same tables."""
+    """Subtract sample from sample, on the deals that both played."""
+    first, second = in_common([first, second])
     return [ours - theirs for ours, theirs in zip(first, second, strict=True)]
+
+
+def in_common(agents: Sequence[Strata]) -> list[Strata]:
+    """Cut each table to the deals that all these agents played. Fewer are the first of more."""
+    sizes = [min(map(len, of_table)) for of_table in zip(*agents, strict=True)]
+    return [[wins[:size] for wins, size in zip(tables, sizes, strict=True)] for tables in agents]
 
 
 def paired_difference(first: Strata, second: Strata) -> Estimate:

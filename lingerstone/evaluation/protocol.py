@@ -69,11 +69,15 @@ class Protocol(abc.ABC):
         self.own_split = None if opponents is None else Rivals.of(opponents, rules, seed)
 
     @abc.abstractmethod
-    def parts(self, bot: Bot, forgetful_too: bool) -> list[Part]:
-        """Return what this agent is to play, in the best order."""
+    def parts(self, bot: Bot, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
+        """Return all that this agent is to play, in the best order.
 
-    def lengthen(self, played: Sequence[Sittings]) -> bool:
-        """Add parts if these agents' scores are not yet precise enough, and say whether it did."""
+        `so_far` is what it played in the last round, if there was one. Nothing depends on any other
+        agent, so a score is the same in every suite that the agent is entered in.
+        """
+
+    def needs_more(self, so_far: Sittings) -> bool:
+        """Whether an agent's score is not yet precise enough, so that it takes another round."""
         return False
 
     @abc.abstractmethod

@@ -73,7 +73,7 @@ class Protocol1(Protocol):
             and self.own_split is None
         )
 
-    def parts(self, bot: Bot, forgetful_too: bool) -> list[Part]:
+    def parts(self, bot: Bot, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
         parts = [
             Part(Sitting(fixture), f"suite 1 {fixture.against}", max(2, round(size * self.deals)))
             for fixture, size in self._sizes.items()

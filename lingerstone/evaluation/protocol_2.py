@@ -107,7 +107,6 @@ class Protocol2(Protocol):
             and seed == STANDARD_SEED
             and self.own_split is None
         )
-        self._sizes = dict(SIZES)
         self._notes: list[str] = []
         self._test = self._own_tables() if self.own_split else self._strangers("test")
         self._named = self._named_styles("named")
@@ -170,19 +169,20 @@ class Protocol2(Protocol):
         """Return the role in which the agent played what it plays when it is made to forget."""
         return Role.FORGETFUL if self._can_use_its_past(bot) else Role.AGENT
 
-    def parts(self, bot: Bot, forgetful_too: bool) -> list[Part]:
+    def parts(self, bot: Bot, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
         """A table's parts come together, so that a suite that is stopped has whole tables."""
         sittings = [Sitting(fixture) for fixture in self._fixtures]
         if forgetful_too and self._can_use_its_past(bot):
             twice = [fixture for fixture in self._fixtures if fixture.split in FORGETFUL_SPLITS]
             sittings += [Sitting(fixture, Role.FORGETFUL) for fixture in twice]
         sittings += [Sitting(fixture, Role.OWN) for fixture in self._strong]
-        return [part for sitting in sittings for part in self._parts_of(sitting)]
+        sizes = SIZES | {"test": self._next_size(so_far)} if so_far else SIZES
+        return [part for one in sittings for part in self._parts_of(one, sizes[one.fixture.split])]
 
-    def _parts_of(self, sitting: Sitting) -> list[Part]:
+    def _parts_of(self, sitting: Sitting, size: int) -> list[Part]:
         """The role is no part of the purpose, so every role plays the same series."""
         fixture = sitting.fixture
-        total = self._sizes[fixture.split] * self._from_every_seat(self.deals)
+        total = size * self._from_every_seat(self.deals)
         length = self._from_every_seat(PART_LENGTHS[fixture.split])
         return [
             Part(sitting, f"suite 2 {fixture.against} {number}", min(length, total - first))
@@ -193,16 +193,21 @@ class Protocol2(Protocol):
         """Round up, so that the agent has each seat equally often at every deal number."""
         return math.ceil(series / self.rules.players) * self.rules.players
 
-    def lengthen(self, played: Sequence[Sittings]) -> bool:
+    def needs_more(self, so_far: Sittings) -> bool:
         """An agent whose series differ unusually much needs more of them for the same margin."""
-        if self.deals != STANDARD_SERIES:
-            return False
-        scores = [pooled_share(_wins(of_agent, self._test)) for of_agent in played]
-        margin = max(max(score.high - score.mean, score.mean - score.low) for score in scores)
-        if margin <= WIDEST_MARGIN:
-            return False
-        self._sizes["test"] = math.ceil(self._sizes["test"] * (margin / WIDEST_MARGIN) ** 2)
-        return True
+        return self.deals == STANDARD_SERIES and self._margin(so_far) > WIDEST_MARGIN
+
+    def _margin(self, so_far: Sittings) -> float:
+        score = pooled_share(_wins(so_far, self._test))
+        return max(score.high - score.mean, score.mean - score.low)
+
+    def _next_size(self, so_far: Sittings) -> int:
+        """Return the size of the score's tables in the next round, in the unit of `SIZES`."""
+        series = len(so_far[Sitting(self._test[0])].seats)
+        size = series // self._from_every_seat(self.deals)
+        if self.needs_more(so_far):
+            return math.ceil(size * (self._margin(so_far) / WIDEST_MARGIN) ** 2)
+        return size
 
     # Summing up.
 

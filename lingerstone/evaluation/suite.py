@@ -79,9 +79,9 @@ def run_suite(
         play = _Play(protocol, entrants, kept, runner)
         with progress_meter("Playing", quiet) as meter:
             played = play.all_parts(meter)
-            while protocol.lengthen(played):
+            while any(map(protocol.needs_more, played)):
                 meter.begin("Playing more, to narrow the interval")
-                played = play.all_parts(meter)
+                played = play.all_parts(meter, played)
         finished = [Finished(one.bot, own) for one, own in zip(entrants, played, strict=True)]
         results: StoredResults
         if is_over_seeds:
@@ -135,12 +135,13 @@ class _Play:
         self._tasks: dict[tuple[int, Sitting], list[_Task]] = {}  # by entrant and sitting
         self._whole_tables: dict[tuple[int, Sitting], Row] = {}
 
-    def all_parts(self, on_progress: OnProgress) -> list[Sittings]:
-        """Return all that the protocol asks of each entrant."""
+    def all_parts(self, on_progress: OnProgress, so_far: Sequence[Sittings] = ()) -> list[Sittings]:
+        """Return all that the protocol asks of each entrant, given any earlier round."""
         protocol = self._protocol
         self._tasks = defaultdict(list)
         for number, entrant in enumerate(self._entrants):
-            for part in protocol.parts(entrant.bot, entrant.forgetful_too):
+            last_round = so_far[number] if so_far else None
+            for part in protocol.parts(entrant.bot, entrant.forgetful_too, last_round):
                 self._tasks[number, part.sitting].append(_Task.of(number, part))
 
         jobs = {}
