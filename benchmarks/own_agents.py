@@ -9,12 +9,13 @@ import numpy as np
 import torch
 
 import lingerstone
-from lingerstone.agents.neural.features import encode, pick_slots
+from lingerstone.agents.neural.choosing import pick_slots
 from lingerstone.agents.neural.files import read_agent_file
 from lingerstone.agents.neural.network import Policy
 from lingerstone.agents.neural.pretrained import PretrainedAgent, shipped_file
 from lingerstone.agents.neural.users_network import load_weights
 from lingerstone.envs.core.bots import BuiltInAgent, Turns
+from lingerstone.envs.core.features import encode
 
 from .speed import random_legal
 from .timing import GAMES, GYM_IDS, pin_to_one_core, show_beside_peer

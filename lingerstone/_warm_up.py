@@ -13,9 +13,10 @@ import numpy as np
 
 from ._api import make_batch, make_env
 from ._measuring import evaluate
-from .agents.neural import features
+from .agents.neural.choosing import pick_slots
 from .agents.search.response import RolloutResponse
 from .agents.specs import BUILT_IN, Lookahead, make_bot
+from .envs.core import features
 from .envs.core.bots import Advice, BuiltInAgent, Turns
 from .envs.core.game import Game
 from .envs.core.memory import Memory
@@ -141,7 +142,7 @@ def _use_learning() -> None:
     inputs, cards = features.encode(rules, states, rows)
     hidden = np.empty((*inputs.shape[:2], features.hidden_row_size(rules)), np.float32)
     features.write_hidden_features(states, rows, hidden)
-    features.pick_slots(states, rows, np.zeros(cards.shape, np.float32), cards, 1.0)
+    pick_slots(states, rows, np.zeros(cards.shape, np.float32), cards, 1.0)
     ended = np.ones((1, 1), bool)
     for real in (np.float32, np.float64):
         values = np.zeros((1, 1), real)

@@ -18,7 +18,6 @@ from scipy.stats import chisquare
 
 import lingerstone
 from lingerstone import Game, Record, Views, make_agent
-from lingerstone.agents.neural.features import encode
 from lingerstone.agents.scout import learning
 from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
@@ -27,6 +26,7 @@ from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
+from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.games.rules import make_rules
 from lingerstone.envs.rendering.scene import make_scene

@@ -7,9 +7,9 @@ from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import lingerstone
-from lingerstone.agents.neural.features import EMPTY_SLOT
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.neural.trained import TrainedAgent
+from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.envs.core.store import GameStore
 from lingerstone.training.config import load_config
 from lingerstone.training.learners.models import Model, make_model

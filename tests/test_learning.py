@@ -10,7 +10,8 @@ from helpers import TINY_RUN, set_flags, start, stored
 from scipy.stats import chisquare
 
 import lingerstone
-from lingerstone.agents.neural.features import EMPTY_SLOT, pick_slots
+from lingerstone.agents.neural.choosing import pick_slots
+from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.evaluation import measure
 from lingerstone.training.learners.loss import ppo_loss
 from lingerstone.training.learners.models import NetworkOutputs

@@ -24,6 +24,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lingerstone.envs.core.features import (
+    EMPTY_SLOT,
+    MAX_ROW_SIZE,
+    common_size,
+    row_size,
+    slot_count,
+    write_rows,
+)
 from lingerstone.envs.engine.bits import RANKS, SUITS, Card, count, lowest
 from lingerstone.envs.engine.intrinsics import address_of, stack_bytes, stack_floats
 from lingerstone.envs.engine.jit import inline, lean_kernel, outline
@@ -32,16 +40,8 @@ from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.games.rules import Rules
 
 from .advice import advice_at, softmax_in_place
+from .choosing import pick_slot
 from .dense import BLOCK, FLOAT_BYTES, Address, Layer, dense_block, float_at
-from .features import (
-    EMPTY_SLOT,
-    MAX_ROW_SIZE,
-    common_size,
-    pick_slot,
-    row_size,
-    slot_count,
-    write_rows,
-)
 
 MAX_WIDTH = 1024
 MAX_LAYERS = 8

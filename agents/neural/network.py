@@ -7,16 +7,15 @@ A change to one needs the same change to the other. tests/test_inference.py comp
 import torch
 from torch import Tensor, nn
 
+from lingerstone.envs.core.features import hidden_row_size, row_size, slot_count
 from lingerstone.envs.engine.bits import SUITS
 from lingerstone.envs.games.rules import Rules
-
-from .features import hidden_row_size, row_size, slot_count
 
 SUM_SCALE = 0.5  # 1 / sqrt(SUITS), which keeps a sum over the suits as large as one suit's row
 
 
 class Policy(nn.Module):
-    """Gives a logit for each slot of `features.py`, with the same weights for every suit.
+    """Gives a logit for each slot of `core/features.py`, with the same weights for every suit.
 
     `read` turns each suit's row of features into activations. In each later layer a suit sees its
     own activations, through `own`, and the sum of all four suits', through `shared`.

@@ -13,6 +13,7 @@ from lingerstone.envs.core.bots import (
     TrainingRecord,
     require_turn,
 )
+from lingerstone.envs.core.features import row_size, slot_count
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
@@ -21,7 +22,6 @@ from lingerstone.helpers.errors import InputError, brief, require_extra
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import real_number
 
-from .features import row_size, slot_count
 from .files import AgentFile, read_agent_file
 from .inference import (
     TEMPERATURE,

@@ -27,7 +27,7 @@ from lingerstone.helpers.errors import InputError, brief, whole_number
 from lingerstone.helpers.users_code import users_code
 from lingerstone.helpers.validation import real_number
 
-from .features import pick_slots
+from .choosing import pick_slots
 from .files import identity_of_weights
 from .forward import Forward, any_parameter
 from .sb3_models import ModelInputs

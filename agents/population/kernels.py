@@ -8,13 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.agents.scripted.beliefs import (
-    ODDS_ROWS,
-    cards_elsewhere,
-    chance_void,
-    fill_odds,
-    unseen_cards,
-)
 from lingerstone.agents.scripted.counter import chance_to_take, strength
 from lingerstone.agents.scripted.habits import by_rank, by_trumps
 from lingerstone.agents.scripted.suit_keys import (
@@ -24,6 +17,13 @@ from lingerstone.agents.scripted.suit_keys import (
     lane,
     rival_key_values,
     suit_lengths,
+)
+from lingerstone.envs.engine.beliefs import (
+    ODDS_ROWS,
+    cards_elsewhere,
+    chance_void,
+    fill_odds,
+    unseen_cards,
 )
 from lingerstone.envs.engine.bits import (
     CARDS,

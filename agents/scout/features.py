@@ -15,13 +15,13 @@ from enum import IntEnum
 
 import numpy as np
 
-from lingerstone.agents.scripted.beliefs import (
+from lingerstone.agents.scripted.suit_keys import Key, key_values, lane
+from lingerstone.envs.engine.beliefs import (
     ODDS_ROWS,
     cards_elsewhere,
     fill_odds,
     unseen_cards,
 )
-from lingerstone.agents.scripted.suit_keys import Key, key_values, lane
 from lingerstone.envs.engine.bits import (
     RANKS,
     SUITS,

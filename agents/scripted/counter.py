@@ -1,11 +1,18 @@
 """The `counter` player: it remembers the cards, scores each legal one, and plays the best.
 
 The weights come from a cross-entropy search at four-player tables, against `random`, `basic` and
-itself. `odds` and `unseen` are as `beliefs.py` describes them.
+itself. `odds` and `unseen` are as `engine/beliefs.py` describes them.
 """
 
 import numpy as np
 
+from lingerstone.envs.engine.beliefs import (
+    cards_elsewhere,
+    chance_unbeaten,
+    chance_void,
+    fill_odds,
+    unseen_cards,
+)
 from lingerstone.envs.engine.bits import (
     Card,
     CardSet,
@@ -24,8 +31,6 @@ from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.engine.streams import random_below, random_member
 from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import beating
-
-from .beliefs import cards_elsewhere, chance_unbeaten, chance_void, fill_odds, unseen_cards
 
 # A deal that has lasted this long is probably going in circles, which random cards break.
 PLAYS_PER_SEAT_BEFORE_VARYING = 30

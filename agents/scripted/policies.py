@@ -4,6 +4,7 @@ To add one, write a function like these and list it in SCRIPTED. It is handed th
 must take care to read only what the seat to move may know.
 """
 
+from lingerstone.envs.engine.beliefs import ODDS_ROWS
 from lingerstone.envs.engine.bits import SUITS, Card, top_ranked
 from lingerstone.envs.engine.intrinsics import stack_floats
 from lingerstone.envs.engine.policies import CompiledPolicy
@@ -11,7 +12,6 @@ from lingerstone.envs.engine.state import State
 from lingerstone.envs.engine.streams import random_member
 
 from .basic import basic_card
-from .beliefs import ODDS_ROWS
 from .counter import counter_card
 
 

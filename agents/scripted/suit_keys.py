@@ -26,6 +26,7 @@ from typing import TypeAlias
 
 import numpy as np
 
+from lingerstone.envs.engine.beliefs import cards_elsewhere, unseen_cards
 from lingerstone.envs.engine.bits import (
     CARDS,
     ONE_SUIT,
@@ -45,8 +46,6 @@ from lingerstone.envs.engine.bits import (
 from lingerstone.envs.engine.intrinsics import read_word
 from lingerstone.envs.engine.jit import inline, outline
 from lingerstone.envs.engine.state import Array, State
-
-from .beliefs import cards_elsewhere, unseen_cards
 
 Lanes: TypeAlias = int  # a number for each suit
 LaneFlags: TypeAlias = int  # lanes that each hold 0 or 1

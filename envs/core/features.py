@@ -1,4 +1,4 @@
-"""Our network's inputs, and the choice of a card from its outputs.
+"""Our network's inputs.
 
 The inputs are one row for each suit, so that the network can share its weights across suits. They
 never say which suit a row is, nor a card's own rank, only how many cards still in play are higher.
@@ -17,7 +17,7 @@ change here needs a new version of their format.
 
 import numpy as np
 
-from lingerstone.agents.scripted.beliefs import (
+from lingerstone.envs.engine.beliefs import (
     ODDS_ROWS,
     cards_elsewhere,
     chance_of_none,
@@ -43,7 +43,6 @@ from lingerstone.envs.engine.intrinsics import stack_floats
 from lingerstone.envs.engine.jit import anywhere, inline, kernel, lean_kernel, outline
 from lingerstone.envs.engine.observation import deals_left, seat_at
 from lingerstone.envs.engine.state import MAX_PLAYERS, POINT, Array, State
-from lingerstone.envs.engine.streams import uniform
 from lingerstone.envs.games.dispatch import for_each_game
 from lingerstone.envs.games.play import beating
 from lingerstone.envs.games.rules import Rules
@@ -105,7 +104,6 @@ HIDDEN_PER_STOCK = 2
 
 MAX_ROW_SIZE = RANKS * PER_SLOT + MAX_PLAYERS * (PER_RIVAL + PER_SEAT) + PER_SUIT + PER_TABLE
 EMPTY_SLOT = -1  # in place of a card, where a slot holds none that may be played
-NO_SLOT = -1
 
 
 def slot_count(rules: Rules) -> int:
@@ -304,49 +302,3 @@ def write_hidden_features(states: Array, rows: Array, features: Array) -> None:
                 at += HIDDEN_PER_RIVAL
             row[at + STOCK_IN_SUIT] = (stock_top & in_suit) != 0
             row[at + STOCK_BEATS_MINE] = (stock_top & in_suit) > mine
-
-
-@kernel
-def pick_slots(
-    states: Array, rows: Array, logits: Array, cards: Array, temperature: float
-) -> tuple[Array, Array]:
-    """`pick_slot` for each of `states[rows]`, given `logits` and `cards` [game, slot].
-
-    Returns the slots, int64 [game], and their log probabilities, float32 [game].
-    """
-    slots = np.empty(len(rows), np.int64)
-    log_probs = np.zeros(len(rows), np.float32)
-    size = cards.shape[1]
-    for index, game in enumerate(rows):
-        slot, log_prob = pick_slot(states[game], logits[index], cards[index], size, temperature)
-        slots[index] = slot
-        log_probs[index] = log_prob
-    return slots, log_probs
-
-
-@inline
-def pick_slot(
-    state: State, logits: Array, cards: Array, size: int, temperature: float
-) -> tuple[int, float]:
-    """One of the first `size` slots that has a legal card, or NO_SLOT, and its log probability.
-
-    At temperature 0 it is the slot with the highest logit. Otherwise it is drawn from the softmax
-    of `logits / temperature`, by the game's own random stream.
-    """
-    best = NO_SLOT
-    for slot in range(size):
-        if cards[slot] != EMPTY_SLOT and (best == NO_SLOT or logits[slot] > logits[best]):
-            best = slot
-    if temperature == 0 or best == NO_SLOT:
-        return best, 0.0
-
-    # A weighted choice in one pass: each slot takes over with its share of the weight so far.
-    chosen = best
-    total = 0.0
-    for slot in range(size):
-        if cards[slot] != EMPTY_SLOT:
-            weight = np.exp((logits[slot] - logits[best]) / np.float64(temperature))
-            total += weight
-            if uniform(state.player_stream) * total < weight:
-                chosen = slot
-    return chosen, (logits[chosen] - logits[best]) / np.float64(temperature) - np.log(total)

@@ -3,14 +3,14 @@
 The estimates start from a table of *odds*, float32 [ODDS_ROWS, SUITS], which `fill_odds` writes.
 `odds[seat, suit]` is roughly the chance that any one unseen card of that suit is in that seat's
 hand, and row STOCK_ROW is the same for the stock. The chances below treat the cards as independent.
-That is fast and approximate; `engine/sampling.py` is exact.
+That is fast and approximate; `sampling.py` is exact.
 
 A network's inputs include these numbers, so a change here needs a new version of agent files.
 """
 
 import numpy as np
 
-from lingerstone.envs.engine.bits import (
+from .bits import (
     SUITS,
     Card,
     CardSet,
@@ -24,8 +24,8 @@ from lingerstone.envs.engine.bits import (
     suit_cards,
     suit_of,
 )
-from lingerstone.envs.engine.jit import inline, outline
-from lingerstone.envs.engine.state import MAX_PLAYERS, NO_SUIT, Array, State
+from .jit import inline, outline
+from .state import MAX_PLAYERS, NO_SUIT, Array, State
 
 STOCK_ROW = MAX_PLAYERS
 ODDS_ROWS = MAX_PLAYERS + 1

@@ -17,7 +17,6 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lingerstone.agents.neural import features
 from lingerstone.agents.neural.files import CRITIC, AgentFile, UsersNetwork
 from lingerstone.agents.neural.inference import infer_rows, pack_weights
 from lingerstone.agents.neural.network import Critic, Policy
@@ -31,6 +30,7 @@ from lingerstone.agents.neural.users_network import (
     weights_of,
 )
 from lingerstone.agents.neural.wrappers import TorchAgent, legal_cards
+from lingerstone.envs.core import features
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.memory import Memory, fits_a_checkpoint
 from lingerstone.envs.core.store import GameStore
@@ -213,7 +213,7 @@ class Model(ABC):
 
 
 class OwnModel(Model):
-    """Our own network. Its inputs and slots are those of `neural/features.py`."""
+    """Our own network. Its inputs and slots are those of `core/features.py`."""
 
     needs_history = False
     slots_are_cards = False

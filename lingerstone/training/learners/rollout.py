@@ -1,7 +1,7 @@
 """What self-play remembers of its games, and the minibatches that it learns from.
 
 A *slot* is one of a network's actions. For a user's network the 52 slots are the 52 cards. For our
-own they are the places in the hand that `neural/features.py` describes.
+own they are the places in the hand that `core/features.py` describes.
 """
 
 from dataclasses import dataclass, field
@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from torch import Tensor, nn
 
-from lingerstone.agents.neural.features import EMPTY_SLOT
+from lingerstone.envs.core.features import EMPTY_SLOT
 
 from .models import Model, NetworkOutputs
 from .sequences import Packing, unroll

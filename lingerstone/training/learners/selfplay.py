@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lingerstone.agents.neural.features import pick_slots
+from lingerstone.agents.neural.choosing import pick_slots
 from lingerstone.helpers.seeds import derive_seed
 
 from .advantages import seat_advantages
