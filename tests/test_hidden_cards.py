@@ -97,7 +97,7 @@ def test_scout_learns_nothing_from_cards_that_earlier_deals_kept_hidden(players,
     )
     found = []
     for one in (game, other):
-        learning._learn.cache_clear()
+        learning.lessons.clear()
         scores = make_agent("scout:samples=8").scores(one.view())
         found.append((scores, vars(scores)))
     assert game.view().deal == 2 and found[0] == found[1]

@@ -89,9 +89,24 @@ def test_what_it_has_cached_changes_no_card():
     in_order = [SCOUT.act(view) for view in views[::4]]
     afresh = []
     for view in views[::4]:
-        learning._learn.cache_clear()
+        learning.lessons.clear()
         afresh.append(SCOUT.act(view))
     assert in_order == afresh
+
+
+def test_it_learns_from_each_history_once_however_many_games_it_plays(monkeypatch):
+    learned, learn = [], learning._learn
+    monkeypatch.setattr(learning, "_learn", lambda *key: learned.append(key) or learn(*key))
+    monkeypatch.setattr(learning.lessons, "_room", 4)  # as if the games were a great many
+    learning.lessons.clear()
+    scout = make_agent("scout:samples=1")
+    batch = lingerstone.make_batch(
+        "rolling_stone", 6, keep_records=True, **SERIES | {"max_plays": 16}
+    )
+    batch.reset()
+    for _ in range(60):
+        batch.step(scout.act_batch(batch.views()))
+    assert len(learned) == len(set(learned)) > 200
 
 
 @pytest.mark.parametrize(
@@ -115,7 +130,7 @@ def test_it_plays_from_a_position_that_was_set_up():
 @pytest.mark.parametrize("situation", SITUATIONS)
 def test_the_compiled_fit_is_the_one_that_the_prior_was_learned_through(situation):
     view = watched([lowest_card, highest_card, lowest_card], deals=3).view()
-    deals = learning.lesson_for(view, seed=0).deals
+    deals = [deal.decisions(view.seat) for deal in learning.lesson_for(view, seed=0).deals]
     stretches = [
         train_scout.padded(deal, situation, age, counts=True)
         for age, deal in enumerate(deals[::-1])

@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Annotated, Any
 
+import numpy as np
+
 from lingerstone.agents.neural.pretrained import generalist_for
 from lingerstone.agents.search.lookahead import (
     MAX_SAMPLES,
@@ -11,14 +13,15 @@ from lingerstone.agents.search.lookahead import (
     LookaheadSettings,
     Tuning,
 )
-from lingerstone.envs.core.bots import TrainingRecord
+from lingerstone.envs.core.bots import TrainingRecord, Turns
+from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.validation import Settings, validate, whole
 
 from .forecasts import forecast_for
-from .learning import lesson_for, player_for
+from .learning import LESSONS_A_SEAT, lesson_for, lessons, player_for
 
 TUNING = Tuning(samples=120, candidates=1.5, plays_weighed=48, cards=6, trust=0.001)
 
@@ -55,6 +58,12 @@ class Scout(LookaheadSearch):
 
     def reads_earlier_deals(self, rules: Rules) -> bool:
         return can_learn_at(rules)
+
+    def choose(self, turns: Turns, memory: Memory) -> tuple[np.ndarray, Memory]:
+        """Internal: it may have every seat of every game, and must not have to learn again."""
+        games = turns.store.states
+        lessons.make_room_for(LESSONS_A_SEAT * turns.store.rules.players * len(games))
+        return super().choose(turns, memory)
 
     def _search(self, view: View, every_card: bool = False) -> Findings:
         if not can_learn_at(view.rules):

@@ -8,7 +8,6 @@ What is learned is a function of the history alone. It is cached, so that it is 
 for each stretch of history.
 """
 
-import functools
 from typing import NamedTuple
 
 import numpy as np
@@ -18,9 +17,11 @@ from lingerstone.agents.search.weighing import resample, weigh_candidates
 from lingerstone.envs.core.events import deal_logs, plays_in
 from lingerstone.envs.core.view import View, sample_deal_starts
 from lingerstone.envs.engine.bits import Seat
+from lingerstone.envs.engine.state import Array
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.seeds import derive_seed
 
+from .cache import GrowingCache
 from .decisions import Decisions, decisions_in
 from .fitting import fit_habits, write_chances_of_chosen
 from .habits import HABIT, SITUATION_COUNT, TOGETHER, TableModel, model_advice
@@ -29,7 +30,11 @@ from .prior import shipped_prior
 DEALS_REMEMBERED = 10
 CANDIDATES = 48  # for the hidden cards of each deal
 PLAYS_WEIGHED = 200  # of a longer deal, the last ones; so that their product fits a float
-CACHED_HISTORIES = 512  # each takes about 100 kB
+
+# A seat needs two lessons: of the finished deals, and with the current one. The cache also holds
+# those that have just been replaced. Each takes about 40 kB.
+LESSONS_A_SEAT = 4
+FEWEST_LESSONS_CACHED = 2048
 
 # Within a deal, it learns again once it has seen this many more plays, or this share more.
 FEWEST_NEW_PLAYS = 4
@@ -39,11 +44,24 @@ EVIDENCE_SCALE = 0.5  # from `_evidence_of_likeness` to log-odds, since it count
 NEARLY_SURE = 0.97  # a part of the mixture that has more than this share is used alone
 
 
+class ImaginedDeal(NamedTuple):
+    """A deal with its hidden cards drawn. It is far smaller than the features of its decisions."""
+
+    start: Array  # STATE [1]
+    cards: Array  # those that were played
+
+    def decisions(self, watcher: Seat) -> Decisions:
+        return decisions_in(self.start, 0, self.cards, watcher)
+
+
 class Lesson(NamedTuple):
-    """A model, and for each deal the decisions that it was fitted to."""
+    """A model, and the deals that it was fitted to."""
 
     model: TableModel
-    deals: tuple[Decisions, ...]
+    deals: tuple[ImaginedDeal, ...]
+
+
+lessons: GrowingCache[Lesson] = GrowingCache(FEWEST_LESSONS_CACHED)
 
 
 def lesson_for(view: View, seed: int) -> Lesson:
@@ -51,9 +69,12 @@ def lesson_for(view: View, seed: int) -> Lesson:
     *logs, current = deal_logs(view.log())[-DEALS_REMEMBERED:]
     plays = len(plays_in(current))
     learned_from = _plays_learned_from(sum(map(len, logs)), plays)
-    if learned_from > 0:
-        logs.append(current[: len(current) - plays + learned_from])
-    return _learn(view.rules, view.seat, seed, tuple(deal.tobytes() for deal in logs))
+    finished = tuple(deal.tobytes() for deal in logs)
+    lesson = _lesson_from(view.rules, view.seat, seed, finished)  # this also keeps it cached
+    if learned_from == 0:
+        return lesson
+    unfinished = current[: len(current) - plays + learned_from].tobytes()
+    return _lesson_from(view.rules, view.seat, seed, (*finished, unfinished))
 
 
 def _plays_learned_from(earlier_words: int, plays: int) -> int:
@@ -75,12 +96,20 @@ def player_for(model: TableModel) -> Player:
     return Player(None, COMPILED_NETWORK, model_advice.addresses(model.habits))
 
 
-@functools.lru_cache(maxsize=CACHED_HISTORIES)
+def _lesson_from(rules: Rules, seat: Seat, seed: int, logs: tuple[bytes, ...]) -> Lesson:
+    key = rules, seat, seed, logs
+    lesson = lessons.get(key)
+    if lesson is None:
+        lesson = _learn(*key)
+        lessons.put(key, lesson)
+    return lesson
+
+
 def _learn(rules: Rules, seat: Seat, seed: int, logs: tuple[bytes, ...]) -> Lesson:
     """Learn from these deals of the seat's log, of which the last may be unfinished."""
     if not logs:
         return Lesson(fit_table(rules.players, seat, ()), ())
-    before = _learn(rules, seat, seed, logs[:-1])
+    before = _lesson_from(rules, seat, seed, logs[:-1])
     seen = np.frombuffer(logs[-1], np.int64)
     seed = derive_seed(seed, "learning", seat, logs[-1])
     store, cards = sample_deal_starts(rules, seat, seen, CANDIDATES, seed)
@@ -89,8 +118,9 @@ def _learn(rules: Rules, seat: Seat, seed: int, logs: tuple[bytes, ...]) -> Less
     players = [player_for(before.model)] * rules.players
     weights = weigh_candidates(store, cards, seat, players, PLAYS_WEIGHED).weights
     [drawn] = resample(weights, 1, np.random.default_rng(seed))
-    deals = (*before.deals, decisions_in(starts, drawn, cards, seat))
-    return Lesson(fit_table(rules.players, seat, deals), deals)
+    deals = (*before.deals, ImaginedDeal(starts[[drawn]], cards))
+    decisions = tuple(deal.decisions(seat) for deal in deals)
+    return Lesson(fit_table(rules.players, seat, decisions), deals)
 
 
 def fit_table(players: int, watcher: Seat, deals: tuple[Decisions, ...]) -> TableModel:
