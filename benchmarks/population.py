@@ -1,4 +1,4 @@
-"""The figures of docs/population.md: how styles and strangers differ, their skill, and their speed.
+"""Measures how styles and strangers differ, their skill, and their speed.
 
 Name the parts to run, as in `python -m benchmarks.population speed`; by default all of them.
 """

@@ -216,6 +216,6 @@ def test_bad_parameters_are_refused_by_name(parameters, message):
 
 
 def test_the_manual_names_every_choice():
-    page = (ROOT / "docs" / "population.md").read_text()
-    choices = [*Feature, *Prospect, *Key, *RankRule, *Mood, *Pattern, *Cue]
-    assert [one for one in choices if f"`{one.name.lower()}`" not in page] == []
+    page = (ROOT / "docs" / "api.md").read_text()
+    choices = [Feature, Prospect, Key, RankRule, Mood, Pattern, Cue]
+    assert [one for one in choices if f":pyobject: {one.__name__}\n" not in page] == []

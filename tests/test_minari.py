@@ -197,7 +197,7 @@ def test_torchrl_loads_a_flat_data_set(cli, tmp_path, monkeypatch):
     assert len(buffer) == dataset.total_steps
     assert buffer.sample()["observation"].shape == (8, len(first))
 
-    # TorchRL 0.15 keeps only the shapes of what it has read. docs/datasets.md has this remedy.
+    # TorchRL 0.15 keeps only the shapes of what it has read. docs/data.md has this remedy.
     monkeypatch.setattr(TensorDict, "memmap_like", TensorDict.memmap)
     steps = load("mended")[:]
     for found, expected in [

@@ -171,8 +171,6 @@ def test_every_public_name_has_a_docstring_and_the_options_have_types():
 
 def test_the_docs_give_what_a_reader_needs_to_repeat_a_run():
     pages = {path.name: path.read_text() for path in (ROOT / "docs").glob("*.md")}
-    assert "GLOO_SOCKET_IFNAME=" in pages["learners.md"].split("torchrun --nnodes")[0]
-    assert (
-        "at commit 5808775" in pages["strength.md"]
-    )  # which, unlike a version, can be checked out
+    assert "GLOO_SOCKET_IFNAME=" in pages["training.md"].split("torchrun --nnodes")[0]
+    assert "at commit 5808775" in pages["results.md"]  # which, unlike a version, can be checked out
     assert not any("no test is timed" in text.lower() for text in pages.values())

@@ -1,4 +1,4 @@
-"""The README's code and each example, briefly, against the real libraries."""
+"""The manual's code and its limits, and each example, briefly, against the real libraries."""
 
 import importlib
 import json
@@ -84,6 +84,20 @@ def test_the_sb3_vector_matches_the_gymnasium_one(game, rules):
         for row in np.flatnonzero(dones):
             np.testing.assert_equal(infos[row]["terminal_observation"], info["final_obs"][row])
             assert infos[row]["TimeLimit.truncated"] == truncated[row]
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text().split()) for page in PAGES) <= 22_000
+    glossary = (ROOT / "docs/development.md").read_text().split("## Glossary")[1]
+    _heading, *words = re.findall(r"^\| (.+?) \|", glossary, re.MULTILINE)
+    assert 0 < sum(len(entry.split(",")) for entry in words) <= 50
+
+
+def test_the_readmes_figures_are_those_of_the_results_page():
+    figures = re.findall(r"\d+\.\d+(?:%|x| M\b)", (ROOT / "README.md").read_text())
+    results = (ROOT / "docs/results.md").read_text()
+    assert figures
+    assert [figure for figure in figures if figure not in results] == []
 
 
 @pytest.mark.program

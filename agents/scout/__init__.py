@@ -1,4 +1,4 @@
-"""`scout`: a lookahead that learns how its rivals play. docs/scout.md describes it.
+"""`scout`: a lookahead that learns how its rivals play. docs/searches.md describes it.
 
 features.py    what its model notices about a card, and about the position
 habits.py      the model: a rival's weights for those features, and the chances that they give
