@@ -153,7 +153,7 @@ def test_without_locks_a_folder_still_admits_one_run(monkeypatch, tmp_path):
 
     monkeypatch.setattr(fcntl, "flock", flock)
     for _ in range(2):
-        message = f"in use by process {os.getpid()} on .* remove .*in-use"
+        message = "in use by another process, which holds .*in-use"
         with locked(tmp_path), pytest.raises(InputError, match=message), locked(tmp_path):
             pass
 
