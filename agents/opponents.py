@@ -9,7 +9,7 @@ from typing import Any, TypeAlias
 from lingerstone.envs.batched.seating import Lineup, Pool
 from lingerstone.envs.core.bots import Bot, table_name
 from lingerstone.helpers.errors import InputError, brief, whole_number
-from lingerstone.helpers.seeds import derive_seed
+from lingerstone.helpers.seeds import derive_seed, is_list
 
 from .spec_text import split_table
 from .specs import Recipe, Spec, make_bot
@@ -53,7 +53,7 @@ def members_of(table: Table) -> list[Any]:
         raise InputError("a weighted pool cannot stand here; name one agent, or one for each seat")
     if isinstance(table, str):
         return split_table(table)
-    return list(table) if isinstance(table, list | tuple) else [table]
+    return list(table) if is_list(table) else [table]
 
 
 def specs_in(tables: Iterable[Table]) -> list[Any]:
@@ -66,7 +66,7 @@ def weighted(opponents: Opponents) -> list[tuple[Any, float]]:
     entries: list[tuple[Any, Any]]
     if isinstance(opponents, Mapping):
         entries = list(opponents.items())
-    elif isinstance(opponents, Sequence) and not isinstance(opponents, str):
+    elif is_list(opponents):
         entries = [(table, 1.0) for table in opponents]
     else:
         entries = [(opponents, 1.0)]
@@ -97,7 +97,7 @@ def is_pool(opponents: Opponents, players: int) -> bool:
     """
     if isinstance(opponents, Mapping):
         return True
-    if not isinstance(opponents, list | tuple):
+    if not is_list(opponents):
         return False
     has_a_table = any(len(members_of(member)) > 1 for member in opponents)
     return has_a_table or len(opponents) not in (1, players - 1)
@@ -126,7 +126,7 @@ def seat_opponents(opponents: Any, players: int) -> tuple[list[Pool], int | None
     """
     if opponents is None:
         return [], 0
-    if isinstance(opponents, list | tuple) and any(one is None for one in opponents):
+    if is_list(opponents) and any(one is None for one in opponents):
         if len(opponents) != players:
             raise InputError(f"opponents by seat need {players} entries, not {len(opponents)}")
         opponents = dict(enumerate(opponents))

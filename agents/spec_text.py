@@ -59,8 +59,16 @@ def rejoin_settings(parts: Iterable[str]) -> list[str]:
     for part in parts:
         follows_settings = bool(specs) and "=" in specs[-1]
         continues_them = re.match(rf"{_SETTING}|\d{{3}}$", part)
-        if follows_settings and continues_them and not existing_path(part):
+        if follows_settings and (continues_them or _is_open(specs[-1])) and not existing_path(part):
             specs[-1] += f",{part}"
         else:
             specs.append(part)
     return specs
+
+
+def _is_open(spec: str) -> bool:
+    """Whether the last value is a list or a quoted text that has not been closed."""
+    value = spec.rpartition("=")[2]
+    if value.startswith("["):
+        return value.count("[") > value.count("]")
+    return value.startswith(("'", '"')) and value.count(value[0]) == 1

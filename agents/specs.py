@@ -17,7 +17,7 @@ from lingerstone.envs.core.bots import Bot, table_name
 from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
-from lingerstone.helpers.seeds import checked_seed, derive_seed
+from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
@@ -145,7 +145,7 @@ def _means_told(rivals: Any) -> bool:
 def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
     """A bot for each member of a table. Members that are the same share one, and so one batch."""
     specs = split_table(rivals) if isinstance(rivals, str) else rivals
-    if not isinstance(specs, list | tuple):
+    if not is_list(specs):
         specs = [specs]
     if not specs:
         raise InputError("lookahead's rivals must name at least one agent")

@@ -12,10 +12,18 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, unknown
 from lingerstone.helpers.users_code import Reference, users_code
-from lingerstone.helpers.validation import read_value
+from lingerstone.helpers.yaml_files import read_argument
 
 # What `make_agent("module:name")` offers of the user's own object, besides `act`.
 PASSED_ON = ("act_batch", "initial_memory", "scores", "trained_against")
+
+
+def _read_for(parameter: inspect.Parameter | None, key: str, text: str) -> Any:
+    if parameter and parameter.annotation in (str, "str"):
+        return text
+    value = read_argument(key, text)
+    is_a_word = parameter and isinstance(parameter.default, str) and isinstance(value, bool)
+    return text if is_a_word else value  # as with `mode=off`, where the default is "on"
 
 
 class ImportedAgent(UsersBot):
@@ -38,15 +46,14 @@ class ImportedAgent(UsersBot):
         self._make(seed)
 
     def _read_arguments(self, texts: Mapping[str, str]) -> None:
-        """Numbers, true, false and none are read as such, unless the parameter is a `str`."""
+        """Numbers, flags, none and lists are read as such, unless the parameter is for text."""
         with users_code(f"cannot load the agent {self._spec}"):
             parameters = inspect.signature(self._found).parameters
         takes_any = any(one.kind == one.VAR_KEYWORD for one in parameters.values())
         for key, text in texts.items():
             if key not in parameters and not takes_any:
                 raise InputError(f"the agent {self._spec}: {unknown('argument', key, parameters)}")
-            wants_text = key in parameters and parameters[key].annotation in (str, "str")
-            self._arguments[key] = text if wants_text else read_value(text)
+            self._arguments[key] = _read_for(parameters.get(key), key, text)
         self._takes_seed = "seed" in parameters and "seed" not in texts
 
     def _make(self, seed: int) -> None:

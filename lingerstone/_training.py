@@ -147,7 +147,7 @@ def exploit(
         **options: Rule options, such as `players=5`.
     """
     objects = Objects()
-    names = objects.name_all_in(agent if isinstance(agent, list | tuple) else [agent])
+    names = objects.name_all_in(agent if is_list(agent) else [agent])
     if not all(isinstance(name, str) for name in names):
         raise InputError(f"{brief(agent)} is not an agent")
     attack = Attack(

@@ -37,8 +37,6 @@ def test_a_dry_run_of_a_shipped_config_reads_back_the_same(name, cli, tmp_path):
         'game: "rolling-stone"  # é\nsteps: "1,000,000"\nrules:\n  players: 05\n'
         "ppo:\n  learning_rate: .001\nselfplay:",
         CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
-        CLEAN.encode("utf-16"),
-        f"# café\n{CLEAN}".encode("cp1252"),
     ],
 )
 def test_a_config_reads_as_meant(tmp_path, content):
@@ -98,6 +96,8 @@ def test_overrides_and_inheritance(tmp_path, cli):
         pytest.param("game: " + "[" * 5000, "nested deeper", id="deep"),
         pytest.param("#" * 100_000, "larger than the limit", id="large"),
         (b"\x00\x01\x02", "not a text file"),
+        (CLEAN.encode("utf-16"), "mine.yaml is not UTF-8 text"),
+        (f"init: café\n{CLEAN}".encode("cp1252"), "mine.yaml is not UTF-8 text"),
     ],
 )
 def test_a_bad_config_is_explained_and_makes_no_folder(tmp_path, cli, content, message):

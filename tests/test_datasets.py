@@ -91,7 +91,7 @@ def test_files_as_people_save_them_decode_alike():
     lines = [
         json.dumps(json.loads(line), separators=(",", ":")).lower() for line in text.splitlines()
     ]
-    Path("saved.jsonl").write_text("\r\n\r\n".join(lines), "utf-16")
+    Path("saved.jsonl").write_text("\r\n\r\n".join(lines), "utf-8-sig")
     np.testing.assert_equal(whole("saved.jsonl"), whole("games.jsonl"))
     for name in ("records-v1.jsonl", "records-v2.jsonl"):
         actions = np.concatenate([lot["action"] for lot in read_arrays(DATA / name)])

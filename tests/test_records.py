@@ -51,12 +51,15 @@ def test_arrays_and_positions_hold_what_the_environment_gave():
     assert start("linger_longer").record().arrays().action_mask.shape == (0, 52)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig"])
 def test_files_read_as_people_save_them(tmp_path, encoding):
     records = [finished(seed=seed) for seed in range(2)]
     text = f"\r\n{records[0].to_json().lower()}\r\n  \r\n{records[1].to_json()}"
     (tmp_path / "games.jsonl").write_bytes(text.encode(encoding))
     assert list(read_records("games.jsonl")) == records
+    (tmp_path / "games.jsonl").write_bytes(text.encode("utf-16"))
+    with pytest.raises(ValueError, match="line 1: it is not UTF-8 text; save the file as UTF-8"):
+        list(read_records("games.jsonl"))
 
 
 def edited(change, **options):

@@ -87,7 +87,7 @@ class OneSeatGames:
             seeds = None
         else:
             seeds = seed_range(checked_seed(seed), len(self.rows))[rows]
-        each_options = options if isinstance(options, list) else [options]
+        each_options = options if is_list(options) else [options]
         if any(one and one.get("dealer") is not None for one in each_options):
             require_a_turn(self.rules, None)
         out = arena.reset(rows, seeds, options)

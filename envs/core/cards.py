@@ -2,7 +2,7 @@
 
 import operator
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Set
 from itertools import product
 from typing import Any
 
@@ -91,7 +91,7 @@ def split_cards(cards: Any) -> list[Any]:
     """The items of a sequence, or the words of a string such as `"AS, 10d q♥"`."""
     if isinstance(cards, str):
         return cards.replace(",", " ").split()
-    if not isinstance(cards, Iterable) or isinstance(cards, dict | set | frozenset):
+    if not isinstance(cards, Iterable) or isinstance(cards, Mapping | Set):
         raise InputError(f"expected a list of cards, not {brief(cards)}")
     return list(cards)
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
 
 from lingerstone.helpers.errors import InputError, brief
-from lingerstone.helpers.files import checked_path, create, encoding_of
+from lingerstone.helpers.files import checked_path, create
 
 from .record import Record
 
@@ -43,9 +43,9 @@ def numbered_lines(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
     """The lines of a file of records that are not blank, each with its number, from 1."""
     try:
         with open(checked_path(path), "rb") as raw:
-            first_bytes = raw.peek()
-            _refuse_other_kinds(path, first_bytes)
-            text = io.TextIOWrapper(raw, encoding_of(first_bytes), errors="surrogateescape")
+            _refuse_other_kinds(path, first_bytes=raw.peek())
+            # Bytes that are not text are let through, so that their own line is the one refused.
+            text = io.TextIOWrapper(raw, "utf-8-sig", errors="surrogateescape")
             for number in itertools.count(1):
                 line = _read_line(text, path, number)
                 if not line:
@@ -70,7 +70,7 @@ def _read_line(text: io.TextIOWrapper, path: str | PathLike[str], number: int) -
         if not line.isascii():
             line.encode()  # raises if the line had bytes that were not text
     except UnicodeError:
-        raise _bad_line(path, number, "it is not UTF-8 text") from None
+        raise _bad_line(path, number, "it is not UTF-8 text; save the file as UTF-8") from None
     if len(line) > MAX_LINE:
         raise _bad_line(path, number, f"it is longer than the limit of {MAX_LINE:,} characters")
     return line

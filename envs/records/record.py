@@ -117,7 +117,10 @@ class Record:
     def from_json(cls, line: str | bytes) -> "Record":
         """Read one line, and check it against the rules."""
         if isinstance(line, bytes | bytearray):
-            line = line.decode(errors="replace")
+            try:
+                line = line.decode()
+            except UnicodeError:
+                raise InputError("a record must be UTF-8 text") from None
         if not isinstance(line, str):
             raise InputError(f"a record is read from a line of text, not {brief(line)}")
         record = cls(**read_fields(line))

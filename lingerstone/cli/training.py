@@ -15,7 +15,7 @@ from lingerstone.agents.spec_text import rejoin_settings
 from lingerstone.helpers.files import shell_word
 from lingerstone.helpers.signals import Stopped
 from lingerstone.helpers.validation import read_number
-from lingerstone.helpers.yaml_files import parse_assignments
+from lingerstone.helpers.yaml_files import parse_assignments, parse_yaml
 from lingerstone.reporting.progress import tell
 from lingerstone.training.config import check_agents
 from lingerstone.training.config_checks import warn_of_ignored_settings
@@ -176,7 +176,7 @@ def _read_seeds(text: str) -> Any:
     """`3` is a number of seeds. `3,7` lists two, and `3,` lists one."""
     if "," not in text:
         return read_number(text)
-    return [read_number(seed) for seed in text.split(",") if seed]
+    return [read_number(seed) for seed in parse_yaml(f"[{text}]")]
 
 
 def _read_grid(entries: tuple[str, ...]) -> dict[str, list[Any]]:

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 from lingerstone.agents.spec_text import existing_path
 from lingerstone.agents.specs import FIRST_NAMES, Recipe, Spec, recipe_for
 from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.seeds import is_list
 
 from .results.stored import read_json
 from .results.sweep import SweepResults
@@ -43,14 +44,14 @@ class Method:
 
 def methods_from(given: Entrants) -> list[Method]:
     """Each point of a sweep is a method. All the other agents in a list make one together."""
-    if isinstance(given, Mapping | list | tuple) and not given:
+    if (isinstance(given, Mapping) or is_list(given)) and len(given) == 0:
         raise InputError(f"a suite needs an agent, not {brief(given)}")
     if isinstance(given, Mapping):
         return [method for name, runs in given.items() for method in _named(str(name), runs)]
 
     methods = []
     agents: list[Any] = []
-    for spec in given if isinstance(given, list | tuple) else [given]:
+    for spec in given if is_list(given) else [given]:
         folder = _sweep_folder(spec)
         if folder:
             methods += _methods_of_sweep(folder)

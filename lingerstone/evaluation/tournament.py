@@ -14,6 +14,7 @@ from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.runners import Runner
+from lingerstone.helpers.seeds import is_list
 
 from .measure import measure, seat_agents
 from .ratings import rate, why_no_ratings, wins_in_blocks
@@ -38,7 +39,7 @@ class _Played(NamedTuple):
 
 def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recipe]:
     """Return the entrants by name, once it is sure that all can play. A dict gives the names."""
-    if not isinstance(entrants, Mapping | list | tuple):
+    if not (isinstance(entrants, Mapping) or is_list(entrants)):
         raise InputError(f"a tournament takes a list or dict of agents, not {brief(entrants)}")
     specs = list(entrants.values() if isinstance(entrants, Mapping) else entrants)
     if not 2 <= len(specs) <= MAX_ENTRANTS:

@@ -5,7 +5,6 @@ only when it is complete. A failure or a signal removes the partial. `kill -9` l
 so whatever asks whether a folder is empty must overlook partials.
 """
 
-import codecs
 import contextlib
 import errno
 import itertools
@@ -34,16 +33,6 @@ def checked_path(given: object) -> Path:
     if not isinstance(given, str | bytes | os.PathLike) or "\0" in os.fsdecode(given):
         raise InputError(f"expected a path, not {brief(given)}")
     return Path(os.fsdecode(given))
-
-
-def encoding_of(start: bytes) -> str:
-    """The encoding of a text file that begins with these bytes.
-
-    Windows tools begin a file with a byte order mark, and some of them write UTF-16.
-    """
-    if start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return "utf-16"
-    return "utf-8-sig"
 
 
 def shell_word(text: object) -> str:

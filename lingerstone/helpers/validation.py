@@ -1,5 +1,7 @@
 """Pydantic, set up to read values as people type them and to explain refusals."""
 
+import contextlib
+import math
 import re
 from collections.abc import Mapping
 from decimal import Decimal, InvalidOperation
@@ -13,7 +15,14 @@ from .errors import InputError, brief, one_of, plain_name, unknown, whole_number
 _WITH_THOUSANDS_COMMAS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _MAX_EXPONENT = 30  # `1e999999999` is a few letters of text, but would be a gigantic `int`
 _MAX_PROBLEMS_SHOWN = 3
-_WORDS_FOR_VALUES = {"true": True, "false": False, "none": None, "null": None}
+_WORDS_FOR_VALUES = {
+    **dict.fromkeys(("true", "yes", "on"), True),
+    **dict.fromkeys(("false", "no", "off"), False),
+    **dict.fromkeys(("none", "null"), None),
+    ".inf": math.inf,
+    "-.inf": -math.inf,
+    ".nan": math.nan,
+}
 
 
 def read_number(value: Any) -> Any:
@@ -31,8 +40,10 @@ def read_number(value: Any) -> Any:
         number = Decimal(value)  # a float would round a large seed
     except InvalidOperation:
         return value
-    if not number.is_finite() or abs(number.adjusted()) >= _MAX_EXPONENT:
+    if not number.is_finite():
         return value
+    if abs(number.adjusted()) >= _MAX_EXPONENT:
+        return float(number)
     return int(number) if number == int(number) else float(number)
 
 
@@ -40,10 +51,18 @@ def read_value(text: str) -> Any:
     """An argument for a user's own code: the flag, `None` or number that it looks like, or text."""
     if text.lower() in _WORDS_FOR_VALUES:
         return _WORDS_FOR_VALUES[text.lower()]
-    value = read_number(text)
-    if isinstance(value, int) and "." in text:  # `2.0` is meant as a float
-        return float(value)
-    return value
+    if _WITH_THOUSANDS_COMMAS.fullmatch(text.lstrip("+-").partition(".")[0]):
+        raise InputError(
+            f"{brief(text)} could be one number or several; write a number without commas, a list "
+            "in [brackets], or text in quotes"
+        )
+    with contextlib.suppress(ValueError):
+        return int(text)
+    with contextlib.suppress(ValueError):
+        real = float(text)
+        is_whole = real.is_integer() and "." not in text  # `1e6` is, but `2.0` is meant as a float
+        return read_number(text) if is_whole else real
+    return text
 
 
 def real_number(name: str, value: Any, low: float, high: float) -> float:

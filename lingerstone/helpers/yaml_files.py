@@ -6,6 +6,8 @@ whatever lies under `arguments`, which goes straight to a user's class. There a 
 text, and any other is of the type that it looks like.
 """
 
+import itertools
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -13,31 +15,35 @@ from typing import Any
 import yaml
 
 from .errors import InputError, brief, plain_name
-from .files import encoding_of
 from .validation import read_value
 
-MAX_BYTES = 64 * 1024
+MAX_CHARACTERS = 64 * 1024
 MAX_DEPTH = 8
 ARGUMENTS = "arguments"
 USERS_KEYS = ("opponents", ARGUMENTS)  # under these, keys are the user's and stay as typed
 NULLS = ("", "~", "null", "none")
+NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+
+_LIST_OR_QUOTED = re.compile(r"\[.*\]|'.*'|\".*\"")
+_THOUSANDS_CUT_IN_TWO = re.compile(r"\d{1,3},0\d\d")  # `2,048` is never meant as 2 and 48
 
 
 def read_yaml(path: Path) -> dict[str, Any]:
     """The settings in a file. Every error names the file."""
     try:
-        with path.open("rb") as file:
-            content = file.read(MAX_BYTES + 1)
-        if len(content) > MAX_BYTES:
-            raise InputError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
-        # A wrong encoding can spoil only comments and paths, and a spoilt path is reported later.
-        settings = parse_yaml(content.decode(encoding_of(content), errors="replace"))
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_CHARACTERS + 1)
+        if len(text) > MAX_CHARACTERS:
+            raise InputError(f"it is larger than the limit of {MAX_CHARACTERS:,} characters")
+        settings = parse_yaml(text)
         if not isinstance(settings, dict):
             raise InputError(
                 "expected lines of the form `key: value`, such as `game: linger_longer`"
             )
     except OSError as error:
         raise InputError(f"cannot read {path}: {error.strerror}") from None
+    except UnicodeError:
+        raise InputError(f"{path} is not UTF-8 text; save it again in that encoding") from None
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     return settings
@@ -45,7 +51,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
 
 def parse_yaml(text: str, under: Sequence[str] = ()) -> Any:
     """The value that the text holds. `under` is the path of keys at which that value will go."""
-    text = text.replace("\N{NO-BREAK SPACE}", " ")  # as in text copied from a web page
+    text = text.replace(NO_BREAK_SPACE, " ")  # as in text copied from a web page
     try:
         _check_depth_and_aliases(text)
         root = yaml.compose(text, yaml.BaseLoader)
@@ -58,6 +64,19 @@ def parse_yaml(text: str, under: Sequence[str] = ()) -> Any:
     except (yaml.YAMLError, ValueError, OverflowError):  # the last two from escapes like \UFFFFFFFF
         raise InputError("not a text file") from None
     return None if root is None else _read_node(root, under)
+
+
+def read_argument(key: str, text: str) -> Any:
+    """The value of `key=text` in a spec such as `mine:Agent:sizes=[64,64],quick=no`.
+
+    It is read as it would be under `arguments`. But a path may hold any of YAML's signs, so only a
+    list or quoted text is parsed as YAML.
+    """
+    try:
+        is_yaml = _LIST_OR_QUOTED.fullmatch(text)
+        return parse_yaml(text, [ARGUMENTS]) if is_yaml else read_value(text)
+    except InputError as error:
+        raise InputError(f"{key}: {error}") from None
 
 
 def _check_depth_and_aliases(text: str) -> None:
@@ -78,7 +97,7 @@ def _read_node(node: yaml.Node, under: Sequence[str]) -> Any:
     if isinstance(node, yaml.ScalarNode):
         return _read_scalar(node, under)
     if isinstance(node, yaml.SequenceNode):
-        return [_read_node(item, under) for item in node.value]
+        return _read_list(node, under)
     return _read_mapping(node, under)
 
 
@@ -86,19 +105,35 @@ def _read_scalar(node: yaml.ScalarNode, under: Sequence[str]) -> Any:
     is_quoted = node.style is not None
     if not is_quoted and node.value.lower() in NULLS:
         return None
-    if ARGUMENTS in under:
+    if ARGUMENTS not in under:
+        return node.value.strip()
+    try:
         return node.value if is_quoted else read_value(node.value)
-    return node.value.strip()
+    except InputError as error:
+        raise InputError(f"{under[-1]}: {error}") from None
+
+
+def _read_list(node: yaml.Node, under: Sequence[str]) -> list[Any]:
+    for before, item in itertools.pairwise(node.value):
+        only_a_comma_between = item.start_mark.index == before.end_mark.index + 1
+        typed = f"{before.value},{item.value}"
+        if only_a_comma_between and _THOUSANDS_CUT_IN_TWO.fullmatch(typed):
+            raise InputError(f"commas part the items of a list, so write {typed} without its own")
+    return [_read_node(item, under) for item in node.value]
 
 
 def _read_mapping(node: yaml.Node, under: Sequence[str]) -> dict[str, Any]:
     settings: dict[str, Any] = {}
     for key_node, value_node in node.value:
         line = key_node.start_mark.line + 1
-        key = _read_node(key_node, under=())
-        if not isinstance(key, str):
-            raise InputError(f"line {line}: {brief(key)} cannot be a key")
-        key = _spelling_of(key, under)
+        if not isinstance(key_node, yaml.ScalarNode):
+            raise InputError(f"line {line}: a list or a mapping cannot be a key")
+        key = _spelling_of(key_node.value, under)
+        if ARGUMENTS in under and key.isdigit() and key_node.style is None:
+            raise InputError(
+                f"line {line}: the key {key} would arrive as text; put it in quotes, or if you "
+                "meant a list, put that in [brackets]"
+            )
         if key in settings:
             raise InputError(f"line {line}: the key {brief(key)} is repeated")
         settings[key] = _read_node(value_node, [*under, key])
@@ -139,7 +174,7 @@ def parse_assignments(assignments: Sequence[str]) -> dict[str, Any]:
 
 
 class _Quoted(str):
-    """Text that is written in quotes, so that it is not read back as a number or a flag."""
+    """Text that is written in quotes, so that it is not read back as a number, a flag or null."""
 
 
 class _Dumper(yaml.SafeDumper):
@@ -154,19 +189,21 @@ _Dumper.add_representer(_Quoted, _Dumper.represent_quoted)
 
 def to_yaml(settings: Any) -> str:
     """The settings as text that `parse_yaml` reads back."""
-    marked = _quote_arguments(settings, in_arguments=False)
-    return yaml.dump(marked, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    marked = _quote_text(settings, in_arguments=False)
+    text = yaml.dump(marked, Dumper=_Dumper, sort_keys=False, allow_unicode=True)
+    return text.replace(NO_BREAK_SPACE, r"\_")  # its escape, since it is always within quotes
 
 
-def _quote_arguments(value: Any, in_arguments: bool) -> Any:
-    """A copy in which every text under `arguments` is `_Quoted`."""
+def _quote_text(value: Any, in_arguments: bool) -> Any:
+    """A copy in which every text that could be taken for something else is `_Quoted`."""
     if isinstance(value, dict):
         return {
-            key: _quote_arguments(item, in_arguments or key == ARGUMENTS)
+            _quote_text(key, False): _quote_text(item, in_arguments or key == ARGUMENTS)
             for key, item in value.items()
         }
     if isinstance(value, list):
-        return [_quote_arguments(item, in_arguments) for item in value]
-    if isinstance(value, str) and in_arguments:
-        return _Quoted(value)
-    return value
+        return [_quote_text(item, in_arguments) for item in value]
+    if not isinstance(value, str):
+        return value
+    is_unclear = value.lower() in NULLS or value.isdigit() or NO_BREAK_SPACE in value
+    return _Quoted(value) if in_arguments or is_unclear else value

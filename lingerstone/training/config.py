@@ -13,6 +13,7 @@ from lingerstone.envs.games.rules import OPTION_NAMES, read_options
 from lingerstone.evaluation.measure import seat_agents
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.validation import require_version, validate
+from lingerstone.helpers.yaml_files import MAX_CHARACTERS, parse_yaml
 
 from .algorithms import LEARNERS
 from .config_checks import refuse_clashes
@@ -66,7 +67,10 @@ def make_config(
         if not resolved:
             config = config.model_copy(update={"network": network_to_train(config)})
             refuse_clashes(config)  # `init` may have brought a user's class
-        return _with_dependent_defaults(config)
+        config = _with_dependent_defaults(config)
+        if not resolved:
+            _require_same_when_stored(config)
+        return config
     except InputError as error:
         if where:
             error.args = (f"{where}: {error}",)
@@ -88,6 +92,15 @@ def _with_dependent_defaults(config: Config) -> Config:
     if not LEARNERS[config.algorithm].self_play and not config.opponents:
         defaults["opponents"] = ("basic",)
     return config.model_copy(update=defaults)
+
+
+def _require_same_when_stored(config: Config) -> None:
+    """A run is resumed from its `config.yaml`, and Python can give what no such file may hold."""
+    text = config.to_yaml()
+    if len(text) > MAX_CHARACTERS:
+        raise InputError(f"it is larger than the limit of {MAX_CHARACTERS:,} characters")
+    if make_config(parse_yaml(text), resolved=True) != config:
+        raise InputError("it would not read back the same; look for spaces at the ends of a name")
 
 
 def check_agents(config: Config) -> None:

@@ -11,7 +11,8 @@ from typing import Any
 from lingerstone import configs
 from lingerstone.envs.games.rules import before_new_preset
 from lingerstone.helpers.errors import InputError, plain_name, unknown
-from lingerstone.helpers.yaml_files import USERS_KEYS, key_path, read_yaml
+from lingerstone.helpers.seeds import is_list
+from lingerstone.helpers.yaml_files import ARGUMENTS, USERS_KEYS, key_path, read_yaml
 
 SHIPPED = Path(configs.__file__).parent
 MAX_PARENTS = 3  # that one file may extend
@@ -65,7 +66,7 @@ def _add_parents(
 ) -> dict[str, Any]:
     """Lay the settings of the file at `path` over those of the files that it extends."""
     parents = settings.pop("extends", None) or []
-    if not isinstance(parents, list):
+    if not is_list(parents):
         parents = [parents]
     if len(parents) > MAX_PARENTS or not all(isinstance(parent, str) for parent in parents):
         raise InputError(f"{path}: `extends` must name up to {MAX_PARENTS} config files")
@@ -113,8 +114,18 @@ def _merged(base: Any, changes: Any, game: object = None) -> Any:
     game = changes.get("game", base.get("game", game))
     merged = _still_inherited(base, changes, game)
     for key, value in changes.items():
-        merged[key] = _merged(merged.get(key), value, game)
+        if key == ARGUMENTS and value is not None:
+            merged[key] = _merged_arguments(merged.get(key), value)
+        else:
+            merged[key] = _merged(merged.get(key), value, game)
     return merged
+
+
+def _merged_arguments(base: Any, changes: Any) -> Any:
+    """The same for a user's arguments, among which null is a value and no key is special."""
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    return base | {key: _merged_arguments(base.get(key), value) for key, value in changes.items()}
 
 
 def _still_inherited(base: dict[str, Any], changes: dict[str, Any], game: object) -> dict[str, Any]:

@@ -21,6 +21,7 @@ from lingerstone.agents.opponents import members_of
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.users_bots import is_agent
 from lingerstone.helpers.errors import InputError, plain_name
+from lingerstone.helpers.seeds import is_list
 from lingerstone.helpers.users_code import Reference
 
 OBJECT_NAME = r"<[\w.-]+>"  # stands for something that cannot be imported, as in <Mine>
@@ -64,7 +65,7 @@ class Objects:
         """Turn settings given from Python into plain ones, and keep the objects found in them.
 
         An agent becomes a name such as `<Mine>`, a class becomes `package.module:Class`, a path
-        becomes text, and an array or tuple becomes a list. For `loss`, see `_name_loss`.
+        becomes text, and any other sequence a list. For `loss`, see `_name_loss`.
         """
         if not isinstance(value, Mapping):
             return self._named(value)
@@ -72,7 +73,7 @@ class Objects:
 
     def _name_setting(self, key: Any, value: Any) -> Any:
         """Whatever can be called is a loss if it comes under that key, alone or in a grid."""
-        if plain_name(key) == "loss" and isinstance(value, list | tuple):
+        if plain_name(key) == "loss" and is_list(value):
             return [self._name_setting(key, item) for item in value]
         if plain_name(key) == "loss" and callable(value):
             return self._name_loss(value)
@@ -83,7 +84,7 @@ class Objects:
             return os.fspath(value)
         if isinstance(value, Mapping):
             return {self._as_key(key): self._named(item) for key, item in value.items()}
-        if isinstance(value, list | tuple | range | np.ndarray):
+        if is_list(value):
             return [self._named(item) for item in value]
         if isinstance(value, np.generic):
             return value.item()

@@ -3,6 +3,7 @@
 `docs/training.md` says what each one means. `config.py` makes a `Config` from what users give.
 """
 
+import copy
 import functools
 import json
 import math
@@ -22,19 +23,18 @@ from lingerstone.agents.specs import FIRST_NAMES
 from lingerstone.envs.games.rules import GAMES, Rules, make_rules
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.helpers.errors import InputError, brief, plain_name
-from lingerstone.helpers.seeds import MAX_SEED
+from lingerstone.helpers.seeds import MAX_SEED, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import (
     Flag,
     Settings,
     choice,
     read_number,
-    read_value,
     real,
     whole,
 )
 from lingerstone.helpers.workers import MAX_WORKERS
-from lingerstone.helpers.yaml_files import to_yaml
+from lingerstone.helpers.yaml_files import read_argument, to_yaml
 
 from .algorithms import LEARNERS
 from .objects import OBJECT_NAME, Objects
@@ -46,7 +46,7 @@ MAX_ROLLOUT_DECISIONS = 2**20
 
 def _read_table(table: Any) -> str:
     """One agent, or a list with one for each seat, as a name such as `basic+counter+random`."""
-    specs = table if isinstance(table, list | tuple) else [table]
+    specs = table if is_list(table) else [table]
     if not specs or not all(isinstance(spec, str) and spec for spec in specs):
         raise InputError(f"must be an agent or a list of agents, not {brief(table)}")
     return "+".join(map(_usual_spelling, specs))
@@ -63,7 +63,7 @@ def _read_tables(value: Any) -> tuple[str, ...]:
         value = split_specs(value)
     if not value:
         return ()
-    if not isinstance(value, list | tuple):
+    if not is_list(value):
         raise InputError(f"must be an agent or a list of agents, not {brief(value)}")
     # YAML takes the comma of `[mine:Agent:a=1,b=2]` for the end of an item.
     return tuple(rejoin_settings(map(_read_table, value)))
@@ -90,7 +90,9 @@ def _read_loss(value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        name, _arguments = split_settings(value)
+        name, arguments = split_settings(value)
+        for key, text in arguments:
+            read_argument(key, text)  # to refuse it before a run begins
         if re.fullmatch(CLASS_NAME, name) or re.fullmatch(OBJECT_NAME, name):
             return value
     raise InputError(f"must be of the form package.module:function, not {brief(value)}")
@@ -100,9 +102,11 @@ def _read_arguments(value: Any) -> dict[str, Any]:
     """Keywords for a user's class. Agent files store them as JSON, so they must survive that."""
     try:
         keywords = {**(value or {})}
-        return json.loads(json.dumps(keywords, allow_nan=False))
+        if json.loads(json.dumps(keywords, allow_nan=False)) == keywords:
+            return copy.deepcopy(keywords)
     except (TypeError, ValueError):
-        raise InputError(f"must be names for numbers, text and lists, not {brief(value)}") from None
+        pass
+    raise InputError(f"must be names for finite numbers, text and lists, not {brief(value)}")
 
 
 Tables = Annotated[tuple[str, ...], pydantic.BeforeValidator(_read_tables)]
@@ -266,7 +270,7 @@ class Config(Settings):
     def loss_arguments(self) -> dict[str, Any]:
         """The keywords that follow its name, as in `mynet:my_loss:weight=0.1`."""
         _name, pairs = split_settings(self.loss or "")
-        return {key: read_value(text) for key, text in pairs}
+        return {key: read_argument(key, text) for key, text in pairs}
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as plain data, under the keys that users type."""
