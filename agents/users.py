@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.users_bots import UsersBot, identity_of_code, is_agent
 from lingerstone.envs.core.view import View
@@ -93,7 +94,7 @@ class ImportedAgent(UsersBot):
         twin._make(seed)
         return twin
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
+    def identity(self, rules: Rules) -> Identity:
         code = identity_of_code(self._found if self._is_factory else type(self._found))
         arguments = [f"{key}={value!r}" for key, value in sorted(self._arguments.items())]
-        return (",".join([code, *arguments]),)
+        return Identity((",".join([code, *arguments]),), self.name)

@@ -11,7 +11,6 @@ from helpers import GAMES, ROOT, TINY_RUN
 import lingerstone
 from benchmarks.population import positions
 from lingerstone import InputError, make_style
-from lingerstone.agents.identity import has_met, is_on_record
 from lingerstone.agents.population.layout import Cue, Feature, Mood, Pattern, Prospect
 from lingerstone.agents.population.styles import NETWORKS_FILE
 from lingerstone.agents.scripted.habits import RankRule
@@ -19,6 +18,7 @@ from lingerstone.agents.scripted.suit_keys import Key
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.kernels import ask_policy
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.meetings import has_met, is_on_record
 
 RULES = make_rules("rolling_stone")
 HIGH = {"lead": {"rank": 1}, "follow": {"rank": 1}}
@@ -118,7 +118,7 @@ def test_a_large_pool_is_drawn_by_its_weights_and_stays_in_the_kernel():
 def test_a_style_goes_to_workers():
     high = make_style("high", **HIGH, noise=0.1)
     copy = pickle.loads(pickle.dumps(high))
-    assert copy.fingerprint(RULES) == high.fingerprint(RULES)
+    assert copy.identity(RULES) == high.identity(RULES)
     agents = [high, make_style("low", **LOW), "basic"]
     here, there = (
         lingerstone.tournament(agents, "linger_longer", deals=20, workers=workers)
@@ -139,7 +139,7 @@ def test_a_style_is_known_by_its_parameters():
     style = make_style("mine", lead={"rank": 1, "length": 0.5})
     renamed = make_style("yours", "Weighted", lead={"Length": "0.5", "rank": 1.0, "trump": 0})
     namesake = make_style("mine", lead={"rank": 1, "length": 0.6})
-    assert style.fingerprint(RULES) == renamed.fingerprint(RULES) != namesake.fingerprint(RULES)
+    assert style.identity(RULES) == renamed.identity(RULES) != namesake.identity(RULES)
     bot = make_bot(Trained(style))
     assert has_met(bot, renamed, RULES)
     assert not has_met(bot, namesake, RULES)

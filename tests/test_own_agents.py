@@ -497,8 +497,8 @@ def test_a_table_given_for_one_seat_is_refused_in_those_words():
     ],
 )
 def test_trained_against_is_read_like_any_other_spec(declared, met, on_record):
-    from lingerstone.agents.identity import is_on_record
     from lingerstone.agents.specs import make_bot
+    from lingerstone.evaluation.meetings import is_on_record
 
     agent = Together()
     agent.trained_against = declared

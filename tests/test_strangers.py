@@ -14,13 +14,13 @@ from scipy.stats import chi2_contingency, chisquare
 import lingerstone
 from benchmarks.population import agreement_of, positions, strangers_of
 from lingerstone import Game, InputError, Views, make_agent
-from lingerstone.agents.identity import has_met, is_on_record
 from lingerstone.agents.population.labels import styles_drawn, styles_of
 from lingerstone.agents.population.styles import FAMILIES
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.bots import UNLABELLED
 from lingerstone.envs.core.kernels import ask_policy
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.meetings import has_met, is_on_record
 
 RULES = make_rules("rolling_stone")
 SERIES = {"deals": 8, "scoring": "win"}

@@ -12,8 +12,8 @@ import numpy as np
 
 from lingerstone.agents.neural.pretrained import generalist_for
 from lingerstone.agents.search.agent import Searcher, SearchResult
-from lingerstone.envs.core.bots import TrainingRecord
 from lingerstone.envs.core.events import SeenDeal
+from lingerstone.envs.core.identity import TrainingRecord
 from lingerstone.envs.core.scores import Belief, Habit, Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS

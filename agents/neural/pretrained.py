@@ -4,7 +4,8 @@ import dataclasses
 import functools
 from pathlib import Path
 
-from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress, TrainingRecord
+from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
+from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import FACTS, Rules
@@ -88,11 +89,8 @@ class PretrainedAgent(BuiltInAgent):
         notes = self.at_table(rules).check_fit(rules)
         return [f"{note}; {_available(self._kind)}" for note in notes]
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        return self.at_table(rules).identities(rules)
-
-    def fingerprint(self, rules: Rules) -> object:
-        return self.at_table(rules).fingerprint(rules)
+    def identity(self, rules: Rules) -> Identity:
+        return self.at_table(rules).identity(rules)
 
     def training_record(self, rules: Rules) -> TrainingRecord:
         return self.at_table(rules).training_record(rules)

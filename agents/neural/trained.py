@@ -10,10 +10,10 @@ from lingerstone.envs.core.bots import (
     Bot,
     BuiltInAgent,
     PolicyAddress,
-    TrainingRecord,
     require_turn,
 )
 from lingerstone.envs.core.features import row_size, slot_count
+from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
@@ -62,12 +62,9 @@ class _FromFile(Bot):
         ]
         return [f"{self.name} was trained with {', '.join(changes)}"]
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
+    def identity(self, rules: Rules) -> Identity:
         """A network is the same opponent at any temperature."""
-        return (self._identity,)
-
-    def fingerprint(self, rules: Rules) -> object:
-        return self._identity, self.temperature
+        return Identity((self._identity,), f"temperature {float(self.temperature)}")
 
     def training_record(self, rules: Rules) -> TrainingRecord:
         return TrainingRecord(self.trained_against, self._met)

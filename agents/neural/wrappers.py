@@ -12,10 +12,10 @@ from lingerstone.envs.core.bots import (
     NO_CARD,
     Advice,
     BuiltInAgent,
-    TrainingRecord,
     Turns,
     require_turn,
 )
+from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.memory import Memory, is_tensor, join_rows, take_rows
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.users_bots import declared_training_record
@@ -100,11 +100,11 @@ class LogitsAgent(BuiltInAgent):
         """Internal: as `Bot.temperature_at`."""
         return self.temperature
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
+    def identity(self, rules: Rules) -> Identity:
         """Internal: a network is known by its weights."""
         parameters = self.module.named_parameters()
         weights = {name: one.detach().float().cpu().numpy() for name, one in parameters}
-        return (identity_of_weights(weights),)
+        return Identity((identity_of_weights(weights),), f"{self.name} at {self.temperature}")
 
     def training_record(self, rules: Rules) -> TrainingRecord | None:
         """Internal: known only if the user has set `trained_against`."""

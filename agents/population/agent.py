@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import numpy as np
 
 from lingerstone.envs.core.bots import Bot, BuiltInAgent, Occupants, PolicyAddress
+from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.core.view import View
@@ -45,8 +46,8 @@ class StyleAgent(BuiltInAgent):
         self.styles: tuple[str, ...] = (name,)
         self._share_mixed = 0.0
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        return self.styles
+    def identity(self, rules: Rules) -> Identity:
+        return Identity(self.styles, self.name)
 
     def check_fit(self, rules: Rules) -> list[str]:
         records_of(self.styles, rules.game, self._share_mixed)  # refuses a game with no weights

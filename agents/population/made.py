@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
+from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.engine.state import MAX_DEALS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, one_of, whole_number
@@ -45,11 +46,8 @@ class MadeStyle(BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return style_card.addresses(self.records)
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        return (self._identity,)
-
-    def fingerprint(self, rules: Rules) -> object:
-        return self._identity
+    def identity(self, rules: Rules) -> Identity:
+        return Identity((self._identity,))
 
 
 def _is_plain(records: np.ndarray) -> bool:

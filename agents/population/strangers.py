@@ -8,6 +8,7 @@ import numpy as np
 import pydantic
 
 from lingerstone.envs.core.bots import Bot, BuiltInAgent, Occupants, PolicyAddress
+from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.core.view import View
@@ -139,8 +140,8 @@ class Strangers(BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return generator.stranger_card.addresses(self._crowd)
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        return tuple(map(family_identity, self.families))
+    def identity(self, rules: Rules) -> Identity:
+        return Identity(tuple(map(family_identity, self.families)), self.name)
 
     def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
         return _occupants(generator.drawn_labels(self._crowd, *checked_seats(seeds, seats)))

@@ -13,7 +13,8 @@ from lingerstone.agents.search.lookahead import (
     LookaheadSettings,
     Tuning,
 )
-from lingerstone.envs.core.bots import TrainingRecord, Turns
+from lingerstone.envs.core.bots import Turns
+from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
@@ -49,8 +50,8 @@ class Scout(LookaheadSearch):
         given = {"samples": samples} if samples else {}
         super().__init__(name, None, None, LookaheadSettings(**given), seed)
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        return ("scout",)
+    def identity(self, rules: Rules) -> Identity:
+        return Identity(("scout",), self.name)
 
     def training_record(self, rules: Rules) -> TrainingRecord:
         """Its prior met the first of these, and its network the others."""

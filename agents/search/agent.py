@@ -9,6 +9,7 @@ import numpy as np
 
 from lingerstone.envs.core.bots import NO_CARD, BuiltInAgent, Turns, require_turn
 from lingerstone.envs.core.events import SeenDeal, last_deal, seen_deals
+from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.view import View
@@ -68,9 +69,9 @@ class Searcher(BuiltInAgent):
     def reads_earlier_deals(self, rules: Rules) -> bool:
         return False
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
+    def identity(self, rules: Rules) -> Identity:
         """A search is the same opponent on any budget."""
-        return (self.kind,)
+        return Identity((self.kind,), self.name)
 
     def scores(self, view: View) -> Scores:
         """Each legal card's chance to win the deal, or under card scorings its mean payoff."""

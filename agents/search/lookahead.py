@@ -23,11 +23,11 @@ from lingerstone.envs.core.bots import (
     NO_CARD,
     Bot,
     BuiltInAgent,
-    TrainingRecord,
     Turns,
     refuse_if_untold,
     require_turn,
 )
+from lingerstone.envs.core.identity import Identity, TrainingRecord, identity_of, training_record_of
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.seen import hide_the_match
@@ -137,17 +137,15 @@ class LookaheadSearch(BuiltInAgent):
             notes = [*notes, f"{self.name} is informed: it is told how its rivals play"]
         return notes
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
+    def identity(self, rules: Rules) -> Identity:
         """Internal: it is the same opponent on any budget."""
-        return ("lookahead", *(self._policy.identities(rules) if self._policy else ()))
-
-    def fingerprint(self, rules: Rules) -> object:
-        """Internal: two policies may have one name."""
-        return self.name, *(bot.fingerprint(rules) for bot in self._bots_given())
+        policy = identity_of(self._policy, rules).players if self._policy else ()
+        given = [identity_of(bot, rules) for bot in self._bots_given()]  # two may have one name
+        return Identity(("lookahead", *policy), f"{self.name} of {given}")
 
     def training_record(self, rules: Rules) -> TrainingRecord | None:
         """Internal: that of its policy."""
-        return self._policy_at(rules).training_record(rules)
+        return training_record_of(self._policy_at(rules), rules)
 
     def reads_earlier_deals(self, rules: Rules) -> bool:
         """Internal: only for the sake of its policy or its rivals."""

@@ -61,18 +61,6 @@ class Advice(NamedTuple):
     memory: Memory
 
 
-class TrainingRecord(NamedTuple):
-    """The opponents that an agent says that it has trained against.
-
-    Attributes:
-        opponents: As they were given: specs, or any table or pool of them.
-        identities: What `Bot.identities` gave for them at the time, if that was stored.
-    """
-
-    opponents: Any = ()
-    identities: tuple[str, ...] | None = None
-
-
 class Occupants(NamedTuple):
     """Who really sits in some seats, where a bot plays each episode as one of many players.
 
@@ -169,18 +157,6 @@ class Bot(ABC):
         """Internal: the bot to seat after a seeded reset. Most are the same as before."""
         return self
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        """Internal: all that it may play as, in words that do not depend on how it was named."""
-        return (self.name,)
-
-    def fingerprint(self, rules: Rules) -> object:
-        """Internal: a value that is equal for two bots that are sure to play alike."""
-        return self.name
-
-    def training_record(self, rules: Rules) -> TrainingRecord | None:
-        """Internal: whom it has trained against, or None if that is not known."""
-        return None
-
     def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
         """Internal: whom it plays as in an arena, given `[n]` episodes' seeds and `[n]` seats."""
         return Occupants.alike(len(seeds))
@@ -256,10 +232,6 @@ class BuiltInAgent(Bot):
         scores = self.scores  # type: ignore[attr-defined]
         found = scores(view, memory) if self.has_memory else scores(view)
         return {card: float(found[card]) for card in view.legal}
-
-    def training_record(self, rules: Rules) -> TrainingRecord | None:
-        """Internal: most of our agents have not trained at all."""
-        return TrainingRecord()
 
     def _choose_in_views(self, views: Views, memory: Memory) -> tuple[np.ndarray, Memory]:
         store = self._store_for(views)

@@ -16,8 +16,9 @@ from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief
 
 from .agents import AgentError
-from .bots import NO_CARD, Bot, BuiltInAgent, TrainingRecord, Turns
+from .bots import NO_CARD, Bot, BuiltInAgent, Turns
 from .cards import card_id, names
+from .identity import Identity, TrainingRecord, identity_of
 from .memory import (
     Memory,
     join_rows,
@@ -118,9 +119,9 @@ class UsersBot(Bot):
     def check_fit(self, rules: Rules) -> list[str]:
         return self._agent.check_fit(rules) if isinstance(self._agent, Bot) else []
 
-    def identities(self, rules: Rules) -> tuple[str, ...]:
-        inherited = self._agent.identities(rules) if isinstance(self._agent, Bot) else ()
-        return (identity_of_code(type(self._agent)), *inherited)
+    def identity(self, rules: Rules) -> Identity:
+        inherited = identity_of(self._agent, rules).players if isinstance(self._agent, Bot) else ()
+        return Identity((identity_of_code(type(self._agent)), *inherited), self.name)
 
     def training_record(self, rules: Rules) -> TrainingRecord | None:
         return declared_training_record(self._agent)

@@ -4,7 +4,6 @@ from collections.abc import Callable
 
 import numpy as np
 
-from lingerstone.agents.identity import has_met
 from lingerstone.agents.opponents import Opponents, is_pool, make_pool, make_table, pool_name
 from lingerstone.agents.specs import Spec, make_bot
 from lingerstone.envs.batched.seating import Lineup, Pool, bots_in
@@ -17,6 +16,7 @@ from lingerstone.helpers.seeds import checked_seed, derive_seed
 
 from .duplicate import USUAL_CONDITIONS, Conditions, Played, checked_deals, play_deals
 from .intervals import estimate_mean, estimate_share, too_few
+from .meetings import has_met
 from .results.comparison import Comparison
 from .results.estimate import Estimate
 from .results.evaluation import Result

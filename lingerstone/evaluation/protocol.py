@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
-from lingerstone.agents.identity import has_met, is_on_record
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import StyleAgent
 from lingerstone.agents.population.styles import BY_NAME, names_in
@@ -21,6 +20,7 @@ from lingerstone.envs.games.rules import Rules
 from .duplicate import Played
 from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import Strata
+from .meetings import has_met, is_on_record
 from .results.series_suite import SeriesSuiteResults
 from .results.suite import SuiteResults
 

@@ -10,7 +10,6 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.agents.identity import has_met
 from lingerstone.agents.neural.pretrained import PretrainedAgent
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.strangers import Strangers
@@ -29,6 +28,7 @@ from .intervals import (
     pooled_share,
     share_across_tables,
 )
+from .meetings import has_met
 from .protocol import STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
 from .results.series_suite import (
     DEALS_IN_A_SERIES,

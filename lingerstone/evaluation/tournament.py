@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.agents.specs import Recipe, recipe_for
+from lingerstone.envs.core.identity import identity_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.jobs import Job
@@ -50,9 +51,9 @@ def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recip
         return dict(zip(map(str, entrants), recipes, strict=True))
 
     names = [bot.name for bot in bots]
-    fingerprints = [bot.fingerprint(rules) for bot in bots]
-    for name, fingerprint in zip(names, fingerprints, strict=True):
-        if names.count(name) > 1 or fingerprints.count(fingerprint) > 1:
+    identities = [identity_of(bot, rules) for bot in bots]
+    for name, identity in zip(names, identities, strict=True):
+        if names.count(name) > 1 or identities.count(identity) > 1:
             raise InputError(
                 f"the agent {name} is entered twice; from Python, a dict can give each a name"
             )

@@ -10,11 +10,12 @@ from pathlib import Path
 
 import numpy as np
 
-from lingerstone.agents.identity import identities_of_names
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
 from lingerstone.agents.neural.trained import agent_from, load_agent
 from lingerstone.envs.batched.seating import require_a_turn
+from lingerstone.envs.core.identity import identity_of
 from lingerstone.evaluation.measure import measure
+from lingerstone.evaluation.meetings import identities_of_names
 from lingerstone.evaluation.results.evaluation import Result
 from lingerstone.evaluation.results.report import training_report
 from lingerstone.evaluation.results.stored import versions
@@ -155,7 +156,7 @@ class _Run:
             if lineup.weight > 0:
                 for opponent in lineup.agents.values():
                     names.append(opponent.name)
-                    identities += opponent.identities(self._rules)
+                    identities += identity_of(opponent, self._rules).players
         progress.trained_against = list(dict.fromkeys(names))
         progress.met = list(dict.fromkeys(identities))
 

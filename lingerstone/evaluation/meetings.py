@@ -1,9 +1,7 @@
 """Whether an agent has trained against an opponent, however either of them was named.
 
-Each bot has *identities*: the name of a built-in agent, a style, a stranger or a family of
-strangers; a digest of a network's weights or of a made style's parameters; or `module:name` for a
-user's code. A run stores those of its opponents. Where only their specs are known, the identities
-are worked out from those.
+A run stores the *players* of its opponents' identities, as `envs/core/identity.py` describes them.
+Where only their specs are known, the players are worked out from those.
 
 A family's strangers include near copies of its named styles. So an agent that has trained against
 them all counts as having met those styles, and each single stranger of the family too.
@@ -13,17 +11,17 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lingerstone.envs.core.bots import Bot, TrainingRecord
+from lingerstone.agents.neural.files import read_agent_file
+from lingerstone.agents.population.made import PLAIN_STYLE
+from lingerstone.agents.population.strangers import family_identity
+from lingerstone.agents.population.styles import BY_NAME, FAMILIES, Family, Style, family_of
+from lingerstone.agents.spec_text import split_settings, split_specs, split_table
+from lingerstone.agents.specs import BUILT_IN, is_built_in, make_bot, network_file
+from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.identity import TrainingRecord, identity_of, training_record_of
 from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, plain_name
-
-from .neural.files import read_agent_file
-from .population.made import PLAIN_STYLE
-from .population.strangers import family_identity
-from .population.styles import BY_NAME, FAMILIES, Family, Style, family_of
-from .spec_text import split_settings, split_specs, split_table
-from .specs import BUILT_IN, is_built_in, make_bot, network_file
 
 _FAMILY_IDENTITIES = frozenset(map(family_identity, FAMILIES))
 _STRANGERS_PREFIXES = {f"stranger:{family.key}": family for family in FAMILIES}
@@ -31,15 +29,15 @@ _STRANGERS_PREFIXES = {f"stranger:{family.key}": family for family in FAMILIES}
 
 def has_met(bot: Bot, opponent: Bot, rules: Rules) -> bool:
     """Whether the bot is known to have trained against this opponent."""
-    record = bot.training_record(rules)
+    record = training_record_of(bot, rules)
     if record is None:
         return False
-    if record.identities is None:
+    if record.players is None:
         names = [os.path.normpath(one) for one in _specs(record.opponents) if isinstance(one, str)]
         if os.path.normpath(opponent.name) in names:
             return True
     met = _identities_in(record, rules)
-    return bool(met) and any(_is_among(identity, met) for identity in opponent.identities(rules))
+    return bool(met) and any(_is_among(one, met) for one in identity_of(opponent, rules).players)
 
 
 def _is_among(identity: str, met: set[str]) -> bool:
@@ -65,7 +63,7 @@ def is_on_record(bot: Bot, rules: Rules) -> bool:
     We do not if any opponent was a user's own code, which could be playing as anybody inside.
     Nor do we if one was made by `make_style` from the parts that test styles are made of.
     """
-    record = bot.training_record(rules)
+    record = training_record_of(bot, rules)
     return record is not None and all(map(_is_recognised, _identities_in(record, rules)))
 
 
@@ -77,8 +75,8 @@ def _is_recognised(identity: str) -> bool:
 
 
 def _identities_in(record: TrainingRecord, rules: Rules) -> set[str]:
-    if record.identities is not None:
-        return set(record.identities)
+    if record.players is not None:
+        return set(record.players)
     return set(identities_of_names(record.opponents, rules))
 
 
@@ -92,7 +90,7 @@ def identities_of_names(opponents: Any, rules: Rules) -> list[str]:
         if isinstance(spec, str):
             found += _identities_of_name(spec, rules)
         else:
-            found += as_bot(spec).identities(rules)
+            found += identity_of(as_bot(spec), rules).players
     return found
 
 
@@ -104,7 +102,7 @@ def _identities_of_name(spec: str, rules: Rules) -> Iterable[str]:
         if not is_built_in(head):
             return [head]
         if plain_name(head) in ("population", "strangers", "stranger"):
-            return make_bot(spec).identities(rules)
+            return identity_of(make_bot(spec), rules).players
         return [plain_name(head)]
     except InputError:
         return [spec]
