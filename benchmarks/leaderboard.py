@@ -29,8 +29,8 @@ from .timing import GAMES
 CEILING = "lookahead:rivals=told"
 RECURRENT = "examples/recurrent_agent.safetensors:class=examples.recurrent_agent:Net"
 LABELS = {
-    CEILING: f"*The ceiling, informed:* `{CEILING}`",
-    RECURRENT: "[The recurrent baseline](recurrent.md#predicting-the-rivals)",
+    CEILING: "*The ceiling, informed*",
+    RECURRENT: "[The recurrent baseline](#examples)",
 }
 COMPARED = [
     ("scout", "adaptive"),

@@ -1,24 +1,86 @@
 """The manual's site. Any warning, such as a broken link, fails `make docs`."""
 
+import dataclasses
+import importlib
+import inspect
+import pkgutil
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
 
+import pydantic
 from sphinx.util import logging
 
 import lingerstone
+from lingerstone.evaluation import results
+from lingerstone.training.settings import Config
 
 project, release = "Lingerstone", lingerstone.__version__
-extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon"]
+extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
 html_theme, html_title, html_show_copyright = "furo", "Lingerstone", False
 myst_heading_anchors = 3
+myst_enable_extensions = ["substitution"]
+add_module_names, toc_object_entries_show_parents = False, "hide"
 default_role = "code"  # docstrings quote with single backticks, as Markdown does
 napoleon_use_ivar = True
 autodoc_member_order, autodoc_typehints = "bysource", "none"
 autodoc_inherit_docstrings = False
 autodoc_class_signature = "separated"
 BUILT_BY_USERS = ("TorchAgent", "SB3Agent")
+
+
+def config_rows(section: type[pydantic.BaseModel], prefix: str = "") -> Iterator[str]:
+    """A row for each key, with the meaning that `Attributes:` gives it in its class's docstring."""
+    entries = re.findall(r"^    (\w+): (.*(?:\n {8}.*)*)", inspect.getdoc(section), re.MULTILINE)
+    meanings = {name: " ".join(text.split()) for name, text in entries}
+    for name, field in section.model_fields.items():
+        key = prefix + (field.alias or name)
+        if isinstance(field.default, pydantic.BaseModel):
+            yield from config_rows(type(field.default), f"{key}.")
+        elif name in meanings:
+            yield f"| `{key}` | {shown_default(field)} | {meanings[name]} |"
+        else:
+            raise ValueError(f"the docstring of {section.__name__} does not say what {name} means")
+
+
+def shown_default(field: Any) -> str:
+    default = field.get_default(call_default_factory=True)
+    if field.is_required():
+        return "required"
+    if default in (None, (), {}):
+        return "none"
+    return ", ".join(default) if isinstance(default, tuple) else str(default).lower()
+
+
+def result_classes() -> Iterator[str]:
+    """The path of each dataclass that results are made of, apart from the public ones."""
+    for found in pkgutil.iter_modules(results.__path__, f"{results.__name__}."):
+        for name, thing in vars(importlib.import_module(found.name)).items():
+            is_defined_here = dataclasses.is_dataclass(thing) and thing.__module__ == found.name
+            if is_defined_here and not name.startswith("_") and name not in lingerstone.__all__:
+                yield f"{found.name}.{name}"
+
+
+def autodoc(directive: str, paths: Any, *options: str) -> str:
+    lines = [line for path in paths for line in (f".. {directive}:: {path}", *options, "")]
+    return "\n".join(["```{eval-rst}", *lines, "```"])
+
+
+def public(is_wanted: Any) -> list[str]:
+    names = [name for name in lingerstone.__all__ if is_wanted(getattr(lingerstone, name))]
+    return [f"lingerstone.{name}" for name in names]
+
+
+myst_substitutions = {  # what api.md takes from the source
+    "functions": autodoc("autofunction", public(inspect.isfunction)),
+    "classes": autodoc(
+        "autoclass", public(inspect.isclass), "   :members:", "   :inherited-members:"
+    ),
+    "config_keys": "\n".join(["| Key | Default | Meaning |", "|-|-|-|", *config_rows(Config)]),
+    "result_fields": autodoc("autoclass", result_classes(), "   :show-inheritance:"),
+}
 
 
 def skip(_app: Any, _what: str, name: str, member: Any, skipped: bool, _options: Any) -> bool:

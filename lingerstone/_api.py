@@ -43,9 +43,12 @@ def make_env(
 
     Args:
         game: `linger_longer` or `rolling_stone`.
-        render_mode: What `render()` gives.
-        illegal: What an illegal card does.
-        eliminate: When a player who is out leaves `env.agents`.
+        render_mode: `ansi` returns text, `human` prints it after every step, and `rgb_array`
+            returns a picture 1024 pixels wide and 736 high.
+        illegal: What an illegal card does: `raise`, `forfeit` or `random`.
+        eliminate: When a player who is out leaves `env.agents`: `at_end` of the episode, or, in a
+            single deal, `immediately`. It is then paid at once, and a later forfeit by another
+            player does not undo that.
         render_view: Whose cards are drawn face up: everybody's, the mover's, or one seat's.
         **rules: Rule options, such as `players=5`.
     """
@@ -77,9 +80,11 @@ def make_batch(
             `[None, "basic", None, "counter"]` gives those seats to agents or pools. Anything else
             is read as for Gymnasium, and leaves you one seat, drawn for each episode.
         skip_forced: Play a seat's only legal card without asking, so every step is a decision.
+            If a game ends before you have had a choice, it is dealt again, and you never see it.
         autoreset: Deal a finished game again in the step that ends it.
         keep_records: Keep each game's history, for `record` and `views`.
-        threads: Split large batches over this many. Results do not depend on it.
+        threads: Split the games over up to this many, with at least 1,024 for each. Results do not
+            depend on it. Threads of your own may also share a batch, and their calls take turns.
         **rules: Rule options, such as `players=5`.
     """
     skip_forced = flag("skip_forced", skip_forced)

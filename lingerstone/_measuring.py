@@ -187,7 +187,9 @@ def suite(
             against newly generated strangers.
         compare: Anything that `agent` may be, to play the same deals and be compared with it.
         opponents: Your own test split: one agent, a list of agents or tables, or under protocol 2
-            a dict of weights.
+            a dict of weights. Under protocol 1 each entry gets a table, as a test style does. Under
+            protocol 2 each of the score's series draws from the entries. At a mixed table, each
+            seat draws an entry, and takes the agent that the entry has at its place.
         out: A new folder for the results and a plot; by default one under `runs/`. Given the
             folder of the same suite that was stopped, it goes on from there.
         deals: The deals, or under protocol 2 the series, at each named test style's table. The

@@ -135,7 +135,7 @@ def exploit(
     Args:
         agent: A spec or an object.
         game: `linger_longer` or `rolling_stone`.
-        steps: Decisions to train a response on. Playouts ask the agent for 7 times as many.
+        steps: Decisions to train a response on. Playouts ask the agent for 6 times as many.
         deals: To measure the responses on. Playouts take as many of them as they can afford.
         seed: Fixes the training and the deals.
         method: `ppo` trains a response, from the agent's weights if it is a network with no

@@ -86,7 +86,15 @@ class CardEnv(AECEnv):
         return self.action_spaces[self._known(agent)]
 
     def reset(self, seed: int | None = None, options: dict[str, Any] | None = None) -> None:
-        """Begin an episode. `options` may give `dealer`, `deck`, `decks`, `hands` or `position`."""
+        """Begin an episode.
+
+        Args:
+            seed: Fixes whatever the options do not.
+            options: `dealer` is the seat that deals first. Give at most one of the others. `deck`
+                is the first deal's, top card first, and `decks` has one for each deal of a match.
+                `position` is a `Game` with the same rules. `hands` goes with any other arguments
+                of `make_position`. PettingZoo requires that unknown options be ignored.
+        """
         leader = self._deal(seed, options)
         self.agents = self.possible_agents.copy()
         self.rewards = self._zeros.copy()
@@ -178,7 +186,10 @@ class CardEnv(AECEnv):
         return game.view(self._seats[self._known(self.agent_selection if agent is None else agent)])
 
     def state(self) -> np.ndarray:
-        """int8: seat 0's observation, 52 for each hand, and each card's place in the stock."""
+        """int8: seat 0's observation, 52 for each hand, and each card's place in the stock.
+
+        The top card's place is 1, and a card that is not in the stock has 0.
+        """
         return self.game.store.observe_everything()[0]
 
     def record(self) -> Record:

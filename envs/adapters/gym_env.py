@@ -24,7 +24,10 @@ from .one_seat_face import OneSeatFace
 class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
     """What `gymnasium.make` gives. A step plays your card, and the opponents' up to your next turn.
 
-    An observation is `{"observation": int8[size], "action_mask": int8[52]}`.
+    An observation is `{"observation": int8[size], "action_mask": int8[52]}`, and an info has your
+    `seat`, and whether your card was `illegal`. The ids are `lingerstone/LingerLonger-v0` and
+    `lingerstone/RollingStone-v0`. Beside the rule options, `make` takes `opponents`, `seat`,
+    `illegal`, `max_episode_steps`, `render_mode` and `render_view`, as `make_sb3_env` does.
 
     Attributes:
         rules: The table's rules.
@@ -91,7 +94,11 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[Observation, dict[str, Any]]:
-        """Begin an episode. `options` may give `dealer`, `deck`, `decks`, `hands` or `position`."""
+        """Begin an episode, with `options` as for `CardEnv.reset`.
+
+        From a position, you get the seat that is to move. If you have a fixed `seat`, the opponents
+        play up to your turn, and a new episode is dealt if the deal ends before that.
+        """
         games = self._games
         out = self._out
         with games.arena.lock:

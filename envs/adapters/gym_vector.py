@@ -28,6 +28,9 @@ _METHODS = ("action_masks", "state", "opponent_names", "record", "render", "view
 class OneSeatVectorEnv(VectorFace, VectorEnv):
     """What `gymnasium.make_vec` gives: `n` games like `OneSeatEnv`'s, with `[n, ...]` arrays.
 
+    `make_vec` takes the keywords of `make_sb3_env`, but for `seed`. It also takes `autoreset_mode`,
+    which is `NextStep` by default, or `SameStep` or `Disabled`.
+
     Attributes:
         rules: The rules, which all the games share.
     """

@@ -14,6 +14,8 @@ class Agent(Protocol):
     """An agent that is asked for one card at a time, at every one of its turns.
 
     It may also have a `name` for reports, and `scores(view)`, a number for each legal card id.
+    `trained_against` lists the opponents that it has met, as any spec, table or pool. If it has
+    `initial_memory(n)`, then `act` takes a memory too, and returns the next one beside its card.
     """
 
     def act(self, view: View) -> int | str:

@@ -59,7 +59,10 @@ class Scores(dict[int, float]):
 
     Attributes:
         errors: From a search, each score's standard error; infinite under two playouts.
-        value: From a trained network, its critic's value of the position to this seat.
+        value: From a trained network, its critic's value of the position to this seat. For a single
+            deal under `pot` or `win` scoring, that is the chance of winning, less any discount in
+            training. Otherwise it is the payoff, scaled as rewards were in training. It is `None`
+            for `pretrained`, which has no critic.
         beliefs: For each other seat, a `Belief` from `adaptive`, or a `Forecast` from `scout`.
     """
 

@@ -7,8 +7,13 @@ The evidence is a list of steps `(kind, holder, value)`, in the order that they 
     LACK    none of the holder's unseen cards was of the suit `value`
     HOLD    at least one of them was
 
-A hand's *shape* is how many unseen cards of each suit it has. The number of ways to explain a
-holder's steps depends only on that shape, which makes three passes enough:
+A hand's *shape* is how many unseen cards of each suit it has. Take any one hand of that shape, and
+the cards that its holder has shown. Each of them must have come by a different arrival, and a *way*
+is a matching of the cards with the arrivals that agrees with every step. So if a seat lacks hearts
+and later plays one, only the ways in which it drew that heart in between are counted.
+
+The number of ways depends only on the shape, and `count_ways` brings it through each kind of step.
+That makes three passes enough, and no sample is ever rejected:
 
 1. Go forward through the steps, counting the ways for each holder to have each shape.
 2. Draw the holders' final shapes, weighted by those ways and by the ways to share out the unseen
@@ -16,7 +21,9 @@ holder's steps depends only on that shape, which makes three passes enough:
 3. Go backward through the steps, choosing which card came with each arrival.
 
 A *table* has a number for each shape of one size. It is indexed by the clubs, diamonds and hearts,
-since the size then gives the spades. docs/searching.md has the full argument.
+since the size then gives the spades.
+
+Everybody knows which cards went into a reshuffled stock, so each such stock is a pack of its own.
 """
 
 from typing import Any, TypeAlias

@@ -104,7 +104,7 @@ def train(
     help="Play each card out with AGENT in every seat; or train a response; or try both.",
 )
 @number_option(
-    "--steps", 1, MAX_STEPS, 4_000_000, "Decisions to train on. Playouts ask for 25 times as many."
+    "--steps", 1, MAX_STEPS, 4_000_000, "Decisions to train on. Playouts ask for 6 times as many."
 )
 @out_option
 @measuring_options

@@ -37,8 +37,18 @@ def read_arrays(
         teacher: An agent whose `scores` to add for every row of a file of records.
 
     Yields:
-        A dict of `observation`, `action_mask`, `action`, `seat`, `agent`, `episode`, `deal`,
-        `reward`, `returns`, `terminated`, `truncated`, `ending`, `forced`, and perhaps `scores`.
+        A dict of these arrays. None holds Python objects, so `np.savez` can store them.
+
+        - `observation` and `action_mask`, int8: what the seat saw before it played.
+        - `action`, int64: the card.
+        - `seat`, int64, and `agent`, text: who played it.
+        - `episode` and `deal`, int64: their numbers in the file and in the match, from 0.
+        - `reward`, float32: what the seat earned until its next play, or until the end.
+        - `returns`, float32: what it earned from this play to the end.
+        - `terminated` and `truncated`, bool: set on each seat's last row of such an episode.
+        - `ending`, text: `finished`, `truncated`, `forfeited` or `unfinished`.
+        - `forced`, bool: there was only one legal card.
+        - `scores`, float32 `[n, 52]`, if a teacher gave them: NaN for a card that has none.
     """
     file = checked_path(path)
     rows = whole_number("rows", rows, 1, MAX_CHUNK_ROWS)

@@ -38,7 +38,7 @@ def export_minari(
 ) -> Any:
     """Store one agent's side of a file of records in Minari, as our Gymnasium environment gives it.
 
-    The data set appears whole, or not at all.
+    The data set appears whole or not at all, under `MINARI_DATASETS_PATH` or else `~/.minari`.
 
     Args:
         path: Records that share their rules. Those in which the agent never plays are left out.

@@ -1,6 +1,7 @@
 """Every setting of an experiment, with its default and its limits.
 
-`docs/training.md` says what each one means. `config.py` makes a `Config` from what users give.
+The API reference takes each key's meaning from its class's docstring. `config.py` makes a `Config`
+from what users give.
 """
 
 import copy
@@ -117,7 +118,19 @@ Arguments = Annotated[Any, pydantic.PlainValidator(_read_arguments)]
 
 
 class Network(Settings):
-    """The network to train: ours, or else the user's class, whose key in a config is `class`."""
+    """The network to train: ours, or else the user's class, whose key in a config is `class`.
+
+    Attributes:
+        width: The units for each suit in our network.
+        layers: How many layers our network has.
+        temperature: How the saved agent plays: 0 takes the likeliest card, and 1 samples as in
+            training.
+        name: A network of your own, as `package.module:Class`, or in Python the class itself. A
+            new one drops any `network.arguments` that the config inherits.
+        arguments: The keywords to make it with: numbers, text and lists. A class among them
+            arrives as the text `module:Class`.
+        history: How many of the latest plays your network sees, up to 4,096.
+    """
 
     width: Annotated[int, whole(2, MAX_WIDTH)] = 48
     layers: Annotated[int, whole(1, MAX_LAYERS)] = 1
@@ -136,7 +149,25 @@ class Network(Settings):
 
 
 class Ppo(Settings):
-    """The settings of PPO, which both learners use."""
+    """The settings of PPO, which both learners use.
+
+    Attributes:
+        games: How many are played at once.
+        rollout: The decisions in each game between updates. Its product with `ppo.games` may be
+            up to 1,048,576.
+        minibatch: The decisions in each gradient step.
+        sequence: For a network with memory, the most decisions of one seat that the gradient flows
+            through. Each call of `forward` has about `minibatch / sequence` rows, so a shorter
+            sequence is quicker.
+        epochs: Passes over each rollout. Fresh games are cheap, so one is enough.
+        learning_rate: At the start. It falls linearly to 0.
+        gamma: The discount from each decision to the same seat's next.
+        gae_lambda: From 0 for one-step errors, to 1 for whole returns.
+        clip: How far the ratio of a card's new probability to its old one may move from 1.
+        entropy: The weight of the entropy bonus.
+        value_weight: The weight of the critic's loss.
+        max_gradient: The norm to which the gradient is clipped.
+    """
 
     games: Annotated[int, whole(1, 65_536)] = 512
     rollout: Annotated[int, whole(2, 4096)] = 64
@@ -153,7 +184,19 @@ class Ppo(Settings):
 
 
 class SelfPlay(Settings):
-    """What the critic sees in self-play, and who takes seats beside the policy."""
+    """What the critic sees in self-play, and who takes seats beside the policy.
+
+    Attributes:
+        critic: `own_hand`, or `all_hands` to let the critic see hidden cards, which is slower. The
+            policy never sees them.
+        opponent_share: The chance that a seat goes to one of `opponents`. One seat is always the
+            policy's. A seat that draws a table takes the agent at its own distance to the left of
+            that seat.
+        draw: With `seat`, each seat draws who takes it. With `table`, one draw settles them all.
+        snapshot_share: The chance that a seat goes to a past copy of the policy.
+        snapshots: How many past copies are kept.
+        snapshot_every: The updates between one copy and the next.
+    """
 
     critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
     opponent_share: Annotated[float, real(0, 1)] = 0
@@ -164,7 +207,16 @@ class SelfPlay(Settings):
 
 
 class Validation(Settings):
-    """The measurements during training, which draw the learning curves and choose the weights."""
+    """The measurements during training, which draw the learning curves and choose the weights.
+
+    Attributes:
+        times: How often the agent is measured after the start. With 0, a run has no curves, keeps
+            its last weights, and writes its agent only when training ends.
+        deals: How many it plays against each table of `opponents` and of `evaluation.against`. A
+            pool of more than 8 tables shares this many out by weight, and has one curve.
+        keep: `best` keeps the weights that did best against `opponents`, or against `basic` if
+            there are none. `last` keeps the last.
+    """
 
     times: Annotated[int, whole(0, 1000)] = 10
     deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 500
@@ -172,7 +224,13 @@ class Validation(Settings):
 
 
 class Evaluation(Settings):
-    """The measurement of the finished agent."""
+    """The measurement of the finished agent.
+
+    Attributes:
+        against: The agents or tables that it plays, each in turn.
+        deals: How many it plays against each.
+        seed: Chooses the deals.
+    """
 
     against: Tables = tuple(SCRIPTED)
     deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 5000
@@ -184,6 +242,25 @@ class Config(Settings):
 
     The fields hold only names. Get the agents from `opponent_pool` and `table`, and the user's
     code from `network_class` and `loss_code`, since those also know about the objects.
+
+    Attributes:
+        version: The config's format.
+        game: `linger_longer` or `rolling_stone`.
+        rules: The rule options. A new `rules.preset` resets the inherited options that presets
+            govern.
+        algorithm: The learner: `maskable_ppo` or `selfplay`.
+        opponents: A pool to train against, which replaces an inherited pool whole. Without one,
+            MaskablePPO plays `basic`. Paths are relative to the current folder.
+        init: An agent to start from: `pretrained`, `generalist`, a run folder or an agent file. The
+            run takes its weights, its network's size or class, and its list of opponents met, but
+            not its temperature. `pretrained` has no critic, so lower `ppo.learning_rate` for it.
+        loss: In self-play, a function or a module's class whose terms are added to PPO's loss.
+        steps: The decisions to train on, rounded up to whole rollouts.
+        seed: Fixes the first weights, and the deals of training and validation.
+        device: `auto`, `cpu` or `cuda`.
+        threads: torch's CPU threads.
+        workers: The processes that share a self-play run.
+        keep_snapshots: Save the agent at each validation, as `snapshots/<steps>.safetensors`.
     """
 
     version: Annotated[int, whole(1, VERSION)] = VERSION

@@ -1,4 +1,4 @@
-"""The config's `loss`: a user's terms, which self-play adds to PPO's. See docs/recurrent.md."""
+"""The config's `loss`: a user's terms, which self-play adds to PPO's. See docs/training.md."""
 
 import functools
 import inspect
@@ -26,7 +26,24 @@ CALL = "(outputs, batch, network)"
 class LossBatch(Mapping[str, Any]):
     """A minibatch as a user's loss gets it. `batch.hands` is the same as `batch["hands"]`.
 
-    Its actions and its mask are in card ids, whichever network played.
+    Its actions and its mask are in card ids, whichever network played. Its tensors are on the
+    network's device.
+
+    Attributes:
+        observation: int8 `[n, size]`: what the seat saw. `history` and `new_plays` are there too,
+            if the network takes them.
+        action_mask: bool `[n, 52]`: the legal cards.
+        actions: int64 `[n]`: the card that was played.
+        log_probs: float32 `[n]`: its log probability at the time.
+        advantages: float32 `[n]`, normalised over the whole rollout.
+        returns: float32 `[n]`: the critic's targets.
+        hands: A label, int8 `[n, players, 52]`: every hand, going left from the seat's own.
+        rivals: A label, int64 `[n, players - 1]`: who sat in each other seat, going left, as an
+            index into `rival_names`.
+        rival_names: `self`, `snapshot`, and then the config's `opponents` in order. `population`
+            stands there for each of its styles, and `strangers` for each of its families.
+        next_row: Only with memory, int64 `[n]`: the row of the seat's next decision in the same
+            sequence, or -1. The new plays of that row's `history` are what the rivals played next.
     """
 
     def __init__(self, model: Model, minibatch: Minibatch, rival_names: tuple[str, ...]) -> None:
