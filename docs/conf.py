@@ -14,21 +14,25 @@ import pydantic
 from sphinx.util import logging
 
 import lingerstone
+import lingerstone.cli
 from lingerstone.evaluation import results
 from lingerstone.training.settings import Config
 
 project, release = "Lingerstone", lingerstone.__version__
 extensions = ["myst_parser", "sphinx.ext.autodoc", "sphinx.ext.napoleon", "sphinx_click"]
 html_theme, html_title, html_show_copyright = "furo", "Lingerstone", False
+html_static_path, html_css_files = ["style.css"], ["style.css"]
 myst_heading_anchors = 3
 myst_enable_extensions = ["substitution"]
 add_module_names, toc_object_entries_show_parents = False, "hide"
+python_use_unqualified_type_names = True
 default_role = "code"  # docstrings quote with single backticks, as Markdown does
 napoleon_use_ivar = True
 autodoc_member_order, autodoc_typehints = "bysource", "none"
 autodoc_inherit_docstrings = False
 autodoc_class_signature = "separated"
-BUILT_BY_USERS = ("TorchAgent", "SB3Agent")
+lingerstone.cli.lingerstone.context_settings["show_default"] = True
+BUILT_BY_USERS = ("TorchAgent", "SB3Agent", "Lookahead")
 
 
 def config_rows(section: type[pydantic.BaseModel], prefix: str = "") -> Iterator[str]:
