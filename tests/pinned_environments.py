@@ -11,6 +11,7 @@ import json
 import random
 import tempfile
 import warnings
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -203,7 +204,8 @@ def commands(game, options):
             with contextlib.redirect_stdout(io.StringIO()) as out, contextlib.suppress(SystemExit):
                 main(arguments)
             yield arguments[0] == "replay" and out.getvalue()
-        yield Path(path).read_text()
+        records = lingerstone.read_records(path)  # which have since come to name their subject
+        yield "".join(f"{replace(record, subject=None).to_json()}\n" for record in records)
 
 
 def named(spec):

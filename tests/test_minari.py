@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import gymnasium
@@ -11,7 +12,8 @@ import pytest
 from helpers import GYM_IDS, child_environment
 
 from lingerstone import InputError, Record, collect, export_minari, read_records, write_records
-from lingerstone.datasets.seats import SeatFinder
+from lingerstone.datasets import minari_export
+from lingerstone.datasets.seats import agents_seat
 
 
 @pytest.fixture(autouse=True)
@@ -50,7 +52,7 @@ def test_minari_loads_one_seats_episodes_with_their_environment(cli):
     again = cli("collect", *flags, "--out", "b.jsonl", "--minari", "cards/basic-v0", status=2)
     assert "already" in again.err and not Path("b.jsonl").exists()
     for number, name in enumerate(["os:system", "random:Mine", "search:samples=1+mine:Mine+basic"]):
-        write_records(f"{number}.jsonl", Record.of(record.replay(), ["me", *[name] * 3]))
+        write_records(f"{number}.jsonl", Record.of(record.replay(), ["me", *[name] * 3], 0))
         with pytest.raises(InputError, match="say which opponents"):
             export_minari(f"{number}.jsonl", "cards/named-v0")
 
@@ -85,29 +87,45 @@ def test_the_user_of_a_gymnasium_environment_is_followed():
     assert dataset.env_spec.kwargs["opponents"] == "counter"
 
 
-def test_an_agent_that_shares_its_name_is_followed_only_where_that_is_certain():
-    def follow(records, agent=None):
-        finder = SeatFinder(records[0], agent)
-        return [finder.seat_in(record) for record in records]
+@pytest.mark.parametrize("against", ["random", "random+basic+counter"])
+def test_any_lines_of_a_file_in_any_order_give_the_agents_games(against):
+    records = records_of("basic", against, 6)
+    write_records("some.jsonl", [records[number] for number in (1, 5, 3, 2)])
+    dataset = export_minari("some.jsonl", "some-v0")
+    assert seats_in(dataset) == [1, 1, 3, 2]
+    assert dataset.storage.metadata["algorithm_name"] == "basic"
+    assert dataset.env_spec.kwargs["opponents"] == against
 
-    shared = records_of("basic", "random+basic+counter", 3)
-    assert follow(shared + shared) == [0, 1, 2, 0, 1, 2]
-    assert follow(records_of("basic", None, 5)) == [0, 1, 2, 3, 0]
-    with pytest.raises(InputError, match="several seats"):
-        follow([shared[0], shared[2]])
 
-    without_its_start = records_of("counter", "random", 4)[2:]
-    assert follow(without_its_start, "counter") == [2, 3]
-    with pytest.warns(UserWarning, match="give agent='counter'"):
-        follow(without_its_start)
+def test_a_record_with_no_subject_gives_a_seat_only_where_that_is_certain():
+    def follow(against, agent=None):
+        records = [replace(one, subject=None) for one in records_of("basic", against, 4)[1:]]
+        return [agents_seat(record, agent, index) for index, record in enumerate(records)]
+
+    assert follow("random", "basic") == [1, 2, 3]
+    assert follow(None) == [0, 1, 2]  # every seat is its own
+    with pytest.raises(InputError, match=r"does not say which .* `agent=`, .* `seat=`"):
+        follow("random")
+    with pytest.raises(InputError, match="several of the seats"):
+        follow("random+basic+counter", "basic")
+
+
+def test_records_of_very_many_tables_give_a_pool_of_some_of_them(monkeypatch):
+    monkeypatch.setattr(minari_export, "MAX_TABLES", 5)
+    dataset = export_minari(collect("basic", "rolling_stone", 12, "a.jsonl", "strangers"), "a-v0")
+    pool = dataset.env_spec.kwargs["opponents"]
+    names = {name for record in read_records("a.jsonl") for name in record.seats}
+    assert dataset.total_episodes == 12 and len(pool) == 5
+    assert {name for table in pool for name in table.split("+")} < names - {"basic"}
+    dataset.recover_environment().reset(seed=0)
 
 
 def test_a_refused_export_leaves_nothing():
     write_records(
         "two.jsonl", records_of("counter", "random", 2) + records_of("basic", "random", 2)
     )
-    with pytest.raises(InputError, match="record 3: 'counter' has no seat"):
-        export_minari("two.jsonl", "two-v0")
+    with pytest.raises(InputError, match="record 3: 'counter' has none of the seats"):
+        export_minari("two.jsonl", "two-v0", agent="counter")
     with pytest.raises(InputError, match="not both"):
         export_minari("two.jsonl", "two-v0", seat=0, agent="basic")
     assert not list(Path("minari").iterdir())

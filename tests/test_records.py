@@ -105,7 +105,7 @@ RESHUFFLING = {"players": 7, "reshuffle": True}
             lambda: edited(lambda record, _: record["result"].update(totals=[9, 9, 9, 9])),
             "the result should be",
         ),
-        (lambda: edited(lambda record, _: record.update(version=3)), "version 3 is newer"),
+        (lambda: edited(lambda record, _: record.update(version=4)), "version 4 is newer"),
         (lambda: edited(lambda record, _: record.update(seats=[])), "4 seat names"),
         (lambda: finished().to_json()[:200], "cut off"),
         (lambda: '{"version": 1, "version": 1}', "repeated"),

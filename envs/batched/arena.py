@@ -406,12 +406,12 @@ class Arena:
             raise InputError(f"game {row} has not finished an episode yet")
         return Game.on(self.store.extract(row, self.finals if finished else None))
 
-    def record(self, row: int, finished: bool = False) -> Record:
+    def record(self, row: int, finished: bool = False, subject: int | None = None) -> Record:
         """The record of that same game, with the names of its players."""
         with self.lock:
             game = self.game(row, finished)
             [names] = self.roster.seat_names(*self._tables(np.array([int(row)]), finished))
-            return Record.of(game, names)
+            return Record.of(game, names, subject)
 
     def _tables(self, rows: np.ndarray, finished: bool) -> tuple[np.ndarray, np.ndarray]:
         """The number of the agent in each seat, `[k, players]`, and each episode's seed, `[k]`."""

@@ -36,7 +36,8 @@ from lingerstone.helpers.validation import (
 
 # A record is written in the oldest version that can hold it, so that old releases can read it.
 FIRST_VERSION = 1
-VERSION = 2  # the first deal may begin from a position
+WITH_POSITION = 2  # the first deal may begin from a position
+VERSION = 3  # it may say which seat is the subject's
 
 _Seat = Annotated[int, whole(0, MAX_PLAYERS - 1)]
 
@@ -71,6 +72,7 @@ class _StoredRecord(Settings):
     game: str
     rules: dict[str, Any]
     seats: tuple[str, ...]
+    subject: _Seat | None = None
     deals: tuple[_StoredDeal, ...]
     result: _StoredResult
 
@@ -83,10 +85,13 @@ def read_fields(line: str) -> dict[str, Any]:
     rules = _cached_rules(stored.game, json.dumps(stored.rules))
     if len(stored.seats) != rules.players or not stored.deals:
         raise InputError(f"a record needs {rules.players} seat names and at least one deal")
+    if stored.subject is not None and stored.subject >= rules.players:
+        raise InputError(f"there is no seat {stored.subject} to be the subject's")
     deals = [_read_deal(rules, deal, number) for number, deal in enumerate(stored.deals, 1)]
     return {
         "rules": rules,
         "seats": stored.seats,
+        "subject": stored.subject,
         "deals": tuple(deals),
         "ending": stored.result.ending,
         "winners": tuple(sorted(stored.result.winners)),
@@ -157,18 +162,20 @@ def write_fields(
     ending: str,
     winners: tuple[int, ...],
     totals: tuple[float, ...],
+    subject: int | None,
 ) -> str:
     """The line for a `Record` with these fields. arrays.py relies on the order of its keys."""
-    return json.dumps(
-        {
-            "version": VERSION if deals[0].setup else FIRST_VERSION,
-            "game": rules.game,
-            "rules": rules.options,
-            "seats": seats,
-            "deals": [_write_deal(rules, deal) for deal in deals],
-            "result": {"ending": ending, "winners": winners, "totals": totals},
-        }
-    )
+    stored: dict[str, Any] = {
+        "version": WITH_POSITION if deals[0].setup else FIRST_VERSION,
+        "game": rules.game,
+        "rules": rules.options,
+        "seats": seats,
+    }
+    if subject is not None:
+        stored |= {"version": VERSION, "subject": subject}
+    stored["deals"] = [_write_deal(rules, deal) for deal in deals]
+    stored["result"] = {"ending": ending, "winners": winners, "totals": totals}
+    return json.dumps(stored)
 
 
 def _write_deal(rules: Rules, deal: RecordedDeal) -> dict[str, Any]:

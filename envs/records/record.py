@@ -12,7 +12,7 @@ from lingerstone.envs.core.game import Game, Stacking
 from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine import news
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.errors import InputError, brief, whole_number
 from lingerstone.helpers.seeds import is_list
 
 from .decoding import TOTALS_TOLERANCE, decode_numbers
@@ -56,6 +56,8 @@ class Record:
         ending: `finished`, `truncated`, `forfeited` or `unfinished`.
         winners: The seats that won the episode.
         totals: Each seat's payoffs.
+        subject: The seat of the agent whose games these are, in a record from `collect`,
+            `evaluate` or `play`. Otherwise it is None.
     """
 
     rules: Rules
@@ -64,9 +66,12 @@ class Record:
     ending: str
     winners: tuple[int, ...]
     totals: tuple[float, ...]
+    subject: int | None = None
 
     @classmethod
-    def of(cls, game: Game, seats: Sequence[str] | None = None) -> "Record":
+    def of(
+        cls, game: Game, seats: Sequence[str] | None = None, subject: int | None = None
+    ) -> "Record":
         """The record of a game so far, with a name for whoever sat in each seat."""
         if not isinstance(game, Game):
             raise InputError(f"a record is made of a Game, such as env.game, not {brief(game)}")
@@ -76,7 +81,15 @@ class Record:
         if not is_list(seats) or len(seats) != players:
             raise InputError(f"{players} players need {players} seat names, not {brief(seats)}")
         seat_names = tuple(str(name) for name in seats)
-        return cls(game.rules, seat_names, game.deals, game.ending, game.winners, game.totals)
+        if subject is not None:
+            subject = whole_number("subject", subject, 0, players - 1)
+        result = game.ending, game.winners, game.totals
+        return cls(game.rules, seat_names, game.deals, *result, subject)
+
+    @property
+    def plays(self) -> int:
+        """How many cards were played, in all its deals."""
+        return sum(len(deal.plays) for deal in self.deals)
 
     def replay(self) -> Game:
         """The game at the end of the record. Raises ValueError where it breaks the rules."""
@@ -110,7 +123,7 @@ class Record:
     def to_json(self) -> str:
         """The record as one line of JSON, with no newline at its end."""
         return write_fields(
-            self.rules, self.seats, self.deals, self.ending, self.winners, self.totals
+            self.rules, self.seats, self.deals, self.ending, self.winners, self.totals, self.subject
         )
 
     @classmethod

@@ -83,6 +83,5 @@ def collect(
         tell(f"Wrote {episodes:,} {noun} to {out}")
 
     if minari is not None:
-        name = next(lingerstone.read_records(out)).seats[0]  # it has seat 0 in the first episode
-        lingerstone.export_minari(out, minari, opponents=against, agent=name, flat=flat)
+        lingerstone.export_minari(out, minari, opponents=against, flat=flat)
         tell(f"Stored them in Minari as {minari}")

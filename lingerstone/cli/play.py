@@ -75,7 +75,7 @@ def play(
         except (InputError, OSError) as error:
             failure = error  # the game so far is still worth its record
         if write:
-            write(Record.of(played, seat_names))
+            write(Record.of(played, seat_names, subject=seat))
     # Nothing is printed until the record is safe, since the terminal may have been closed.
     if left_early:
         click.echo("\nYou leave the table.")

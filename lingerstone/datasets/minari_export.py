@@ -1,6 +1,7 @@
 """One agent's side of a file of records, as a Minari data set."""
 
 import itertools
+import random
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
@@ -21,7 +22,9 @@ from lingerstone.helpers.errors import InputError, brief, flag, whole_number
 
 from .flat import FlatObservation, flatten
 from .minari_writer import dataset_writer, free_folder_for
-from .seats import SeatFinder, names_from
+from .seats import agents_seat, names_from
+
+MAX_TABLES = 1000  # in the pool of a recovered environment
 
 # A name, and perhaps settings whose values are plain words or numbers.
 _PLAIN_SPEC = re.compile(r"(?P<name>\w+)(:\w+=[\w.]+(,\w+=[\w.]+)*)?")
@@ -45,9 +48,10 @@ def export_minari(
         dataset_id: A new id, such as `cards/search-v0`.
         seat: Take this seat of every record, whoever has it, instead of following one agent.
         opponents: Specs for `recover_environment()`; by default the tables that the records name.
-            Those must be built-in agents, so that no name in a file is ever imported.
-        agent: The name to follow from seat to seat. By default it is the user of the environment
-            that made the records, or else seat 0 of the first record, as `collect` seats its agent.
+            Those must be built-in agents, so that no name in a file is ever imported. If they
+            name over 1,000, as against `strangers`, it is those of 1,000 records drawn at random.
+        agent: The name to follow from seat to seat. By default each record gives the seat of its
+            `subject`, or of the user of the environment that made it.
         flat: Make each observation one float32 vector that ends with the action mask, in a `Box`.
 
     Returns:
@@ -69,13 +73,13 @@ def export_minari(
     # Without a table given, the opponents are known only at the end. Any will do for the spaces.
     env = _environment(rules, given_table or "random", seat, flat)
     agents_seen: Counter[str] = Counter()
-    tables_seen: Counter[str] = Counter()
+    tables: list[str] = []
 
     def episodes() -> Iterator[Any]:
         for record, own_seat in _with_seats(path, first, records, seat, agent):
             name, *others = names_from(record, own_seat)
             agents_seen[name] += 1
-            tables_seen[given_table or _built_in_table(others)] += 1
+            tables.append(given_table or _built_in_table(others))
             episode = _episode(record, own_seat, flat)
             if episode is not None:
                 yield episode
@@ -83,9 +87,7 @@ def export_minari(
     with dataset_writer(dataset_id, env) as writer:
         if writer.add_episodes(episodes()) == 0:
             raise InputError(f"{' and '.join(agents_seen)} never plays a card in {path}")
-        # Several tables make a pool, in which each has the weight that it has in the records.
-        pool = dict(tables_seen) if len(tables_seen) > 1 else next(iter(tables_seen))
-        writer.describe(", ".join(agents_seen), _environment(rules, pool, seat, flat))
+        writer.describe(", ".join(agents_seen), _environment(rules, _pool_of(tables), seat, flat))
 
     import minari
 
@@ -106,19 +108,22 @@ def _with_seats(
     agent: str | None,
 ) -> Iterator[tuple[Record, Seat]]:
     """Each record with the seat to export: `seat` if there is one, or else the agent's."""
-    finder = None
     for number, record in enumerate(itertools.chain([first], later), 1):
         if record.rules != first.rules:
             raise InputError(f"{path}, record {number} is of {record.rules}, not {first.rules}")
-        if seat is not None:
-            yield record, seat
-            continue
         try:
-            finder = finder or SeatFinder(first, agent)
-            agents_seat = finder.seat_in(record)
+            own_seat = agents_seat(record, agent, number - 1) if seat is None else seat
         except InputError as error:
             raise InputError(f"{path}, record {number}: {error}") from None
-        yield record, agents_seat
+        yield record, own_seat
+
+
+def _pool_of(tables: list[str]) -> str | dict[str, int]:
+    """The records' only table, or else a pool with the weight that each has among them."""
+    counts = Counter(tables)
+    if len(counts) > MAX_TABLES:
+        counts = Counter(random.Random(0).sample(tables, MAX_TABLES))
+    return dict(counts) if len(counts) > 1 else tables[0]
 
 
 def _built_in_table(names: Sequence[str]) -> str:

@@ -1,6 +1,4 @@
-"""Finding one agent's seat in each record of a file, from the seats' names alone."""
-
-import warnings
+"""Finding the seat whose games are to be exported, from one record alone."""
 
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.records.record import Record
@@ -16,61 +14,31 @@ def names_from(record: Record, seat: Seat) -> tuple[str, ...]:
     return (*names[seat:], *names[:seat])
 
 
-def _default_agent(first: Record) -> str:
-    names = names_from(first, 0)
-    if USER in names:
-        return USER
-    others = [name for name in names if name != names[0]]
-    if len(others) == 1 and len(names) > 2:  # as in a file from `collect` that has lost its start
-        warnings.warn(
-            f"following {brief(names[0])}, who has seat 0 of the first record; "
-            f"if you mean the odd one out, give agent={brief(others[0])}",
-            stacklevel=2,
-        )
-    return names[0]
+def agents_seat(record: Record, agent: str | None, index: int) -> Seat:
+    """The seat of the agent with this name; by default of the record's subject, or else its user.
 
-
-class SeatFinder:
-    """Follows an agent through a file. Give it every record, in order.
-
-    Args:
-        first: The file's first record.
-        agent: The agent's name. By default it is an environment's user, if the first record has
-            one. Otherwise it is whoever has seat 0 there, as the agent of `collect` does.
+    Where one agent has every seat, the record's `index` in its file chooses among them. If the
+    record cannot tell, this raises InputError.
     """
+    names = names_from(record, 0)
+    players = len(names)
+    if record.subject is not None and agent in (None, names[record.subject]):
+        return record.subject
+    if len(set(names)) == 1 and agent in (None, names[0]):
+        return index % players
 
-    def __init__(self, first: Record, agent: str | None) -> None:
-        self._agent = _default_agent(first) if agent is None else agent
-        self._first_seat = self._seats_with_its_name(first)[0]
-        self._first_table = names_from(first, self._first_seat)
-        self._expected_seat = self._first_seat
+    name = USER if agent is None else agent
+    seats = [seat for seat in range(players) if names[seat] == name]
+    if len(seats) == 1:
+        return seats[0]
+    if seats and record.subject is not None:  # it is an opponent with several seats
+        return min(seats, key=lambda seat: (seat - record.subject) % players)
 
-    def seat_in(self, record: Record) -> Seat:
-        """The agent's seat in the next record. It raises InputError if that cannot be told."""
-        seat = self._choose(record, self._seats_with_its_name(record))
-        self._expected_seat = (seat + 1) % record.rules.players  # as `collect` moves it
-        return seat
-
-    def _seats_with_its_name(self, record: Record) -> list[Seat]:
-        seats = [seat for seat, name in enumerate(names_from(record, 0)) if name == self._agent]
-        if not seats:
-            raise InputError(
-                f"{brief(self._agent)} has no seat among {brief(list(record.seats))}; "
-                "export each agent's records apart, or say which `agent` or `seat` you mean"
-            )
-        return seats
-
-    def _choose(self, record: Record, candidates: list[Seat]) -> Seat:
-        if len(candidates) == 1:
-            return candidates[0]
-        if len(candidates) == record.rules.players:  # it plays itself, so any seat is its own
-            return self._expected_seat
-        # Some opponents share its name. Trust only the first record's table, either moved on by
-        # one seat or back at its start, as where a second file has been joined on.
-        for seat in (self._expected_seat, self._first_seat):
-            if names_from(record, seat) == self._first_table:
-                return seat
-        raise InputError(
-            f"{brief(self._agent)} has several seats among {brief(list(record.seats))}, and "
-            "nothing tells which is the agent's; say which `agent` or `seat` you mean"
-        )
+    table = brief(list(record.seats))
+    if seats:
+        problem = f"{brief(name)} has several of the seats {table}"
+    elif agent is None:
+        problem = f"it does not say which of the seats {table} is the agent's"
+    else:
+        problem = f"{brief(agent)} has none of the seats {table}"
+    raise InputError(f"{problem}; give the agent's name as `agent=`, or its number as `seat=`")

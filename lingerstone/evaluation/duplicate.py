@@ -169,7 +169,7 @@ def play_deals(
             tally.add(arena, rows, episodes)
             if records:
                 for episode, row in zip(episodes.tolist(), rows.tolist(), strict=True):
-                    records.add(episode, arena.record(row))
+                    records.add(episode, arena.record(row, subject=episode % players))
         on_progress(queue.finished / total)
 
     return Played(
