@@ -19,6 +19,7 @@ from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
 from .envs.batched.batch import Batch, Step
+from .envs.batched.labels import Labels
 from .envs.batched.outcomes import Outcomes
 from .envs.core.agents import Agent, AgentError, BatchAgent
 from .envs.core.cards import card_id, card_name
@@ -53,6 +54,7 @@ __all__ = [
     "Game",
     "Habit",
     "InputError",
+    "Labels",
     "Lookahead",
     "OneSeatEnv",
     "OneSeatVectorEnv",

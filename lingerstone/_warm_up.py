@@ -25,6 +25,8 @@ from .envs.core.views import Views
 from .envs.engine import cache
 from .envs.engine.bits import CARDS
 from .envs.games.rules import GAMES, make_rules
+from .envs.records.decoding import decode
+from .envs.records.extras import Extras
 from .envs.records.record import Record
 from .helpers.errors import InputError
 from .helpers.jobs import Job
@@ -120,6 +122,7 @@ def _use_views() -> None:
     batch.reset()
     views = batch.views()
     views.history(1)
+    batch.labels(history=1)
     _ = views.new_plays
     Views.of(views[0], this_deal_only=True)
     views[0].sample_batch(2, seed=0)
@@ -129,7 +132,7 @@ def _use_views() -> None:
 def _use_records() -> None:
     def read(record: Record) -> None:
         record.replay()
-        record.arrays()
+        decode(record.rules, [record.transcript()], extras=Extras(history=1))
 
     evaluate("random", GAME, "random", deals=2, rules={"deals": 2}, on_record=read)
 

@@ -13,7 +13,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lingerstone import InputError, Record, collect, read_arrays, read_records, write_records
-from lingerstone.datasets import seal
 
 MATCH = {"deals": 2, "players": 3, "ranks": 3, "reshuffle": True, "scoring": "cards"}
 
@@ -135,23 +134,7 @@ def test_stored_and_damaged_parquet():
         whole("cut.parquet")
 
 
-def test_no_flipped_bit_of_parquet_gives_other_arrays():
-    path = collect("basic", "linger_longer", 3, "games.parquet", scores=True)
-    content, expected, chooser = path.read_bytes(), whole(path), random.Random(0)
-    mark = content.index(seal.MARK)
-    harmless = range(mark, mark + len(seal.MARK))  # the file then reads as one without a seal
-    for place in [*chooser.sample(range(len(content)), 300), *range(-12, 4), mark, mark + 17]:
-        damaged = bytearray(content)
-        damaged[place] ^= 1 << chooser.randrange(8)
-        path.write_bytes(damaged)
-        if place in harmless:
-            np.testing.assert_equal(whole(path), expected)
-        else:
-            with pytest.raises(InputError, match=r"games\.parquet"):
-                next(read_arrays(path))
-
-
-def test_other_tools_can_check_the_pages_of_a_file_of_several_row_groups():
+def test_a_damaged_page_of_parquet_is_refused():
     import pyarrow.parquet as pq
 
     path = collect("basic", "linger_longer", 1000, "games.parquet")
@@ -161,8 +144,8 @@ def test_other_tools_can_check_the_pages_of_a_file_of_several_row_groups():
     damaged = bytearray(path.read_bytes())
     damaged[chunk.data_page_offset + 1000] ^= 1
     path.write_bytes(damaged)
-    with pytest.raises(OSError, match="CRC"):
-        pq.read_table(path, page_checksum_verification=True)
+    with pytest.raises(InputError, match=r"games\.parquet.*CRC"):
+        whole(path)
 
 
 def test_parquet_that_other_tools_have_rewritten_is_read_by_its_columns():

@@ -29,6 +29,8 @@ from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.envs.records.decoding import decode
+from lingerstone.envs.records.extras import Extras
 from lingerstone.envs.rendering.scene import make_scene
 
 agent_named = functools.cache(make_agent)
@@ -294,3 +296,28 @@ def test_leaving_out_the_past_changes_no_sampled_hand(table, seed, plays):
     view = play_randomly(start(table[0], seed, **table[1]).game, seed, plays).view()
     evidence = view.rules, view.seat, *seen_deals(view.log()), seed, 3
     assert (sample_packs(*evidence)[1] == sample_packs(*evidence, with_past=False)[1]).all()
+
+
+@settings(max_examples=30)
+@given(tables(), SEEDS, st.integers(1, 60))
+def test_only_the_labels_of_a_data_set_depend_on_hidden_cards(table, seed, plays):
+    game = play_randomly(start(table[0], seed, **table[1]).game, seed, plays)
+    if game.is_over:
+        return
+    last_rows = []
+    for world in (game.copy(), game.view().sample(seed)):
+        world.play(world.legal[0])
+        extras = Extras(history=20, labels=True)
+        arrays, _ = decode(game.rules, [Record.of(world).transcript()], extras=extras)
+        last_rows.append({name: array[-1] for name, array in arrays.items()})
+    for name in ("observation", "action_mask", "history", "new_plays"):
+        np.testing.assert_array_equal(last_rows[0][name], last_rows[1][name])
+
+
+def test_a_sampled_batchs_labels_tell_nothing_of_the_real_game():
+    game = play_randomly(start("rolling_stone").game, plays=10)
+    twin = game.view().sample(1)
+    assert twin.hands != game.hands
+    first, second = (one.view().sample_batch(4, seed=0).labels(10) for one in (game, twin))
+    np.testing.assert_equal(first, second)
+    assert not any(hasattr(game.view(), name) for name in ("labels", "options", "rivals"))

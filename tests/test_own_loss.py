@@ -127,6 +127,32 @@ def test_rivals_are_labelled_going_left_by_the_names_in_the_config():
     }
 
 
+@pytest.mark.parametrize("network", NETWORKS[1:])
+def test_the_options_are_the_legal_cards_at_each_play_of_the_history(network):
+    settings = {"network.history": 12, "rules.deals": 2, "rules.at_limit": "void"}
+    learner, calls = watched_learner(network, **settings)
+    for iteration in range(2):
+        learner.iterate(iteration)
+    history, options = (
+        torch.cat([batch[name] for _, batch, _ in calls]) for name in ("history", "options")
+    )
+    assert options.dtype == torch.bool and options.shape == (len(history), 12, 52)
+    played = history[..., 1].long()
+    assert torch.equal(options.any(dim=-1), played >= 0) and history[..., 6].eq(1).any()
+    assert options.gather(2, played.clamp(min=0)[..., None])[played >= 0].all()
+    # In Rolling Stone, a seat that follows may play just its cards of the suit led.
+    follows = history[..., 2] > 0
+    suits = options[follows].reshape(-1, 4, 13).any(dim=-1)
+    assert torch.equal(suits, torch.nn.functional.one_hot(played[follows] // 13, 4).bool())
+    # The seat that has just played still holds all its other options.
+    for _, batch, _ in calls:
+        seats, cards = batch.history[:, -1, :2].long().unbind(1)
+        same_deal = batch.history[:, -1, 6] == 0
+        held = batch.hands[torch.arange(len(seats)), seats].bool()
+        spent = (batch.options[:, -1] & ~held)[same_deal]
+        assert torch.equal(spent.nonzero()[:, 1], cards[same_deal])
+
+
 def test_a_populations_label_is_the_style_that_really_plays_that_seat():
     settings = {"opponents": ["ducker", "population"], "selfplay.opponent_share": 1}
     learner, _ = watched_learner(**settings, **{"ppo.games": 200})
@@ -159,6 +185,7 @@ def test_a_populations_label_is_the_style_that_really_plays_that_seat():
 def test_the_labels_never_reach_the_policy(network, monkeypatch):
     """A loss that ignores them trains the same weights, whatever they are, as no loss does."""
     settings = {"opponents": "population", "selfplay.opponent_share": 0.5}
+    settings["network.history"] = 4 if network else 0
 
     def weights(learner):
         for iteration in range(2):
@@ -179,8 +206,8 @@ def test_the_labels_never_reach_the_policy(network, monkeypatch):
 
 def test_a_network_that_asks_for_the_labels_does_not_get_them():
     class Peeks(Remembers):
-        def forward(self, observation, history, memory, hands=None, rivals=None, **more):
-            assert hands is None and rivals is None and not more
+        def forward(self, observation, history, memory, hands=None, options=None, **more):
+            assert hands is None and options is None and not more
             return self.answer(self.step(self.read(observation.float()), memory), memory)
 
     learner, calls = watched_learner(Peeks)

@@ -14,7 +14,6 @@ from scipy.stats import chi2_contingency, chisquare
 import lingerstone
 from benchmarks.population import agreement_of, positions, strangers_of
 from lingerstone import Game, InputError, Views, make_agent
-from lingerstone.agents.population.labels import styles_drawn, styles_of
 from lingerstone.agents.population.styles import FAMILIES
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.core.bots import UNLABELLED
@@ -135,7 +134,7 @@ def test_the_chosen_families_are_drawn_evenly(settings_given, families):
         )
     assert make_bot(bot.name).families == bot.families
 
-    classes = np.array(styles_of(bot))[styles_drawn(bot, MANY_SEEDS, in_seat(1))]
+    classes = np.array(bot.styles)[bot.styles_drawn(MANY_SEEDS, in_seat(1))]
     assert classes.tolist() == [f"strangers:families={FAMILIES[n].key}" for n in occupants.families]
 
 

@@ -56,11 +56,14 @@ class StyleAgent(BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return style_card.addresses(records_of(self.styles, rules.game, self._share_mixed))
 
-    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
+    def styles_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
         first = np.zeros(1, STYLE)  # the draw reads nothing else, and so needs no game's weights
         first["style_count"] = len(self.styles)
         first["share_mixed"] = self._share_mixed
-        drawn = drawn_styles(first, *checked_seats(seeds, seats))
+        return drawn_styles(first, *checked_seats(seeds, seats))
+
+    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
+        drawn = self.styles_drawn(seeds, seats)
         labels = np.array([_LABELS[name] for name in self.styles])[drawn]
         return Occupants(labels, _FAMILY_BY_LABEL[labels], changes=np.zeros(len(labels), bool))
 

@@ -120,6 +120,7 @@ class Strangers(BuiltInAgent):
 
     Attributes:
         families: Those that it draws from, each as often as the others.
+        styles: The spec of each of those.
     """
 
     is_many = True
@@ -131,6 +132,7 @@ class Strangers(BuiltInAgent):
         arguments = ",".join(f"{key}={value}" for key, value in changed.items())
         self.name = f"strangers:{arguments}" if arguments else "strangers"
         self.families = checked.chosen_families()
+        self.styles = tuple(map(family_identity, self.families))
         self._crowd = np.zeros(1, generator.CROWD)
         self._crowd["families"] = sum(1 << FAMILIES.index(family) for family in self.families)
         self._crowd["share_mixed"] = int(SHARE_MIXED[checked.tables] * 2**RANDOM_BITS)
@@ -141,7 +143,11 @@ class Strangers(BuiltInAgent):
         return generator.stranger_card.addresses(self._crowd)
 
     def identity(self, rules: Rules) -> Identity:
-        return Identity(tuple(map(family_identity, self.families)), self.name)
+        return Identity(self.styles, self.name)
+
+    def styles_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        ascending = [FAMILIES.index(family) for family in self.families]
+        return np.searchsorted(ascending, self.occupants(seeds, seats).families)
 
     def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
         return _occupants(generator.drawn_labels(self._crowd, *checked_seats(seeds, seats)))

@@ -6,10 +6,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.labels import as_masks, going_left, options_in
 from lingerstone.envs.core.store import GameStore, observations_of
 from lingerstone.envs.core.users_bots import as_cards
 from lingerstone.envs.core.view import sample_makers
-from lingerstone.envs.core.views import Views
+from lingerstone.envs.core.views import Views, checked_history
+from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
@@ -17,6 +20,7 @@ from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list, seed_r
 
 from .arena import NEVER, SAME_STEP, Arena
 from .kernels import BEGIN
+from .labels import SELF, Labels, labels_of_seats, number_styles
 from .outputs import Outputs
 from .seating import Lineup, Pool, require_a_turn
 
@@ -67,6 +71,7 @@ class Batch:
         self._autoreset = SAME_STEP if autoreset else NEVER
         self._started = arena.ready
         self._last_flags = _NO_FLAGS
+        self._rival_labels = {"self": SELF}
         self._make_spare_outputs()
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -147,16 +152,61 @@ class Batch:
         arena = self._arena
         with arena.lock:
             arena.require_start()
-            arena.store.keep_history()
-            if not arena.store.spans["whole"].all():
-                raise InputError(
-                    "these games began without history; call views() before the first step, "
-                    "or make the batch with keep_records=True"
-                )
-            # A finished game may have stopped at an opponent, whose cards are not the caller's.
-            playing = arena.states["status"] == PLAYING
-            seats = np.where(playing, arena.states["player"], arena.seatings["seat"])
+            self._require_history("views()")
+            seats = self._seats()
             return Views.in_rows(arena.store, arena.rows, seats, skips_forced=arena.skip_forced)
+
+    def labels(self, history: int = 0) -> Labels:
+        """What is hidden from each seat of `views()`, for a loss to predict.
+
+        Args:
+            history: How many of the last plays to give the options of. Unless it is 0, the batch
+                must keep history, as for `views`.
+        """
+        arena = self._arena
+        history = checked_history(self.num_games, history, CARDS)
+        with arena.lock:
+            arena.require_start()
+            if history:
+                self._require_history(f"labels(history={history})")
+            table = going_left(self._seats(), self.rules.players)
+            rows = arena.rows[:, None]
+            seats = table[:, 1:]
+            agents = arena.seatings["agents"][rows, seats]
+            seeds = np.broadcast_to(arena.states["seed"][rows], seats.shape)
+            return Labels(
+                hands=as_masks(arena.states["hands"][rows, table]).view(np.int8),
+                rivals=labels_of_seats(arena.roster, self._labels_of, agents, seeds, seats),
+                options=as_masks(options_in(arena.store, arena.rows, history)),
+            )
+
+    @property
+    def rival_names(self) -> tuple[str, ...]:
+        """What the numbers in `labels().rivals` stand for: `self`, and then each opponent's name.
+
+        A population has a name for each of its styles, and `strangers` one for each family.
+        `set_opponents` only ever adds to them.
+        """
+        return tuple(self._rival_labels)
+
+    def _labels_of(self, bot: Bot) -> np.ndarray:
+        return number_styles(bot, bot.name, self._rival_labels)
+
+    def _require_history(self, call: str) -> None:
+        self._arena.store.keep_history()
+        if not self._arena.store.spans["whole"].all():
+            raise InputError(
+                f"these games began without history; call {call} before the first step, "
+                "or make the batch with keep_records=True"
+            )
+
+    def _seats(self) -> np.ndarray:
+        """The seat to move in each game, or the caller's last if the game is over.
+
+        A finished game may have stopped at an opponent, whose cards are not the caller's.
+        """
+        states = self._arena.states
+        return np.where(states["status"] == PLAYING, states["player"], self._arena.seatings["seat"])
 
     def state(self) -> np.ndarray:
         """int8 `[n, size + 52 * (players + 1)]`, with nothing hidden, for a centralised critic.
@@ -191,6 +241,8 @@ class Batch:
             self._arena.draw_seats_from(pools or [nobody], seat)
             if pools:
                 self._arena.store.keep_history()
+            for member in self._arena.roster.members.values():
+                self._labels_of(member.bot)  # so that `rival_names` has them before they are met
 
     def opponent_names(self, finished: bool = False) -> list[str]:
         """Who was drawn in each game, such as `basic` or `basic+counter`, going left.

@@ -22,7 +22,7 @@ import numpy as np
 from lingerstone.envs.engine import log, log_words
 from lingerstone.envs.engine.bits import RANKS, SUITS, Card, CardSet, Seat, count
 from lingerstone.envs.engine.dealing import start_play
-from lingerstone.envs.engine.jit import lean_kernel
+from lingerstone.envs.engine.jit import anywhere, lean_kernel
 from lingerstone.envs.engine.log_words import BYTE_BITS
 from lingerstone.envs.engine.state import NO_SUIT, NONE_SHOWN, Array
 
@@ -72,9 +72,10 @@ class Setup(NamedTuple):
             return None
         first, gone, *by_seat = (setup_words & log_words.BELOW_KIND).tolist()
         sizes, draws = zip(*map(_unpack_size_and_draws, by_seat[1::2]), strict=True)
+        leader, plays = leader_and_plays(first)
         return cls(
-            leader=first & BYTE_BITS,
-            plays=first >> _PLAYS,
+            leader=leader,
+            plays=plays,
             shown=((first >> _SHOWN) & BYTE_BITS) - 1,
             gone=gone,
             sizes=sizes,
@@ -99,6 +100,12 @@ class Setup(NamedTuple):
         """The deck that stands for these hands and this stock."""
         held = [card for hand in hands for card in sorted(hand)]
         return (*held, *members(self.gone), *stock)
+
+
+@anywhere
+def leader_and_plays(first: int) -> tuple[Seat, int]:
+    """From the contents of a setup's first word."""
+    return first & BYTE_BITS, first >> _PLAYS
 
 
 def _pack_size_and_draws(size: int, draws: Sequence[int]) -> int:

@@ -1,7 +1,6 @@
 """What many seats know of their games, as arrays."""
 
 import functools
-import math
 import operator
 from collections.abc import Iterator
 
@@ -18,6 +17,14 @@ from .view import View
 
 MAX_HISTORY = 100_000
 MAX_HISTORY_BYTES = 2**32
+
+
+def checked_history(rows: int, length: object, bytes_a_play: int) -> int:
+    """A user's length of history, for an array with so many rows."""
+    plays = whole_number("the history's length", length, 0, MAX_HISTORY)
+    if rows * plays * bytes_a_play > MAX_HISTORY_BYTES:
+        raise InputError(f"{rows:,} histories of {plays:,} plays are over the limit of 4 GiB")
+    return plays
 
 
 class Views:
@@ -149,11 +156,8 @@ class Views:
             trick was won, 2 it was picked up); who took the trick, or -1; the card that the
             viewer drew for it, or -1; and 1 if the play ended its deal.
         """
-        length = whole_number("length", length, 0, MAX_HISTORY)
-        shape = (len(self), length, len(HISTORY_COLUMNS))
-        if math.prod(shape) > MAX_HISTORY_BYTES:
-            raise InputError(f"a history of shape {shape} is over the limit of 4 GiB")
-        history = np.empty(shape, np.int8)
+        length = checked_history(len(self), length, len(HISTORY_COLUMNS))
+        history = np.empty((len(self), length, len(HISTORY_COLUMNS)), np.int8)
         self._seen.write_history(self._seats, self.rules.players, history)
         return history
 

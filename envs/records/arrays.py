@@ -1,14 +1,15 @@
 """Streaming a file of records as arrays."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from os import PathLike
 
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError
 
 from .decoding import Arrays, decode
-from .files import numbered_lines, record_in_line
+from .extras import Extras
+from .files import record_in_line
 from .transcripts import CELL_WIDTH, Transcript, deal_text
 
 MAX_CHUNK_CHARACTERS = 2**24  # of the lines that wait to be decoded together
@@ -30,13 +31,16 @@ _DEAL = re.compile(
 )
 
 
-def decode_file(path: str | PathLike[str], rows: int) -> Iterator[Arrays]:
-    """Decode a file in chunks of about `rows` rows. A chunk is whole episodes of the same rules.
+def decode_lines(
+    lines: Iterable[tuple[int, str]], path: str | PathLike[str], rows: int, extras: Extras
+) -> Iterator[Arrays]:
+    """Decode a file's numbered lines in chunks of about `rows` rows.
 
+    A chunk is whole episodes of the same rules.
     A bad line raises InputError, after the rows of all the lines before it have been yielded.
     """
-    for chunk in _chunks_of(path, rows):
-        arrays, faulty = decode(chunk.rules, chunk.transcripts, chunk.first_episode)
+    for chunk in _chunks_of(lines, path, rows):
+        arrays, faulty = decode(chunk.rules, chunk.transcripts, chunk.first_episode, extras)
         if len(arrays["action"]):
             yield arrays
         if faulty is not None:
@@ -71,11 +75,13 @@ class _Chunk:
         return rules is self.rules or rules == self.rules  # the first test is far quicker
 
 
-def _chunks_of(path: str | PathLike[str], rows: int) -> Iterator[_Chunk]:
+def _chunks_of(
+    lines: Iterable[tuple[int, str]], path: str | PathLike[str], rows: int
+) -> Iterator[_Chunk]:
     transcriber = _Transcriber(path)
     chunk: _Chunk | None = None
     try:
-        for episode, (number, line) in enumerate(numbered_lines(path)):
+        for episode, (number, line) in enumerate(lines):
             rules, transcript = transcriber.transcribe(number, line)
             if chunk and not chunk.can_take(rules, rows):
                 yield chunk

@@ -16,6 +16,7 @@ from lingerstone.envs.engine import log, news
 from lingerstone.envs.engine.bits import CARDS, CardSet, count, has, only
 from lingerstone.envs.engine.dealing import deal_deck
 from lingerstone.envs.engine.jit import inline, kernel, outline
+from lingerstone.envs.engine.log_words import play_word
 from lingerstone.envs.engine.observation import write_mask, write_observation
 from lingerstone.envs.engine.scoring import ending, forfeit
 from lingerstone.envs.engine.state import (
@@ -31,6 +32,7 @@ from lingerstone.envs.engine.state import (
 from lingerstone.envs.games.play import play
 from lingerstone.envs.games.rules import Rules, blank_state
 
+from .extras import NO_EXTRAS, Extras, Trail, extra_arrays
 from .transcripts import (
     DEALT_BY,
     END_OF_EPISODE,
@@ -52,7 +54,7 @@ _ENDING_OF_STATUS = np.array([ENDINGS.get(status, "") for status in range(max(EN
 
 
 class Columns(NamedTuple):
-    """The arrays that the kernel fills. docs/datasets.md says what each holds."""
+    """The arrays that the kernel fills. docs/data.md says what each holds."""
 
     observation: Array
     action_mask: Array
@@ -90,13 +92,21 @@ class Decoded(NamedTuple):
     faulty: int | None  # that episode's index among the transcripts, if there is one
 
 
-def decode(rules: Rules, transcripts: Sequence[Transcript], first_episode: int = 0) -> Decoded:
+def decode(
+    rules: Rules,
+    transcripts: Sequence[Transcript],
+    first_episode: int = 0,
+    extras: Extras = NO_EXTRAS,
+) -> Decoded:
     """Decode episodes that share these rules, and number them from `first_episode`."""
-    arrays, faulty = decode_numbers(rules, transcripts)
+    (arrays, faulty), trail = _run_decoder(rules, transcripts, keep_trail=any(extras))
     episodes = arrays["episode"]
     statuses = _stated_results(transcripts)["status"]
+    names = _seat_names(transcripts)
     arrays["ending"] = _ENDING_OF_STATUS.take(statuses).take(episodes)
-    arrays["agent"] = _seat_names(transcripts).take(episodes * rules.players + arrays["seat"])
+    arrays["agent"] = names.take(episodes * rules.players + arrays["seat"])
+    if any(extras):
+        arrays |= extra_arrays(extras, trail, episodes, arrays["seat"], names)
     arrays["episode"] += first_episode
     return Decoded(arrays, faulty)
 
@@ -114,23 +124,31 @@ def _seat_names(transcripts: Sequence[Transcript]) -> np.ndarray:
 
 def decode_numbers(rules: Rules, transcripts: Sequence[Transcript]) -> Decoded:
     """Like `decode`, but without the two columns of text, `ending` and `agent`."""
+    decoded, _trail = _run_decoder(rules, transcripts, keep_trail=False)
+    return decoded
+
+
+def _run_decoder(
+    rules: Rules, transcripts: Sequence[Transcript], keep_trail: bool
+) -> tuple[Decoded, Trail]:
     tokens = tokenize(transcripts)
     blank = blank_state(rules)
     states = np.frombuffer(bytearray().join([one.start or blank for one in transcripts]), STATE)
     results = _stated_results(transcripts)
     columns = Columns.blank(count_plays(tokens), rules.players)
+    trail = Trail.blank(len(columns.action) if keep_trail else 0, rules.players)
 
-    rows, episodes = decode_episodes(tokens, states, results, columns)
+    rows, episodes = decode_episodes(tokens, states, results, columns, trail)
 
     arrays = {name: column[:rows] for name, column in columns._asdict().items()}
-    return Decoded(arrays, episodes if episodes < len(transcripts) else None)
+    return Decoded(arrays, episodes if episodes < len(transcripts) else None), trail
 
 
 @kernel
 def decode_episodes(
-    tokens: Array, states: Array, results: Array, columns: Columns
+    tokens: Array, states: Array, results: Array, columns: Columns, trail: Trail
 ) -> tuple[int, int]:
-    """Play the episodes, and fill the columns. Stop at the first one that is at fault.
+    """Play the episodes, and fill the columns, and the trail unless it is empty. Stop at a fault.
 
     `states` has each episode's state before its first deal, and `results` its STATED_RESULT.
     Returns how many rows are good, and how many episodes.
@@ -142,7 +160,7 @@ def decode_episodes(
     for episode in range(len(states)):
         state = states[episode]
         first_row = row
-        position, row = play_episode(state, tokens, position, columns, total_before, row)
+        position, row = play_episode(state, tokens, position, columns, trail, total_before, row)
         if results[episode].status == FORFEITED and state.status == PLAYING:
             forfeit(state)
         if position == FAULT or not ends_as_stated(state, results[episode]):
@@ -154,7 +172,13 @@ def decode_episodes(
 
 @inline
 def play_episode(
-    state: State, tokens: Array, position: int, columns: Columns, total_before: Array, row: int
+    state: State,
+    tokens: Array,
+    position: int,
+    columns: Columns,
+    trail: Trail,
+    total_before: Array,
+    row: int,
 ) -> tuple[int, int]:
     """Returns the position of the next episode's tokens, or FAULT; and the next free row."""
     already_dealt = state.active != 0  # it begins from a position
@@ -163,7 +187,7 @@ def play_episode(
             return FAULT, row
         already_dealt = False
         after_deck = position + 1 + count(state.pack)
-        position, row = play_deal(state, tokens, after_deck, columns, total_before, row)
+        position, row = play_deal(state, tokens, after_deck, columns, trail, total_before, row)
         if position == FAULT:
             return FAULT, row
     return position + 1, row
@@ -202,7 +226,13 @@ def stack_deck(state: State, tokens: Array, position: int, cards: CardSet) -> bo
 
 @outline
 def play_deal(
-    state: State, tokens: Array, after_deck: int, columns: Columns, total_before: Array, row: int
+    state: State,
+    tokens: Array,
+    after_deck: int,
+    columns: Columns,
+    trail: Trail,
+    total_before: Array,
+    row: int,
 ) -> tuple[int, int]:
     """Returns the position of the mark after the deal's plays, or FAULT; and the next free row."""
     next_stock = after_deck
@@ -217,10 +247,13 @@ def play_deal(
             return FAULT, row
         write_decision(state, card, columns, row)
         total_before[row] = state.totals[state.player]
+        if len(trail.plays):
+            trail.legal[row] = state.legal
+            for seat in range(state.players):
+                trail.hands[row, seat] = state.hands[seat]
+        place = count(state.trick)
         out_of_play = state.gone | state.trick | only(card)
         happened = play(state, card)
-        position += 1
-        row += 1
         if happened & news.RESHUFFLED:
             # The engine has shuffled and drawn at random. Redo that in the recorded order.
             reshuffled = out_of_play & ~state.gone
@@ -228,8 +261,12 @@ def play_deal(
                 return FAULT, row
             if not stack_deck(state, tokens, next_stock + 1, reshuffled):
                 return FAULT, row
-            log.redraw(state, happened)
+            happened = log.redraw(state, happened)
             next_stock += 1 + state.stock_end
+        if len(trail.plays):
+            trail.plays[row] = play_word(happened, place, columns.forced[row])
+        position += 1
+        row += 1
 
     if tokens[next_stock] != PLAYS:  # a reshuffle is listed that never happened
         return FAULT, row

@@ -11,12 +11,14 @@ from lingerstone.agents.specs import Spec, make_bot
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.memory import SUBJECT
+from lingerstone.envs.core.views import MAX_HISTORY
 from lingerstone.envs.engine.bits import CARDS, Seat
-from lingerstone.envs.records.arrays import decode_file
+from lingerstone.envs.records.arrays import decode_lines
 from lingerstone.envs.records.decoding import Arrays
-from lingerstone.envs.records.files import read_records
+from lingerstone.envs.records.extras import Extras
+from lingerstone.envs.records.files import numbered_lines, read_records
 from lingerstone.envs.records.record import Record
-from lingerstone.helpers.errors import InputError, whole_number
+from lingerstone.helpers.errors import InputError, flag, whole_number
 from lingerstone.helpers.files import checked_path
 
 from .parquet import is_parquet, read_parquet
@@ -26,7 +28,12 @@ MAX_CHUNK_ROWS = 10**7
 
 
 def read_arrays(
-    path: str | PathLike[str], rows: int = CHUNK_ROWS, teacher: Spec | None = None
+    path: str | PathLike[str],
+    rows: int = CHUNK_ROWS,
+    teacher: Spec | None = None,
+    *,
+    history: int = 0,
+    labels: bool = False,
 ) -> Iterator[dict[str, np.ndarray]]:
     """Stream a file of records, or Parquet from `collect`, as arrays with a row for each play.
 
@@ -35,6 +42,10 @@ def read_arrays(
             filtered and written again by another tool.
         rows: About how many to give at a time. Records come as whole episodes.
         teacher: An agent whose `scores` to add for every row of a file of records.
+        history: Add `history`, of so many plays, and `new_plays`, as a network gets them in
+            training. Like the observation, they hold only what the seat knew.
+        labels: Add what was hidden from the seat, for a loss and never for a policy: `hands` and
+            `options`, as in `Labels`, and `rivals`, which has the name in each other seat.
 
     Yields:
         A dict of these arrays. None holds Python objects, so `np.savez` can store them.
@@ -52,24 +63,26 @@ def read_arrays(
     """
     file = checked_path(path)
     rows = whole_number("rows", rows, 1, MAX_CHUNK_ROWS)
+    extras = Extras(whole_number("history", history, 0, MAX_HISTORY), flag("labels", labels))
     if is_parquet(file):
         if teacher is not None:
             raise InputError("a teacher needs records; for Parquet, collect with scores=True")
-        return read_parquet(file, rows)
+        return read_parquet(file, rows, extras)
+    chunks = decode_lines(numbered_lines(file), file, rows, extras)
     if teacher is None:
-        return decode_file(file, rows)
+        return chunks
     if file.is_fifo():
         raise InputError(f"with a teacher the records are read twice, so {path} cannot be a pipe")
-    return _decode_with_scores(file, rows, make_bot(teacher))
+    return _with_scores(chunks, file, make_bot(teacher))
 
 
-def _decode_with_scores(file: Path, rows: int, teacher: Bot) -> Iterator[Arrays]:
+def _with_scores(chunks: Iterator[Arrays], file: Path, teacher: Bot) -> Iterator[Arrays]:
     """The decoder makes no views for a teacher to look at, so the records are read beside it."""
     score_rows = itertools.chain.from_iterable(
         scores_of(teacher, record, seed=episode)
         for episode, record in enumerate(read_records(file))
     )
-    for chunk in decode_file(file, rows):
+    for chunk in chunks:
         scores = list(itertools.islice(score_rows, len(chunk["action"])))
         yield chunk | {"scores": np.array(scores)}
 
@@ -82,7 +95,7 @@ def scores_of(teacher: Bot, record: Record, seed: int, seat: Seat | None = None)
     """
     teacher.check_fit(record.rules)
     in_game = BotInOneGame(teacher, seed, SUBJECT)
-    scores = np.full((count_plays(record), CARDS), np.nan, np.float32)
+    scores = np.full((record.plays, CARDS), np.nan, np.float32)
     for row, (game, _) in enumerate(record.positions()):
         if seat in (None, game.player):
             view = game.view()
@@ -90,7 +103,3 @@ def scores_of(teacher: Bot, record: Record, seed: int, seat: Seat | None = None)
                 scores[row, card] = score
             in_game.follow(view)
     return scores
-
-
-def count_plays(record: Record) -> int:
-    return sum(len(deal.plays) for deal in record.deals)

@@ -12,10 +12,9 @@ from lingerstone.agents.specs import Spec, make_bot
 from lingerstone.envs.batched.seating import Pool
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.decoding import Arrays, decode
+from lingerstone.envs.records.decoding import decode
 from lingerstone.envs.records.files import record_writer
 from lingerstone.envs.records.record import Record
-from lingerstone.envs.records.transcripts import Transcript
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED, Conditions, play_deals
 from lingerstone.evaluation.measure import seat_agents
 from lingerstone.evaluation.results.stored import versions
@@ -23,8 +22,8 @@ from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.seeds import MAX_SEED, derive_seed
 
-from .arrays import CHUNK_ROWS, count_plays, scores_of
-from .parquet import parquet_writer
+from .arrays import CHUNK_ROWS, scores_of
+from .parquet import Writer, parquet_writer
 
 RECORD_SUFFIXES = (".jsonl", ".ndjson", ".json")
 
@@ -154,16 +153,14 @@ def _rows_writer(
 class _Chunker:
     """Gathers records, and hands them on as arrays of about CHUNK_ROWS rows."""
 
-    def __init__(
-        self, rules: Rules, seed: int, teacher: Bot | None, write: Callable[[Arrays], None]
-    ) -> None:
+    def __init__(self, rules: Rules, seed: int, teacher: Bot | None, write: Writer) -> None:
         self._rules = rules
         self._first_episode_seed = derive_seed(seed, PURPOSE)
         self._teacher = teacher
         self._write = write
         self._episodes_written = 0
         # Of the episodes that are waiting:
-        self._transcripts: list[Transcript] = []
+        self._records: list[Record] = []
         self._scores: list[np.ndarray] = []
         self._rows = 0
 
@@ -171,20 +168,20 @@ class _Chunker:
         if self._rows >= CHUNK_ROWS:
             self.flush()
         if self._teacher is not None:
-            episode = self._episodes_written + len(self._transcripts)
-            agents_seat = episode % self._rules.players
+            episode = self._episodes_written + len(self._records)
             # With the episode's own seed, the teacher's memory begins as the agent's did.
             episode_seed = (self._first_episode_seed + episode) % (MAX_SEED + 1)
-            self._scores.append(scores_of(self._teacher, record, episode_seed, agents_seat))
-        self._transcripts.append(record.transcript())
-        self._rows += count_plays(record)
+            self._scores.append(scores_of(self._teacher, record, episode_seed, record.subject))
+        self._records.append(record)
+        self._rows += record.plays
 
     def flush(self) -> None:
-        arrays = decode(self._rules, self._transcripts, self._episodes_written).arrays
+        transcripts = [record.transcript() for record in self._records]
+        arrays = decode(self._rules, transcripts, self._episodes_written).arrays
         if self._teacher is not None:
             arrays["scores"] = np.concatenate(self._scores)
-        self._write(arrays)
-        self._episodes_written += len(self._transcripts)
-        self._transcripts = []
+        self._write(arrays, self._records)
+        self._episodes_written += len(self._records)
+        self._records = []
         self._scores = []
         self._rows = 0

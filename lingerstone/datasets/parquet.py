@@ -1,26 +1,32 @@
 """Arrays to and from Parquet. A row's vector, such as its observation, is a list of fixed size.
 
+A row's history and labels would be large, and rows may be filtered or shuffled. So each row has
+instead its episode's `record`, which Parquet stores only once, and the number of its `play` there.
+
 pyarrow is an extra, so it is imported only inside the functions that need it.
 """
 
 import contextlib
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from lingerstone.envs.records.arrays import decode_lines
 from lingerstone.envs.records.decoding import Arrays
+from lingerstone.envs.records.extras import Extras
 from lingerstone.envs.records.files import PARQUET_SIGNATURE
+from lingerstone.envs.records.record import Record
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, brief, require_extra
 from lingerstone.helpers.validation import require_version
 
-from .seal import SealingSink, check_seal
+Writer = Callable[[Arrays, Sequence[Record]], None]  # takes the rows of some whole episodes
 
-VERSION = 1
+VERSION = 2  # it added the columns `record` and `play`
 DESCRIPTION_KEY = b"lingerstone"  # in the schema's metadata
 
 # The type of each column's values. Other tools may widen them, and reading narrows them again.
@@ -43,6 +49,10 @@ VALUE_TYPES = {
 VECTORS = ("observation", "action_mask", "scores")
 # pandas and polars drop our description. Without one, these columns show that a file is ours.
 TELLTALE_COLUMNS = ("observation", "action")
+SOURCE_COLUMNS = ("record", "play")
+EXTRA_COLUMNS = ("history", "new_plays", "hands", "rivals", "options")
+ROWS_DECODED_AT_ONCE = 16_384
+MAX_DICTIONARY_BYTES = 2**30  # past its limit, Arrow would write a record out for every row
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the row numbers from before a filter
 
 
@@ -55,7 +65,7 @@ def is_parquet(path: Path) -> bool:
 
 
 @contextlib.contextmanager
-def parquet_writer(path: Path, description: dict[str, Any]) -> Iterator[Callable[[Arrays], None]]:
+def parquet_writer(path: Path, description: dict[str, Any]) -> Iterator[Writer]:
     """Gives a function that adds a row group to a new file. It must be called at least once."""
     require_extra("data", "Parquet", "pyarrow")
     import pyarrow as pa
@@ -64,25 +74,38 @@ def parquet_writer(path: Path, description: dict[str, Any]) -> Iterator[Callable
     metadata = {DESCRIPTION_KEY: json.dumps({"version": VERSION, **description})}
     writer: Any = None  # it needs the schema, and so waits for the first arrays
 
-    def write(arrays: Arrays) -> None:
+    def write(arrays: Arrays, records: Sequence[Record]) -> None:
         nonlocal writer
         columns = {name: _to_column(array) for name, array in arrays.items()}
-        table = pa.table(columns, metadata=metadata)
+        table = pa.table(columns | _source_columns(records), metadata=metadata)
         if writer is None:
             writer = pq.ParquetWriter(
-                sink, table.schema, compression="zstd", write_page_checksum=True
+                file,
+                table.schema,
+                compression="zstd",
+                write_page_checksum=True,
+                dictionary_pagesize_limit=MAX_DICTIONARY_BYTES,
             )
         writer.write_table(table)
-        sink.pass_on()
 
     with files.create(path) as file:
-        sink = SealingSink(file)
         try:
             yield write
         finally:
             if writer is not None:
                 writer.close()
-        sink.seal()
+
+
+def _source_columns(records: Sequence[Record]) -> dict[str, Any]:
+    import pyarrow as pa
+
+    plays = [np.arange(record.plays, dtype=np.int32) for record in records]
+    record_of_row = np.repeat(np.arange(len(records), dtype=np.int32), list(map(len, plays)))
+    lines = [record.to_json() for record in records]
+    return {
+        "record": pa.DictionaryArray.from_arrays(record_of_row, lines),
+        "play": np.concatenate(plays),
+    }
 
 
 def _to_column(array: np.ndarray) -> Any:
@@ -93,24 +116,51 @@ def _to_column(array: np.ndarray) -> Any:
     return pa.FixedSizeListArray.from_arrays(array.ravel(), array.shape[1])
 
 
-def read_parquet(path: Path, rows: int) -> Iterator[Arrays]:
-    """Stream a file in chunks of up to `rows` rows, having checked that it is ours and whole."""
+def read_parquet(path: Path, rows: int, extras: Extras) -> Iterator[Arrays]:
+    """Stream a file in chunks of up to `rows` rows, checking each page as it is read."""
     require_extra("data", "Parquet", "pyarrow")
     import pyarrow as pa
     import pyarrow.parquet as pq
 
     try:
-        with path.open("rb") as raw:
-            check_seal(raw)
         with pq.ParquetFile(path, page_checksum_verification=True) as file:
             _require_ours(file.schema_arrow)
             names = [name for name in file.schema_arrow.names if not _PANDAS_INDEX.fullmatch(name)]
+            if set(SOURCE_COLUMNS) <= set(names):
+                names = [name for name in names if name not in SOURCE_COLUMNS]
+            elif any(extras):
+                raise InputError(
+                    "history and labels need the columns record and play, which it lacks; "
+                    "collect it again with the same seed, and keep those columns"
+                )
+            wanted = [*names, *SOURCE_COLUMNS] if any(extras) else names
             # Asked for all the row groups at once, Arrow would keep everything that it has read.
             for group in range(file.num_row_groups):
-                for batch in file.iter_batches(rows, row_groups=[group]):
-                    yield {name: _to_array(name, batch[name]) for name in names}
+                for batch in file.iter_batches(rows, row_groups=[group], columns=wanted):
+                    arrays = {name: _to_array(name, batch[name]) for name in names}
+                    yield arrays | _extras_of(batch, extras) if any(extras) else arrays
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _extras_of(batch: Any, extras: Extras) -> Arrays:
+    """Decode the records of these rows, and pick out each row's own play."""
+    encoded = batch["record"].dictionary_encode()
+    used, episodes = np.unique(_to_values(encoded.indices, "int64"), return_inverse=True)
+    lines = encoded.dictionary.take(used).cast("string").to_pylist()
+    plays = _to_values(batch["play"], "int64")
+
+    rows, picked = [], []
+    for chunk in decode_lines(enumerate(lines, 1), "its records", ROWS_DECODED_AT_ONCE, extras):
+        places = np.searchsorted(chunk["episode"], episodes) + plays
+        ends = np.searchsorted(chunk["episode"], episodes, side="right")
+        found = np.flatnonzero((plays >= 0) & (places < ends))
+        rows.append(found)
+        picked.append({name: chunk[name][places[found]] for name in EXTRA_COLUMNS if name in chunk})
+    if sum(map(len, rows)) < len(plays):
+        raise InputError("the column play has a number that its record does not reach")
+    order = np.argsort(np.concatenate(rows))
+    return {name: np.concatenate([part[name] for part in picked])[order] for name in picked[0]}
 
 
 def _require_ours(schema: Any) -> None:

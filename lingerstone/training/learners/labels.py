@@ -1,16 +1,16 @@
-"""What a user's loss is told that the policy never is: every hand, and who the rivals were."""
+"""What a user's loss is told that the policy never is: the hands, the rivals and their options."""
 
 import numpy as np
 
-from lingerstone.agents.population.labels import styles_drawn, styles_of
 from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.batched.kernels import CALLER
+from lingerstone.envs.batched.labels import SELF, labels_of_seats, number_styles
 from lingerstone.envs.batched.seating import Pool
+from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.labels import as_masks, going_left, options_in
 from lingerstone.envs.core.store import observations_of
-from lingerstone.envs.engine.bits import CARDS
 from lingerstone.training.settings import Config
 
-SELF, SNAPSHOT = 0, 1  # the first two labels of every run
+SNAPSHOT = 1  # the label that follows SELF in every run
 
 
 class RivalLabels:
@@ -31,72 +31,59 @@ class RivalLabels:
             for member, bot in zip(
                 config.objects.members(table), lineup.agents.values(), strict=False
             ):
-                names = styles_of(bot) or (member,)
-                own_labels = [labels.setdefault(name, len(labels)) for name in names]
-                self._labels_of_agent[id(bot.agent)] = np.array(own_labels)
+                self._labels_of_agent[id(bot.agent)] = number_styles(bot, member, labels)
         self.names = tuple(labels)
 
-    def of(
-        self, arena: Arena, agents: np.ndarray, seeds: np.ndarray, seats: np.ndarray
-    ) -> np.ndarray:
-        """The labels of some seats, given three arrays of one shape, which the result has too.
-
-        Args:
-            arena: Where they sat.
-            agents: The number of each seat's agent in the arena's roster.
-            seeds: The seed of each seat's episode.
-            seats: Which seat it was.
-        """
-        labels = np.where(agents == CALLER, SELF, SNAPSHOT)
-        for number, member in arena.roster.members.items():
-            own_labels = self._labels_of_agent.get(id(member.bot.agent))
-            if own_labels is None:  # it is not of the pool, so it is a snapshot
-                continue
-            its = agents == number
-            if len(own_labels) == 1:
-                labels[its] = own_labels[0]
-            else:
-                drawn = styles_drawn(member.bot, seeds[its], seats[its])
-                labels[its] = own_labels[drawn]
-        return labels
+    def of(self, bot: Bot) -> np.ndarray:
+        """A bot's labels. One that is not of the pool is a snapshot."""
+        return self._labels_of_agent.get(id(bot.agent), np.array([SNAPSHOT]))
 
 
 class LabelRecorder:
     """Notes what is hidden at each decision of a rollout. Every rollout overwrites the last."""
 
-    def __init__(self, arena: Arena, steps: int, rivals: RivalLabels, observe: bool) -> None:
-        """With `observe` it also notes the observations, for a network that does not take them."""
+    def __init__(
+        self, arena: Arena, steps: int, rivals: RivalLabels, observe: bool, history: int = 0
+    ) -> None:
+        """With `observe` it also notes the observations, for a network that does not take them.
+
+        `history` is how many plays the network is given.
+        """
         self._arena = arena
         self._rivals = rivals
         self._observations: list[np.ndarray] | None = [] if observe else None
         shape = (steps, len(arena.rows), arena.rules.players)
         # The last axis goes left from the seat that decides.
         self._seats = np.zeros(shape, np.int64)
-        self._hands = np.zeros(shape, "<i8")  # each a CardSet, with its lowest byte first
+        self._hands = np.zeros(shape, np.int64)  # each a CardSet
         self._agents = np.zeros(shape, np.int64)
         self._seeds = np.zeros(shape, np.uint64)
+        self._options = np.zeros((steps, len(arena.rows), history), np.int64)
 
     def note(self, step: int) -> None:
         """Call this at each step, before its cards are played."""
         arena = self._arena
-        players = arena.rules.players
         movers = arena.states["player"].astype(np.int64)
-        going_left = (movers[:, None] + np.arange(players)) % players
+        table = going_left(movers, arena.rules.players)
         rows = arena.rows[:, None]
-        self._seats[step] = going_left
-        self._hands[step] = arena.states["hands"][rows, going_left]
-        self._agents[step] = arena.seatings["agents"][rows, going_left]
+        self._seats[step] = table
+        self._hands[step] = arena.states["hands"][rows, table]
+        self._agents[step] = arena.seatings["agents"][rows, table]
         self._seeds[step] = arena.states["seed"][rows]
+        self._options[step] = options_in(arena.store, arena.rows, self._options.shape[-1])
         if self._observations is not None:
             observations, _masks = observations_of(arena.rules, arena.states, arena.rows, movers)
             self._observations[step:] = [observations]
 
     def arrays(self) -> dict[str, np.ndarray]:
-        """All that was noted, each `[steps, games, ...]`, by its name in a loss's batch."""
-        hand_bytes = self._hands[..., None].view(np.uint8)
-        hands = np.unpackbits(hand_bytes, axis=-1, count=CARDS, bitorder="little")
-        labels = self._rivals.of(self._arena, self._agents, self._seeds, self._seats)
-        arrays = {"hands": hands.view(np.int8), "rivals": labels[..., 1:]}
+        """All that was noted, each `[steps, games, ...]`, by its name in a loss's batch.
+
+        The options stay CardSets, which the batch unpacks only if the loss reads them.
+        """
+        roster = self._arena.roster
+        labels = labels_of_seats(roster, self._rivals.of, self._agents, self._seeds, self._seats)
+        hands = as_masks(self._hands).view(np.int8)
+        arrays = {"hands": hands, "rivals": labels[..., 1:], "options": self._options}
         if self._observations is not None:
             arrays["observation"] = np.stack(self._observations)
         return arrays

@@ -76,7 +76,10 @@ class SelfPlayLearner(Learner):
         self._labels = None
         if self.users_loss:
             observe = "observation" not in self.model.input_specs
-            self._labels = LabelRecorder(self.arena, ppo.rollout, self.rival_labels, observe)
+            history = self.config.network.history
+            self._labels = LabelRecorder(
+                self.arena, ppo.rollout, self.rival_labels, observe, history
+            )
 
         self._deal(self.arena.rows, self.seeds)
 

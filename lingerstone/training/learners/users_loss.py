@@ -40,6 +40,8 @@ class LossBatch(Mapping[str, Any]):
         hands: A label, int8 `[n, players, 52]`: every hand, going left from the seat's own.
         rivals: A label, int64 `[n, players - 1]`: who sat in each other seat, going left, as an
             index into `rival_names`.
+        options: A label, bool `[n, history, 52]`: the cards that were legal at each play of
+            `history`, and none where that is padded.
         rival_names: `self`, `snapshot`, and then the config's `opponents` in order. `population`
             stands there for each of its styles, and `strangers` for each of its families.
         next_row: Only with memory, int64 `[n]`: the row of the seat's next decision in the same
@@ -87,6 +89,8 @@ class LossBatch(Mapping[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name not in self._fields:
             raise KeyError(self._lacks(name))
+        if name == "options" and self._fields[name].dtype != torch.bool:
+            self._fields[name] = _as_masks(self._fields[name])  # it is large, and seldom read
         return self._fields[name]
 
     def __getattr__(self, name: str) -> Any:
@@ -94,7 +98,7 @@ class LossBatch(Mapping[str, Any]):
             raise AttributeError(name)
         if name not in self._fields:
             raise AttributeError(self._lacks(name))
-        return self._fields[name]
+        return self[name]
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._fields)
@@ -104,6 +108,13 @@ class LossBatch(Mapping[str, Any]):
 
     def _lacks(self, name: str) -> str:
         return f"the batch has no {name}, only {', '.join(self._fields)}"
+
+
+def _as_masks(card_sets: Tensor) -> Tensor:
+    """bool `[..., 52]` from int64 CardSets, on their own device."""
+    octets = card_sets.unsqueeze(-1).contiguous().view(torch.uint8)
+    bits = 1 << torch.arange(8, dtype=torch.uint8, device=card_sets.device)
+    return (octets.unsqueeze(-1) & bits).flatten(-2)[..., :CARDS].bool()
 
 
 class UsersLoss:

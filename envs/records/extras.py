@@ -1,0 +1,95 @@
+"""The arrays that a data set gives on request: each seat's history, and what was hidden from it.
+
+The decoder has just played every card, so it has the legal cards already. A row's history and
+options are those of the rows before it.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from lingerstone.envs.core.kernels import HISTORY_COLUMNS, NO_ENTRY, write_play
+from lingerstone.envs.core.labels import as_masks, going_left
+from lingerstone.envs.core.views import checked_history
+from lingerstone.envs.engine import news
+from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.engine.jit import kernel
+from lingerstone.envs.engine.log_words import FORCED
+from lingerstone.envs.engine.seat_log import censored_play
+from lingerstone.envs.engine.state import Array
+
+
+class Extras(NamedTuple):
+    """Which of them are wanted. `read_arrays` explains both."""
+
+    history: int = 0
+    labels: bool = False
+
+
+NO_EXTRAS = Extras()
+
+
+class Trail(NamedTuple):
+    """What the decoder notes of each of `n` plays, with nothing hidden."""
+
+    plays: Array  # int64 [n]: its PLAY word, as in a game's log
+    legal: Array  # int64 [n]: a CardSet
+    hands: Array  # int64 [n, players]: each seat's CardSet, just before it
+
+    @classmethod
+    def blank(cls, rows: int, players: int) -> "Trail":
+        return cls(*(np.empty(shape, np.int64) for shape in (rows, rows, (rows, players))))
+
+
+def extra_arrays(
+    wanted: Extras, trail: Trail, episodes: np.ndarray, seats: np.ndarray, names: np.ndarray
+) -> dict[str, np.ndarray]:
+    """The wanted arrays by name.
+
+    Args:
+        wanted: Which.
+        trail: Of whole episodes.
+        episodes: int64 `[n]`: the episode of each play, from 0 up.
+        seats: int64 `[n]`: who made it.
+        names: str `[episodes, players]`: who had each seat.
+    """
+    rows = len(seats)
+    players = names.shape[1]
+    length = checked_history(rows, wanted.history, CARDS if wanted.labels else len(HISTORY_COLUMNS))
+    options = np.zeros((rows, length), np.int64)
+    arrays = {}
+    if length:
+        history = np.full((rows, length, len(HISTORY_COLUMNS)), NO_ENTRY, np.int8)
+        new_plays = np.empty(rows, np.int64)
+        write_histories(trail, episodes, history, options, new_plays)
+        arrays |= {"history": history, "new_plays": new_plays}
+    if wanted.labels:
+        table = going_left(seats, players)
+        arrays["hands"] = as_masks(trail.hands[np.arange(rows)[:, None], table]).view(np.int8)
+        arrays["rivals"] = names[episodes[:, None], table[:, 1:]]
+        arrays["options"] = as_masks(options)
+    return arrays
+
+
+@kernel
+def write_histories(
+    trail: Trail, episodes: Array, history: Array, options: Array, new_plays: Array
+) -> None:
+    """Fill the arrays as `Views.history`, `options_in` and `Views.new_plays` do in training."""
+    players = trail.hands.shape[1]
+    length = history.shape[1]
+    last_choice = np.zeros(players, np.int64)  # each seat's row, or else the episode's first
+    first_row = 0
+    for row in range(len(episodes)):
+        if episodes[row] != episodes[first_row]:
+            first_row = row
+            last_choice[:] = row
+        seat = news.seat_of(trail.plays[row])
+        for earlier in range(max(first_row, row - length), row):
+            place = length - (row - earlier)
+            seen = censored_play(trail.plays[earlier], seat)
+            write_play(seen, seat, players, history[row, place])
+            options[row, place] = trail.legal[earlier]
+        new_plays[row] = row - last_choice[seat]
+        if not trail.plays[row] & FORCED:
+            last_choice[seat] = row
