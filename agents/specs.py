@@ -16,14 +16,14 @@ from lingerstone.envs.core.agents import AnyAgent
 from lingerstone.envs.core.bots import Bot, table_name
 from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
+from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
 
 from .adaptive.agent import AdaptiveSearch
-from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE, AgentFile
+from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE, AgentFile, require_same_table
 from .neural.pretrained import SHIPPED, PretrainedAgent, shipped_file
 from .neural.trained import agent_from, read_trusting
 from .population.agent import Population, StyleAgent
@@ -83,6 +83,41 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
     return recipe_for(spec).make(seed)
 
 
+def load_network(spec: str | os.PathLike[str], rules: Rules | None = None) -> Any:
+    """An agent of our own network as a `torch.nn.Module`, to play, fine-tune or build on.
+
+    Called on `features`, which are `Views.features` as a tensor, it returns a dict of `logits`,
+    `[n, 52]` by card id; `values`, `[n]`; and `suits`, `[n, 4, width]`, its last activations.
+    It has the attributes `width` and `temperature`. If the agent has no critic, or one that saw
+    the hidden cards, the values are 0 until they are trained.
+
+    Args:
+        spec: `generalist`, `pretrained`, a run folder, or an agent file such as a snapshot.
+        rules: The table that it is for. Only `generalist` and `pretrained` need it.
+    """
+    require_extra("train", "load_network", "torch")
+    from .neural.loaded import LoadedNetwork
+
+    if not isinstance(spec, str | os.PathLike):
+        raise InputError(f"load_network takes a name or a path, not {brief(spec)}")
+    if not isinstance(rules, Rules | None):
+        raise InputError(f"rules must be a Rules, such as env.rules, not {brief(rules)}")
+    recipe = recipe_for(spec)
+    file = recipe.file
+    name, _ = split_settings(recipe.text or "")
+    if file is None and plain_name(name) in SHIPPED:
+        if rules is None:
+            raise InputError(f"{name} has a network for each table, so give the rules too")
+        file = recipe.make(0).file_for(rules)
+    if file is None or file.network:
+        raise InputError(
+            f"{recipe.text} is not an agent of our own network, as generalist and pretrained are"
+        )
+    if rules is not None:
+        require_same_table(str(recipe.text), file.rules, rules)
+    return LoadedNetwork(file)
+
+
 def make_bot(spec: Spec, seed: int = 0) -> Bot:
     """The same agent as `make_agent` gives, as the library sees it."""
     return as_bot(make_agent(spec, seed))
@@ -102,8 +137,8 @@ class Lookahead(LookaheadSearch):
         samples: In how many worlds it tries its cards, up to 10,000.
         critic: What the policy's values measure: `win` for the chance to win the deal, or `payoff`
             for its payoff. With `none` it plays on to the end of the deal, as it does if the policy
-            has no values. `auto` is `win` for a network that was trained to win single deals and
-            is playing for the win now, and otherwise `none`.
+            has no values. `auto` is `win` for a network that `train` taught to win single deals
+            and that is playing for the win now, and otherwise `none`.
         seed: Fixes its samples.
     """
 

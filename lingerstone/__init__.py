@@ -12,7 +12,7 @@ from ._training import exploit, sweep, train
 from ._version import __version__
 from .agents.neural.wrappers import SB3Agent, TorchAgent
 from .agents.population.styles import STYLES, Style
-from .agents.specs import Lookahead, make_agent, make_style
+from .agents.specs import Lookahead, load_network, make_agent, make_style
 from .datasets.arrays import read_arrays
 from .datasets.minari_export import export_minari
 from .envs.adapters.aec import CardEnv
@@ -81,6 +81,7 @@ __all__ = [
     "evaluate",
     "exploit",
     "export_minari",
+    "load_network",
     "make_agent",
     "make_batch",
     "make_env",

@@ -123,7 +123,7 @@ def _use_views() -> None:
     views = batch.views()
     views.history(1)
     batch.labels(history=1)
-    _ = views.new_plays
+    _ = views.new_plays, views.features
     Views.of(views[0], this_deal_only=True)
     views[0].sample_batch(2, seed=0)
     _new_game().events()

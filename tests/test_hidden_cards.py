@@ -42,6 +42,7 @@ def everything_given(game, seat):
     given += [array.tobytes() for array in game.store.observe(seat).values()]
     views = Views.in_rows(game.store, FIRST_ROW, np.array([seat]))
     arrays = views.observation, views.action_mask, views.history(200), views.stored().states
+    given += [views.features.tobytes(), view.features.tobytes()]
     given += [array.tobytes() for array in arrays] + [
         views[0].history,
         views._seen.words.tobytes().rstrip(b"\0"),

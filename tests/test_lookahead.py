@@ -176,10 +176,20 @@ def test_the_critic_finishes_the_playouts_unless_it_is_turned_off():
         policy = lingerstone.TorchAgent(SaysOneValue(value))
         return list(Lookahead(policy, samples=8, critic=critic).scores(view).values())
 
-    assert scores(0.625, "auto") == pytest.approx([0.625] * 8, abs=0.2)
+    assert scores(0.625, "win") == pytest.approx([0.625] * 8, abs=0.2)
     assert max(scores(7.0, "win")) <= 1
     assert scores(0.5, "payoff") == pytest.approx(scores(0.375, "win"))  # the pot pays 3 or -1
     assert scores(0.625, "none") == scores(0.125, "none")
+    assert scores(0.625, "auto") == scores(0.625, "none")  # a user's critic may be on any scale
+
+
+def test_a_critic_that_we_trained_is_used_unasked():
+    view = start("rolling_stone").game.view()
+    auto, win, none = (
+        Lookahead("generalist", samples=8, critic=critic).scores(view)
+        for critic in ("auto", "win", "none")
+    )
+    assert auto == win != none
 
 
 @pytest.mark.parametrize("noise", [0.0, 0.5])

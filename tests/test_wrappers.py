@@ -6,12 +6,14 @@ import pytest
 import torch
 from helpers import GYM_IDS, TINY_RUN, start
 from sb3_contrib import MaskablePPO, RecurrentPPO
+from stable_baselines3 import PPO
 from stable_baselines3.common.vec_env import VecFrameStack, VecNormalize
 from torch import nn
 from torch.optim.swa_utils import AveragedModel
 
 import lingerstone
 from lingerstone import InputError, SB3Agent, TorchAgent, evaluate, make_batch
+from lingerstone.datasets.flat import FlatObservation
 
 GAME = "linger_longer"
 
@@ -121,6 +123,78 @@ def test_such_a_model_is_refused_if_it_is_loaded_without_its_statistics(normalis
     batch = make_batch(GAME, 50)
     step = batch.reset()
     assert SB3Agent(loaded).act_batch(batch.views()).tolist() == own_cards(normalised, step)
+
+
+def test_such_a_model_is_refused_with_another_environment(normalised):
+    normalised.save("model.zip")
+    plain = lingerstone.make_sb3_env(GAME, 8)
+    with pytest.raises(InputError, match="may have learned under VecNormalize"):
+        SB3Agent(MaskablePPO.load("model.zip", env=plain))
+    with pytest.raises(InputError, match="did not learn under the VecNormalize that it has now"):
+        SB3Agent(MaskablePPO.load("model.zip", env=VecNormalize(plain)))
+
+
+def wrapped(*wrappers):
+    env = gymnasium.make(GYM_IDS[GAME])
+    for wrapper in wrappers:
+        env = wrapper(env)
+    return env
+
+
+def unbounded(env):
+    box = gymnasium.spaces.Box(-np.inf, np.inf, env.observation_space.shape)
+    return gymnasium.wrappers.TransformObservation(env, np.float32, box)
+
+
+def in_three_states(*wrappers):
+    """A model as it is after training, once loaded, and once loaded with its environment."""
+    model = PPO("MlpPolicy", wrapped(*wrappers), n_steps=8, batch_size=8, n_epochs=1, seed=0)
+    model.learn(8).save("model.zip")
+    return model, PPO.load("model.zip"), PPO.load("model.zip", env=wrapped(*wrappers))
+
+
+@pytest.mark.parametrize("more", [(), (unbounded,)])
+@pytest.mark.parametrize(
+    ("wrapper", "order"),
+    [
+        (FlatObservation, ("observation", "action_mask")),
+        (gymnasium.wrappers.FlattenObservation, ("action_mask", "observation")),
+    ],
+)
+def test_a_model_of_a_flat_vector_gets_its_parts_in_their_order(wrapper, order, more):
+    batch = make_batch(GAME, 100)
+    step = batch.reset()
+    flat = torch.tensor(np.concatenate([getattr(step, part) for part in order], axis=1))
+    *models, with_env = in_three_states(wrapper, *more)
+    if more:  # it has then neither our bounds nor a last observation to tell the order by
+        with pytest.raises(InputError, match="load the model without `env`"):
+            SB3Agent(with_env)
+    for model in models if more else [*models, with_env]:
+        logits = model.policy.get_distribution(flat).distribution.logits.detach().numpy()
+        best = np.where(step.action_mask, logits, -np.inf).argmax(axis=1)
+        assert SB3Agent(model).act_batch(batch.views()).tolist() == best.tolist()
+
+
+def signed(env):
+    """Its numbers are still whole."""
+    box = gymnasium.spaces.Box(-255, 255, env.observation_space.shape)
+    return gymnasium.wrappers.TransformObservation(env, lambda seen: 2 * seen - 1, box)
+
+
+@pytest.mark.parametrize("wrapper", [gymnasium.wrappers.NormalizeObservation, signed])
+def test_a_model_of_changed_observations_is_refused(wrapper):
+    for model in in_three_states(FlatObservation, wrapper):
+        with pytest.raises(InputError, match="observations that a wrapper had changed"):
+            SB3Agent(model)
+
+
+def test_a_model_whose_rewards_alone_were_normalised_plays_and_knows_its_rules():
+    env = VecNormalize(lingerstone.make_sb3_env(GAME, 2), norm_obs=False)
+    model = MaskablePPO("MultiInputPolicy", env, n_steps=32, n_epochs=1).learn(64)
+    assert SB3Agent(model).home_rules == env.unwrapped.rules
+    model.save("model.zip")
+    loaded = SB3Agent(MaskablePPO.load("model.zip"))
+    assert evaluate(loaded, GAME, deals=4) == evaluate(SB3Agent(model), GAME, deals=4)
 
 
 def test_a_model_of_stacked_frames_or_another_table_is_refused_at_once(normalised):

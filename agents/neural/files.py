@@ -89,6 +89,21 @@ class AgentFile:
         write_tensors(path, "agent", self.weights, description)
 
 
+def table_shape(rules: Rules) -> str:
+    """All that has to match between a network and a table."""
+    cards = f"{len(rules.deck)} cards and hands of {rules.hand_size}"
+    return f"{rules.game} with {rules.players} players, {cards}"
+
+
+def require_same_table(name: str, trained_at: Rules, rules: Rules) -> None:
+    """A network can play at any table that has the shape of the one that it was trained at."""
+    if table_shape(rules) != table_shape(trained_at):
+        raise InputError(
+            f"the agent {name} plays {table_shape(trained_at)}, "
+            f"but this table is {table_shape(rules)}"
+        )
+
+
 def identity_of_weights(weights: Mapping[str, np.ndarray]) -> str:
     """A digest of the weights' names and values. Agent files store these, so it cannot change."""
     digest = hashlib.sha256()

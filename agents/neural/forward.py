@@ -4,8 +4,8 @@
 """
 
 import inspect
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,9 +13,11 @@ import numpy as np
 from lingerstone.envs.core.memory import Memory, is_tensor, map_parts, require_rows
 from lingerstone.envs.core.users_bots import initial_memory_of
 from lingerstone.envs.core.views import Views
+from lingerstone.envs.engine.bits import CARDS
 from lingerstone.helpers.errors import InputError
 
-BY_NAME = ("memory", "action_mask", "new_plays")  # a network gets these only if it names them
+# A network gets these if it names them.
+BY_NAME = ("observation", "features", "action_mask", "new_plays", "memory")
 
 
 class _Parameter(NamedTuple):
@@ -24,23 +26,44 @@ class _Parameter(NamedTuple):
     could_be_history: bool  # it is `*args`, or has no default but None
 
 
+class Signature(NamedTuple):
+    """Which inputs one method takes, and how.
+
+    Attributes:
+        positional: Those that go first, in order, whatever the method calls them.
+        keywords: For each of the others, the name of its parameter.
+    """
+
+    positional: tuple[str, ...]
+    keywords: Mapping[str, str]
+
+    def takes(self, name: str) -> bool:
+        return name in self.positional or name in self.keywords
+
+    def call(self, method: Callable[..., Any], inputs: Mapping[str, Any]) -> Any:
+        keywords = {parameter: inputs[name] for name, parameter in self.keywords.items()}
+        return method(*(inputs[name] for name in self.positional), **keywords)
+
+
 @dataclass(frozen=True)
 class Forward:
-    """What one network's `forward` takes.
+    """What one network's `forward` takes, and its `forward_sequence` if it has one.
 
     Attributes:
         name: The network's, for errors.
         history: How many of the last plays it gets, or None if it takes no history.
-        keywords: For each of BY_NAME that it takes, the name of its parameter.
+        of_step: The signature of `forward`.
+        of_sequence: That of `forward_sequence`, or None.
     """
 
     name: str
     history: int | None
-    keywords: Mapping[str, str]
+    of_step: Signature
+    of_sequence: Signature | None = None
 
     @classmethod
     def of(cls, module: Any, name: str, history: int, offer_history: bool) -> "Forward":
-        """Read a module's signature.
+        """Read the signature of a module's `forward`.
 
         Args:
             module: The network, which may be inside a wrapper such as `torch.compile`'s.
@@ -49,71 +72,83 @@ class Forward:
             offer_history: Pass the history even to an optional parameter of another name.
         """
         inner = unwrapped(module)
-        later = _parameters_of(inner.forward)[1:]
-        keywords = {one.name: one.name for one in later if one.name in BY_NAME}
-        others = [one for one in later if one.name not in BY_NAME]
-        if not callable(getattr(inner, "initial_memory", None)):
-            if any(one.name == "memory" and one.required for one in later):
-                raise InputError(f"{name}.forward takes a memory, so it needs initial_memory(n)")
-            keywords.pop("memory", None)
-        elif "memory" not in keywords:
-            unclaimed = [one for one in others if one.required and one.name != "history"]
-            if not unclaimed:
-                raise InputError(f"{name} has initial_memory, so its forward must take a memory")
-            keywords["memory"] = unclaimed[-1].name
-            others.remove(unclaimed[-1])
-
-        second = later[0] if later and later[0] in others else None
-        if any(one.name == "history" for one in others if one is not second):
-            keywords["history"] = "history"
-            return cls(name, history, keywords)
-        if second and (second.required or second.name == "history"):
-            return cls(name, history, keywords)
-        if second and second.could_be_history and offer_history:
-            return cls(name, history, keywords)
-        if history:
+        remembers = callable(getattr(inner, "initial_memory", None))
+        of_step = _signature_of_step(inner.forward, name, remembers, offer_history)
+        if history and not of_step.takes("history"):
             raise InputError(f"{name}.forward takes no history; give it a second parameter")
-        return cls(name, None, keywords)
+        return cls(name, history if of_step.takes("history") else None, of_step)
+
+    def with_sequence(self, module: Any) -> "Forward":
+        """The same for a learner, which also calls any `forward_sequence` that it has."""
+        method = getattr(unwrapped(module), "forward_sequence", None)
+        if not callable(method):
+            return self
+        return replace(self, of_sequence=_signature_of_sequence(method, self.name, self.of_step))
 
     @property
     def has_memory(self) -> bool:
-        return "memory" in self.keywords
+        return self.of_step.takes("memory")
+
+    @property
+    def has_sequence(self) -> bool:
+        return self.of_sequence is not None
 
     def arrays(self, views: Views) -> dict[str, np.ndarray]:
-        """The inputs that the network takes from these views, by name."""
+        """The observations, and any other inputs that the network takes from these views."""
         arrays = {"observation": views.observation}
         if self.history is not None:
             arrays["history"] = views.history(self.history)
-        if "action_mask" in self.keywords:
-            arrays["action_mask"] = views.action_mask
-        if "new_plays" in self.keywords:
-            arrays["new_plays"] = views.new_plays
+        for name in ("features", "action_mask", "new_plays"):
+            if self._takes(name):
+                arrays[name] = getattr(views, name)
         return arrays
 
     def first_memory(self, module: Any, seeds: np.ndarray) -> Memory:
         """The module's `initial_memory` for these games, on the module's device."""
         device = any_parameter(module).device
         memory = initial_memory_of(unwrapped(module), self.name, seeds)
-        return map_parts(lambda part: part.to(device) if is_tensor(part) else part, memory)
+        to_gpu = device.type != "cpu"  # only a copy in that direction need not be waited for
+
+        def move(part: Any) -> Any:
+            return part.to(device, non_blocking=to_gpu) if is_tensor(part) else part
+
+        return map_parts(move, memory)
 
     def __call__(self, module: Any, inputs: Mapping[str, Any], memory: Memory = None) -> Any:
         """Whatever the module returns for `inputs`, which are `arrays` as tensors."""
-        available = {**inputs, "memory": memory}
-        keywords = {parameter: available[name] for name, parameter in self.keywords.items()}
-        if self.history is None:  # so that a plain stack of layers can take it
-            return module(inputs["observation"].to(any_parameter(module).dtype), **keywords)
-        if "history" in self.keywords:
-            return module(inputs["observation"], **keywords)
-        return module(inputs["observation"], inputs["history"], **keywords)
+        return self.of_step.call(module, {**self._cast(module, inputs), "memory": memory})
+
+    def sequence(self, module: Any, inputs: Mapping[str, Any], valid: Any) -> dict[str, Any]:
+        """The outputs of `forward_sequence` by name, for `inputs` that are each `[n, T, ...]`."""
+        assert self.of_sequence
+        available = {**self._cast(module, inputs), "valid": valid}
+        returned = self.of_sequence.call(unwrapped(module).forward_sequence, available)
+        outputs = _by_name(returned, ends_with_memory=False)
+        shapes = [list(getattr(outputs.get(name), "shape", ())) for name in ("logits", "values")]
+        if shapes != [[*valid.shape, CARDS], list(valid.shape)]:
+            raise InputError(
+                f"{self.name}.forward_sequence must return logits [n, T, {CARDS}] and values "
+                f"[n, T], but for [n, T] = {list(valid.shape)} their shapes were {shapes[0]} and "
+                f"{shapes[1]}"
+            )
+        return outputs
+
+    def _cast(self, module: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+        """The inputs, with those that are floats in the network's own type of number.
+
+        With no history the observation is one of them, so that a plain stack of layers can take it.
+        """
+        floats = ["features"] if "features" in inputs else []
+        if self.history is None and self._takes("observation"):
+            floats.append("observation")
+        return {**inputs, **{name: inputs[name].to(any_parameter(module).dtype) for name in floats}}
+
+    def _takes(self, name: str) -> bool:
+        return any(one.takes(name) for one in (self.of_step, self.of_sequence) if one)
 
     def named_outputs(self, returned: Any, rows: int) -> dict[str, Any]:
         """What the module returned, as a dict with `logits`, and perhaps `values` and `memory`."""
-        if isinstance(returned, Mapping):
-            outputs = dict(returned)
-        else:
-            parts = list(returned) if isinstance(returned, tuple | list) else [returned]
-            outputs = {"memory": parts.pop()} if self.has_memory and len(parts) > 1 else {}
-            outputs |= dict(zip(("logits", "values"), parts, strict=False))
+        outputs = _by_name(returned, ends_with_memory=self.has_memory)
         for needed in ("logits", "memory") if self.has_memory else ("logits",):
             if needed not in outputs:
                 raise InputError(f"{self.name}.forward must return a dict that has {needed!r}")
@@ -123,6 +158,56 @@ class Forward:
             except InputError as error:
                 raise InputError(f"{self.name}.forward gave a bad memory: {error}") from None
         return outputs
+
+
+def _by_name(returned: Any, ends_with_memory: bool) -> dict[str, Any]:
+    if isinstance(returned, Mapping):
+        return dict(returned)
+    parts = list(returned) if isinstance(returned, tuple | list) else [returned]
+    outputs = {"memory": parts.pop()} if ends_with_memory and len(parts) > 1 else {}
+    return outputs | dict(zip(("logits", "values"), parts, strict=False))
+
+
+def _signature_of_step(method: Any, name: str, remembers: bool, offer_history: bool) -> Signature:
+    """The first parameter gets the observation, unless it is called `features`."""
+    parameters = _parameters_of(method)
+    first = "features" if parameters and parameters[0].name == "features" else "observation"
+    later = parameters[1:]
+    keywords = {one.name: one.name for one in later if one.name in BY_NAME}
+    others = [one for one in later if one.name not in BY_NAME]
+    if not remembers:
+        if any(one.name == "memory" and one.required for one in later):
+            raise InputError(f"{name}.forward takes a memory, so it needs initial_memory(n)")
+        keywords.pop("memory", None)
+    elif "memory" not in keywords:
+        unclaimed = [one for one in others if one.required and one.name != "history"]
+        if not unclaimed:
+            raise InputError(f"{name} has initial_memory, so its forward must take a memory")
+        keywords["memory"] = unclaimed[-1].name
+        others.remove(unclaimed[-1])
+
+    second = later[0] if later and later[0] in others else None
+    if any(one.name == "history" for one in others if one is not second):
+        return Signature((first,), keywords | {"history": "history"})
+    takes_history = second is not None and (
+        second.required or second.name == "history" or (second.could_be_history and offer_history)
+    )
+    return Signature((first, "history") if takes_history else (first,), keywords)
+
+
+def _signature_of_sequence(method: Any, name: str, of_step: Signature) -> Signature:
+    """It gets the inputs that it names."""
+    offered = [one for one in (*BY_NAME, "valid") if one != "memory"]
+    if of_step.takes("history"):
+        offered.append("history")
+    parameters = _parameters_of(method)
+    for one in parameters:
+        if one.required and one.name not in offered:
+            raise InputError(
+                f"{name}.forward_sequence cannot be given {one.name}; it may name "
+                f"{', '.join(offered)}"
+            )
+    return Signature((), {one.name: one.name for one in parameters if one.name in offered})
 
 
 def unwrapped(module: Any) -> Any:

@@ -11,8 +11,8 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import FACTS, Rules
 from lingerstone.helpers.errors import InputError
 
-from .files import read_agent_file
-from .trained import TrainedAgent, table_shape
+from .files import AgentFile, read_agent_file, table_shape
+from .trained import TrainedAgent
 
 FOLDER = Path(__file__).parents[1] / "weights"
 SHIPPED = {"pretrained": "", "generalist": "generalist-"}  # how the names of their files begin
@@ -62,16 +62,17 @@ class PretrainedAgent(BuiltInAgent):
         """The network for this table. It is kept once loaded, since kernels hold its address."""
         agent = self._loaded.get(rules)
         if agent is None:
-            agent = self._loaded.setdefault(rules, self._load(rules))
+            agent = self._loaded.setdefault(rules, TrainedAgent(self.name, self.file_for(rules)))
         return agent
 
-    def _load(self, rules: Rules) -> TrainedAgent:
+    def file_for(self, rules: Rules) -> AgentFile:
+        """The shipped file for this table, with this agent's temperature."""
         file = read_agent_file(shipped_file(self._kind, rules))
         if table_shape(file.rules) != table_shape(rules):
             raise _none_for(self._kind, rules)
         if self._temperature is not None:
             file = dataclasses.replace(file, temperature=self._temperature)
-        return TrainedAgent(self.name, file)
+        return file
 
     def scores(self, view: View) -> Scores:
         return self.at_table(view.rules).scores(view)

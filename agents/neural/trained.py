@@ -22,7 +22,7 @@ from lingerstone.helpers.errors import InputError, brief, require_extra
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import real_number
 
-from .files import AgentFile, read_agent_file
+from .files import AgentFile, read_agent_file, require_same_table
 from .inference import (
     TEMPERATURE,
     has_plain_critic,
@@ -49,11 +49,7 @@ class _FromFile(Bot):
         """It can play at any table that has the same shape as the one that it was trained at."""
         if rules == self.rules:
             return []
-        if table_shape(rules) != table_shape(self.rules):
-            raise InputError(
-                f"the agent {self.name} plays {table_shape(self.rules)}, "
-                f"but this table is {table_shape(rules)}"
-            )
+        require_same_table(self.name, self.rules, rules)
         trained_with, here = self.rules.options, rules.options
         changes = [
             f"{option}={trained_with.get(option)} (here {here.get(option)})"
@@ -181,9 +177,3 @@ def load_agent(
         allowed = Reference.named(allowed)
     file = read_trusting(path, allowed.name if allowed else None, temperature)
     return agent_from(name, file, seed, allowed, device)
-
-
-def table_shape(rules: Rules) -> str:
-    """All that has to match between a network and a table."""
-    cards = f"{len(rules.deck)} cards and hands of {rules.hand_size}"
-    return f"{rules.game} with {rules.players} players, {cards}"

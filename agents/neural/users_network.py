@@ -51,7 +51,9 @@ def build_network(
 
 def forward_of(module: torch.nn.Module, network: UsersNetwork) -> Forward:
     """How the learners, and the agents that they save, call this module."""
-    return Forward.of(module, network.name, network.history, offer_history=True)
+    return Forward.of(module, network.name, network.history, offer_history=True).with_sequence(
+        module
+    )
 
 
 def opening_views(rules: Rules, games: int) -> Views:
@@ -64,10 +66,13 @@ def _check_outputs(
 ) -> None:
     games = len(views)
     forward = forward_of(module, network)
-    inputs = {name: torch.from_numpy(one).to(device) for name, one in forward.arrays(views).items()}
+    arrays = forward.arrays(views)
+    inputs = {name: torch.from_numpy(one).to(device) for name, one in arrays.items()}
     memory = copy_of(forward.first_memory(module, np.arange(games))) if forward.has_memory else None
-    given = " and ".join(f"{name} {list(tensor.shape)}" for name, tensor in inputs.items())
-    failure = f"the network {network.name} failed on the integer tensors {given}"
+    given = " and ".join(
+        f"{name} {array.dtype} {list(array.shape)}" for name, array in arrays.items()
+    )
+    failure = f"the network {network.name} failed on the tensors {given}"
     with users_code(failure), torch.no_grad():
         returned = forward(module, inputs, memory)
 

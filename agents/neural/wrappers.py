@@ -15,6 +15,7 @@ from lingerstone.envs.core.bots import (
     Turns,
     require_turn,
 )
+from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.memory import Memory, is_tensor, join_rows, take_rows
 from lingerstone.envs.core.scores import Scores
@@ -28,9 +29,9 @@ from lingerstone.helpers.users_code import users_code
 from lingerstone.helpers.validation import real_number
 
 from .choosing import pick_slots
-from .files import identity_of_weights
-from .forward import Forward, any_parameter
-from .sb3_models import ModelInputs
+from .files import identity_of_weights, require_same_table
+from .forward import Forward, any_parameter, unwrapped
+from .sb3_models import ModelInputs, rules_of
 
 
 class _Judgement(NamedTuple):
@@ -49,8 +50,15 @@ class LogitsAgent(BuiltInAgent):
     scores_are = "probability"
     gives_advice = True
 
-    def __init__(self, module: Any, temperature: float, name: str, seed: int) -> None:
+    def __init__(
+        self, module: Any, temperature: float, name: str, seed: int, trained_on: Rules | None
+    ) -> None:
         super().__init__(seed)
+        if not isinstance(trained_on, Rules | None):
+            raise InputError(
+                f"trained_on must be a Rules, as env.rules is, not {brief(trained_on)}"
+            )
+        self.home_rules = trained_on
         self.module = module
         self.name = name
         self.temperature = float(real_number("temperature", temperature, 0, 10))
@@ -82,11 +90,15 @@ class LogitsAgent(BuiltInAgent):
         states = turns.store.states
         cards = legal_cards(turns.views.action_mask)  # before the network, which might change it
         logits, _, next_memory = self._judge(turns.views, memory)
-        chosen, _ = pick_slots(states, turns.rows, logits, cards, self.temperature)
+        chosen = self._draw(turns, logits, cards)
         if self.has_memory and not self.asked_when_forced:
             has_choice = np.bitwise_count(states["legal"][turns.rows]) > 1
             next_memory = _where(has_choice, next_memory, memory)
         return chosen, next_memory
+
+    def _draw(self, turns: Turns, logits: np.ndarray, cards: np.ndarray) -> np.ndarray:
+        chosen, _ = pick_slots(turns.store.states, turns.rows, logits, cards, self.temperature)
+        return chosen
 
     def advise(self, turns: Turns, memory: Memory) -> Advice:
         """Internal: as `Bot.advise`."""
@@ -144,28 +156,58 @@ class TorchAgent(LogitsAgent):
     Args:
         module: Its `forward(observation, history)` takes int8 tensors `[n, size]` and
             `[n, history, 7]`. If it takes no history, it gets the observation as floats. It also
-            gets `action_mask` and `new_plays` if it names them, and `memory` if it has
+            gets `features`, `action_mask` and `new_plays` if it names them, and `memory` if it has
             `initial_memory(n)`. It returns logits `[n, 52]`: alone, first in a tuple, or in a dict
             as `"logits"`, beside `"values"` and the next `"memory"`.
         history: How many of the last plays it gets; see `Views.history`.
-        temperature: 0 plays the likeliest card, and 1 samples.
+        temperature: 0 plays the likeliest card, and 1 samples. By default it is 0, except that a
+            module from `load_network` plays at its own agent's.
         name: For reports; by default the module's class.
         seed: For `act` and `act_batch`. In our environments it draws on each game's own stream.
+        trained_on: The rules that it was trained under, such as `env.rules`. If those are for a
+            single deal, then in a match it is shown each deal as if it were alone.
     """
 
     _offers_history = False
 
     def __init__(
-        self, module: Any, history: int = 0, temperature: float = 0, name: str = "", seed: int = 0
+        self,
+        module: Any,
+        history: int = 0,
+        temperature: float | None = None,
+        name: str = "",
+        seed: int = 0,
+        *,
+        trained_on: Rules | None = None,
     ) -> None:
         is_module = hasattr(module, "forward") and hasattr(module, "modules")
         if isinstance(module, type) or not is_module:
             raise InputError(f"TorchAgent takes a torch.nn.Module, not {brief(module)}")
-        super().__init__(module, temperature, name or type(module).__name__, seed)
+        from .loaded import LoadedNetwork
+
+        inner = unwrapped(module)
+        self._loaded = inner if isinstance(inner, LoadedNetwork) else None
+        if temperature is None:
+            temperature = 0 if self._loaded is None else self._loaded.temperature
+        super().__init__(module, temperature, name or type(module).__name__, seed, trained_on)
         self.history = whole_number("history", history, 0, MAX_HISTORY)
         offer_history = self._offers_history or self.history > 0
         self._call = Forward.of(module, self.name, self.history, offer_history)
         self.has_memory = self._call.has_memory
+
+    def check_fit(self, rules: Rules) -> list[str]:
+        """Internal: a module from `load_network` is for tables of one shape."""
+        if self._loaded is not None and rules != self._loaded.file.rules:
+            require_same_table(self.name, self._loaded.file.rules, rules)
+        return super().check_fit(rules)
+
+    def _draw(self, turns: Turns, logits: np.ndarray, cards: np.ndarray) -> np.ndarray:
+        """Our own network goes through its cards by slot, and so draws what its agent would."""
+        if self._loaded is None:
+            return super()._draw(turns, logits, cards)
+        _, by_slot = encode(turns.store.rules, turns.store.states, turns.rows)
+        slots = super()._draw(turns, np.take_along_axis(logits, by_slot, axis=1), by_slot)
+        return by_slot[np.arange(len(slots)), slots].astype(np.int64)
 
     def first_memory(self, seeds: np.ndarray) -> Memory:
         """Internal: as `Bot.first_memory`."""
@@ -192,13 +234,24 @@ class SB3Agent(LogitsAgent):
         temperature: 0 plays the likeliest card, and 1 samples.
         name: For reports; by default the model's class.
         seed: For `act` and `act_batch`. In our environments it draws on each game's own stream.
+        trained_on: As for `TorchAgent`. By default they are the rules of the model's environment.
     """
 
-    def __init__(self, model: Any, temperature: float = 0, name: str = "", seed: int = 0) -> None:
+    def __init__(
+        self,
+        model: Any,
+        temperature: float = 0,
+        name: str = "",
+        seed: int = 0,
+        *,
+        trained_on: Rules | None = None,
+    ) -> None:
         policy = getattr(model, "policy", None)
         if not (hasattr(policy, "get_distribution") or hasattr(policy, "q_net")):
             raise InputError(f"SB3Agent takes a model such as MaskablePPO, not {brief(model)}")
-        super().__init__(policy, temperature, name or type(model).__name__, seed)
+        if trained_on is None:
+            trained_on = rules_of(model)
+        super().__init__(policy, temperature, name or type(model).__name__, seed, trained_on)
         self._inputs = ModelInputs(model, self.name)
         # RecurrentPPO's LSTM took a step at every turn in training, forced or not.
         self.has_memory = self.asked_when_forced = hasattr(policy, "lstm_actor")

@@ -18,6 +18,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 
 from lingerstone.agents.neural.pretrained import PretrainedAgent, generalist_for
+from lingerstone.agents.neural.trained import TrainedAgent, TrainedTorchAgent
 from lingerstone.agents.scripted.agent import ScriptedAgent
 from lingerstone.envs.core.bots import (
     NO_CARD,
@@ -281,8 +282,7 @@ class LookaheadSearch(BuiltInAgent):
         """How to use the policy's values, given what they are known or said to measure."""
         measures = self._settings.critic
         if measures == "auto":
-            trained_under = self._policy_at(rules).home_rules or rules
-            is_for_one_win = trained_under.scoring in WINS_ONLY and not trained_under.is_match
+            is_for_one_win = _has_learned_chances_to_win(self._policy_at(rules))
             measures = "win" if is_for_one_win and rules.scoring in WINS_ONLY else "none"
         if measures == "none":
             return Ending(tuning.most_plays, tuning.noise)
@@ -298,6 +298,13 @@ def in_seat_order(view: View, own: Player, rivals_going_left: Sequence[Player]) 
     """A player for each seat, from seat 0."""
     going_left = [own, *rivals_going_left]
     return [going_left[seat - view.seat] for seat in range(len(going_left))]
+
+
+def _has_learned_chances_to_win(policy: Bot) -> bool:
+    """Only a critic that our own learners trained is on a scale that we know."""
+    if not isinstance(policy, TrainedAgent | TrainedTorchAgent):
+        return False
+    return policy.rules.scoring in WINS_ONLY and not policy.rules.is_match
 
 
 def _minds_the_match(bot: Bot, rules: Rules) -> bool:

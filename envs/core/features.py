@@ -1,4 +1,4 @@
-"""Our network's inputs.
+"""Our network's inputs, which any other network may take too, as `Views.features`.
 
 The inputs are one row for each suit, so that the network can share its weights across suits. They
 never say which suit a row is, nor a card's own rank, only how many cards still in play are higher.
@@ -10,6 +10,9 @@ A row has these groups of columns, in this order. Rivals and seats count left fr
 
     | PER_SLOT x slots | PER_RIVAL x rivals | PER_SUIT | PER_SEAT x seats | PER_TABLE |
     |<-------------- about this suit ---------------->|<-- the same in all four --->|
+
+`Views.features` adds RANKS more columns, with a 1 for each rank that is in hand. Our network does
+not read them, but they say which card is in which slot.
 
 Counts are divided by 2 or 4, only to bring them near 1. Agent files depend on all of this, so a
 change here needs a new version of their format.
@@ -27,6 +30,7 @@ from lingerstone.envs.engine.beliefs import (
     unseen_cards,
 )
 from lingerstone.envs.engine.bits import (
+    CARDS,
     RANKS,
     SUITS,
     CardSet,
@@ -39,7 +43,7 @@ from lingerstone.envs.engine.bits import (
     only,
     suit_cards,
 )
-from lingerstone.envs.engine.intrinsics import stack_floats
+from lingerstone.envs.engine.intrinsics import stack_bytes, stack_floats
 from lingerstone.envs.engine.jit import anywhere, inline, kernel, lean_kernel, outline
 from lingerstone.envs.engine.observation import deals_left, seat_at
 from lingerstone.envs.engine.state import MAX_PLAYERS, POINT, Array, State
@@ -128,6 +132,24 @@ def hidden_row_size(rules: Rules) -> int:
     return (rules.players - 1) * HIDDEN_PER_RIVAL + HIDDEN_PER_STOCK
 
 
+def match_columns(rules: Rules) -> list[int]:
+    """The columns that are always 0 in a single deal."""
+    first_seat = row_size(rules) - common_size(rules.players)
+    totals = [first_seat + place * PER_SEAT + TOTAL for place in range(rules.players)]
+    return [*totals, first_seat + rules.players * PER_SEAT + DEALS_LEFT]
+
+
+def features_of(rules: Rules, states: Array, seats: Array) -> Array:
+    """`Views.features`, for `seats[i]` in `states[i]`."""
+    waiting = (states["player"] != seats) | (states["legal"] == 0)
+    if waiting.any():
+        states = states.copy()
+        states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    features = np.empty((len(states), SUITS, row_size(rules) + RANKS), np.float32)
+    write_with_ranks(rules.is_match, slot_count(rules), states, features)
+    return features
+
+
 def encode(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
     """The network's inputs for the seat to move in each of `states[rows]`.
 
@@ -142,7 +164,7 @@ def encode(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
 
 
 def as_if_to_lead(ends: Array, seats: Array) -> Array:
-    """Give the move in each truncated state to that seat, in place, so a critic can value it."""
+    """Give each seat the move, with all its cards legal, in place, so a critic can value it."""
     ends["player"] = seats
     ends["legal"] = ends["hands"][np.arange(len(ends)), seats]
     return ends
@@ -156,6 +178,20 @@ def write_features(
     slots = cards.shape[1] // SUITS
     for index in range(len(rows)):
         write_rows(states[rows[index]], for_matches, slots, features[index], cards[index])
+
+
+@lean_kernel
+def write_with_ranks(for_matches: bool, slots: int, states: Array, features: Array) -> None:
+    """Fill `features` [game, suit, column] with each row, and then with its suit of the hand."""
+    cards = stack_bytes(1, CARDS)[0]
+    first_rank = features.shape[2] - RANKS
+    for game in range(len(states)):
+        state = states[game]
+        write_rows(state, for_matches, slots, features[game], cards)
+        hand = state.hands[state.player]
+        for suit in range(SUITS):
+            for rank in range(RANKS):
+                features[game, suit, np.uint64(first_rank + rank)] = has(hand, suit * RANKS + rank)
 
 
 @outline

@@ -15,6 +15,7 @@ from .cards import NAMES, SUIT_WORDS, members, names
 from .describing import describe
 from .events import Event, Past, count_deals, plays_in, seen_deals
 from .evidence import sample_packs
+from .features import features_of
 from .plans import plan_words
 from .public_state import PublicState
 from .seen import NewPlays, Seen, starts_of_one
@@ -90,6 +91,11 @@ class View(PublicState):
     def action_mask(self) -> np.ndarray:
         """int8 `[52]`: 1 for each legal card, and all 0 unless this seat is to move."""
         return self.stored().observe(self.seat)["action_mask"]
+
+    @property
+    def features(self) -> np.ndarray:
+        """float32 `[4, columns]`: one row of `Views.features`."""
+        return features_of(self.rules, self.stored().states, np.array([self.seat]))[0]
 
     @property
     def history(self) -> tuple[Event, ...]:

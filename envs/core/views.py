@@ -10,6 +10,7 @@ from lingerstone.envs.engine.state import STATE
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, flag, whole_number
 
+from .features import features_of
 from .kernels import HISTORY_COLUMNS
 from .seen import NewPlays, Seen
 from .store import GameStore, observations_of
@@ -125,6 +126,15 @@ class Views:
     def _observations_and_masks(self) -> tuple[np.ndarray, np.ndarray]:
         states = np.frombuffer(self._seen.states, STATE)
         return observations_of(self.rules, states, np.arange(len(self)), self._seats)
+
+    @functools.cached_property
+    def features(self) -> np.ndarray:
+        """float32 `[n, 4, columns]`: all that a network from `load_network` needs.
+
+        Each suit has a row, with estimates of where its unseen cards lie. The last 13 columns have
+        a 1 for each rank in hand. A seat that is not to move gets them as if it were to move.
+        """
+        return features_of(self.rules, np.frombuffer(self._seen.states, STATE), self._seats)
 
     @property
     def new_plays(self) -> np.ndarray:

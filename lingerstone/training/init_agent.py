@@ -4,8 +4,7 @@ from typing import Annotated, Any
 
 import pydantic
 
-from lingerstone.agents.neural.files import AgentFile, read_agent_file
-from lingerstone.agents.neural.trained import table_shape
+from lingerstone.agents.neural.files import AgentFile, read_agent_file, table_shape
 from lingerstone.agents.spec_text import split_settings
 from lingerstone.agents.specs import class_named_in, network_file, place_of
 from lingerstone.helpers.errors import InputError, brief

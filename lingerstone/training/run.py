@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
+from lingerstone.agents.neural.loaded import LoadedNetwork
 from lingerstone.agents.neural.trained import agent_from, load_agent
 from lingerstone.envs.batched.seating import require_a_turn
 from lingerstone.envs.core.identity import identity_of
@@ -144,14 +145,17 @@ class _Run:
     def _record_opponents(self, init: AgentFile | None) -> None:
         """Note whom the agent trains against, so that its results can say so.
 
-        A run inherits the list of opponents of the agent that it starts from.
+        A run inherits the list of opponents of the agent that it starts from, and of any from
+        `load_network` that its network or its loss holds.
         """
         progress = self._progress
         names = list(progress.trained_against)
         identities = list(progress.met)
-        if init is not None:
-            names += init.trained_against
-            identities += init.met or identities_of_names(init.trained_against, self._rules)
+        parts = self._workers.learner.model.networks.modules()
+        built_on = [part.file for part in parts if isinstance(part, LoadedNetwork)]
+        for file in built_on if init is None else [init, *built_on]:
+            names += file.trained_against
+            identities += file.met or identities_of_names(file.trained_against, self._rules)
         for lineup in self._workers.learner.pool:
             if lineup.weight > 0:
                 for opponent in lineup.agents.values():
