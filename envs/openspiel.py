@@ -11,12 +11,13 @@ That keeps the many orders of one hand out of the game tree, which solvers have 
 import dataclasses
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from lingerstone.helpers.errors import InputError, require_extra
 
+from .batched.outcomes import payoff_bounds
 from .core.cards import NAMES, card_id, names
 from .core.events import Event
 from .core.game import Game, Stacking
@@ -70,32 +71,20 @@ def _game_type(game: str, utility: Any) -> Any:
     )
 
 
-class _Payoffs(NamedTuple):
-    """Bounds on what one seat gets for a deal, and the sum over the seats if that is fixed."""
-
-    lowest: float
-    highest: float
-    total: float | None
-
-    @property
-    def utility(self) -> Any:
-        if self.total is None:
-            return pyspiel.GameType.Utility.GENERAL_SUM
-        if self.total == 0:
-            return pyspiel.GameType.Utility.ZERO_SUM
-        return pyspiel.GameType.Utility.CONSTANT_SUM
-
-
-def _payoffs(rules: Rules) -> _Payoffs:
-    cards = len(rules.deck)
+def _payoff_sum(rules: Rules) -> float | None:
+    """The sum of the seats' payoffs for a deal, if that is fixed."""
+    if rules.scoring in ("pot", "pay_per_card"):
+        return 0.0
     may_have_no_winner = rules.at_limit in ("truncate", "void")
-    return {
-        "pot": _Payoffs(-1, rules.players - 1, total=0.0),
-        "win": _Payoffs(0, 1, total=None if may_have_no_winner else 1.0),
-        "cards": _Payoffs(0, rules.hand_size, total=None),
-        "penalty": _Payoffs(-cards, 0, total=None),
-        "pay_per_card": _Payoffs(-cards, cards, total=0.0),
-    }[rules.scoring]
+    return 1.0 if rules.scoring == "win" and not may_have_no_winner else None
+
+
+def _utility(payoff_sum: float | None) -> Any:
+    if payoff_sum is None:
+        return pyspiel.GameType.Utility.GENERAL_SUM
+    if payoff_sum == 0:
+        return pyspiel.GameType.Utility.ZERO_SUM
+    return pyspiel.GameType.Utility.CONSTANT_SUM
 
 
 def _most_draws(rules: Rules) -> int:
@@ -115,17 +104,18 @@ class SpielGame(pyspiel.Game):
     def __init__(self, params: dict[str, Any] | None = None) -> None:
         params = params or {}
         self.rules = _rules_for(self.game, params)
-        payoffs = _payoffs(self.rules)
+        lowest, highest = payoff_bounds(self.rules)
+        payoff_sum = _payoff_sum(self.rules)
         info = pyspiel.GameInfo(
             num_distinct_actions=CARDS,
             max_chance_outcomes=CARDS,
             num_players=self.rules.players,
-            min_utility=payoffs.lowest,
-            max_utility=payoffs.highest,
-            utility_sum=payoffs.total,
+            min_utility=lowest,
+            max_utility=highest,
+            utility_sum=payoff_sum,
             max_game_length=_most_plays(self.rules),
         )
-        super().__init__(_game_type(self.game, payoffs.utility), info, params)
+        super().__init__(_game_type(self.game, _utility(payoff_sum)), info, params)
 
     def __reduce__(self) -> Any:
         return type(self), (self.get_parameters(),)

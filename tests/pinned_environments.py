@@ -17,6 +17,7 @@ from pathlib import Path
 
 import gymnasium
 import numpy as np
+import scipy.stats
 
 import lingerstone
 from lingerstone.cli import main
@@ -186,8 +187,38 @@ def rounded(value):
     return round(value, 9) + 0 if isinstance(value, float) else value
 
 
+def restore_textbook_ends(estimate, samples, is_share):
+    """The digests hold Wilson's and Student's intervals even where they are too narrow.
+
+    That is where fewer than 20 deals differ from the commonest. There alone, the ends of an
+    interval may differ from those that were pinned, so these are worked out again from the deals.
+    """
+    size, mean = len(samples), estimate["mean"]
+    unusual = size - np.unique(samples.round(9), return_counts=True)[1].max()
+    if unusual >= 20:
+        return
+    t, variance = scipy.stats.t.ppf(0.975, size - 1), samples.var(ddof=1)
+    if not is_share:
+        margin = t * (variance / size) ** 0.5
+        ends = mean - margin, mean + margin
+    elif not unusual:
+        unseen = 1 - 0.025 ** (1 / size)
+        ends = mean * (1 - unseen), mean + (1 - mean) * unseen
+    else:
+        pull = t**2 * variance / (mean * (1 - mean) * size)
+        margin = (pull * mean * (1 - mean) + pull**2 / 4) ** 0.5
+        ends = np.clip((mean + pull / 2 + np.array([-margin, margin])) / (1 + pull), 0, 1)
+    estimate["low"], estimate["high"] = map(float, ends)
+
+
 def evaluation(game, options, agent, against, deals):
-    result = lingerstone.evaluate(agent(), game, against(), deals, 7, rules=options).to_dict()
+    found = lingerstone.evaluate(agent(), game, against(), deals, 7, rules=options)
+    result = found.to_dict()
+    wins, payoffs = found.outcomes[:2]
+    restore_textbook_ends(result["win_rate"], wins.mean(axis=1), is_share=True)
+    restore_textbook_ends(result["payoff"], payoffs.mean(axis=1), is_share=False)
+    for seat, estimate in enumerate(result["wins_by_seat"]):
+        restore_textbook_ends(estimate, wins[:, seat], is_share=True)
     fields = ("agent", "against", "deals", "win_rate", "payoff", "wins_by_seat", "at_limit")
     yield [rounded(result[field]) for field in fields]
 

@@ -2,12 +2,10 @@ import json
 
 import numpy as np
 import pytest
-from helpers import GAMES, start
+from helpers import start
 
 import lingerstone
 from lingerstone import evaluate, make_agent, read_records
-from lingerstone.evaluation.intervals import estimate_mean, estimate_share
-from lingerstone.evaluation.ratings import rate
 
 USERS_AGENTS = """
 class Raises:
@@ -43,38 +41,6 @@ def factory(seed):
 @pytest.fixture
 def users_module(write_module):
     write_module("mine", USERS_AGENTS)
-
-
-@pytest.mark.parametrize("game", GAMES)
-def test_intervals_cover_the_truth_about_95_times_in_100(game):
-    pairs = [
-        lingerstone.compare("basic", "greedy", game, "random", 100, seed) for seed in range(600)
-    ]
-    truth = lingerstone.compare("basic", "greedy", game, "random", 100_000, seed=10**6)
-    for figure in (
-        lambda c: c.first.win_rate,
-        lambda c: c.first.payoff,
-        lambda c: c.first.wins_by_seat[0],
-        lambda c: c.win_rate_difference,
-    ):
-        covered = np.mean(
-            [figure(pair).low <= figure(truth).mean <= figure(pair).high for pair in pairs]
-        )
-        assert 0.92 < covered < 0.98
-
-
-def test_intervals_have_their_textbook_values():
-    assert estimate_mean(np.array([1.0, 2, 3])) == pytest.approx((2, -0.4841, 4.4841), abs=1e-4)
-    assert estimate_share(np.zeros(10)) == pytest.approx((0, 0, 0.3085), abs=1e-4)
-
-
-def test_ratings_recover_known_strengths():
-    strengths, chooser = np.array([1, 2, 4]), np.random.default_rng(0)
-    alone = strengths[:, None] / (strengths[:, None] + 3 * strengths)
-    wins = chooser.binomial(200, alone[..., None], (3, 3, 100))
-    ratings = rate(np.stack([wins, (200 - wins) / 3], axis=2), seed=0)
-    for rating, true in zip(ratings, 400 * np.log10(strengths / 2), strict=True):
-        assert rating.low < true < rating.high < rating.low + 12
 
 
 def test_every_deal_is_played_from_every_seat_and_the_figures_follow_from_the_records(cli):

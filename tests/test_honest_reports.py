@@ -47,27 +47,6 @@ def test_naming_a_preset_again_changes_nothing_however_it_is_spelled(spelling):
     assert load_config("a.yaml", {"Rules": {"Preset": spelling}}).resolved_rules.scoring == "win"
 
 
-@pytest.mark.parametrize("game", [GAME, "rolling_stone"])
-@pytest.mark.parametrize("deals", [5, 12, 25])
-def test_a_small_comparison_covers_the_truth_or_says_that_it_has_too_few_deals(game, deals):
-    pairs = [
-        lingerstone.compare("basic", "greedy", game, "random", deals, seed) for seed in range(300)
-    ]
-    truth = lingerstone.compare("basic", "greedy", game, "random", 50_000, 10**6)
-    for whose, figure in ((lambda c: c, "win_rate_difference"), (lambda c: c.first, "payoff")):
-        true = getattr(whose(truth), figure).mean
-        trusted = [getattr(whose(pair), figure) for pair in pairs if not whose(pair).notes]
-        misses = sum(not one.low <= true <= one.high for one in trusted)
-        assert misses <= 0.075 * len(pairs) and bool(trusted) == (deals > 5)
-
-
-def test_too_few_deals_are_remarked_on_wherever_they_are_shown(cli):
-    assert "4 deals are too few" in str(evaluate("random", "rolling_stone", "counter", 4))
-    flags = "--compare", "greedy", "--game", GAME, "--deals", 5, "--against", "basic"
-    assert cli("evaluate", "basic", *flags).out.count("too few") == 3
-    assert not evaluate("basic", GAME, deals=100).notes
-
-
 def test_a_tournament_with_no_winners_has_no_ratings_and_says_why(cli):
     flags = "--game", "rolling_stone", "--set", "max_plays=8", "--deals", 10, "--workers", 1
     out = cli("tournament", "basic", "random", *flags, "--out", "out").out

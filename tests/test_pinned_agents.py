@@ -18,18 +18,26 @@ def test_a_seed_gives_what_it_gave(name):
     assert pinned_environments.digest(CASES[name]()) == PINNED[name]
 
 
-def assert_still_holds(then, now, where="the result"):
-    """A later release may add keys and notes to a result, but may change nothing else."""
-    if isinstance(then, dict):
+def assert_still_holds(then, now, where="the result", few_deals=False):
+    """A later release may add keys and notes to a result, but may change nothing else.
+
+    The exception is an interval from few deals, of which fewer than 20 differ from the commonest.
+    Those that were pinned are too narrow, some have no width, and many have a note that says so.
+    Such an interval must keep its mean and be no narrower, and it needs no note.
+    """
+    if few_deals and isinstance(then, dict) and "low" in then:
+        assert now["mean"] == pytest.approx(then["mean"], abs=1e-6), where
+        assert now["high"] - now["low"] > then["high"] - then["low"] - 1e-6, where
+    elif isinstance(then, dict):
         for key in then:
             if key == "notes":
-                assert set(then[key]) <= set(now[key]), where
+                assert {note for note in then[key] if "too few" not in note} <= {*now[key]}, where
             else:
-                assert_still_holds(then[key], now[key], f"{where}[{key!r}]")
+                assert_still_holds(then[key], now[key], f"{where}[{key!r}]", few_deals)
     elif isinstance(then, list):
         assert len(then) == len(now), where
         for index, pair in enumerate(zip(then, now, strict=True)):
-            assert_still_holds(*pair, f"{where}[{index}]")
+            assert_still_holds(*pair, f"{where}[{index}]", few_deals)
     else:
         assert now == pytest.approx(then, abs=1e-6), where
 
@@ -37,7 +45,10 @@ def assert_still_holds(then, now, where="the result"):
 @pytest.mark.parametrize("kind", pinned_agents.MEASUREMENTS)
 def test_a_measurement_gives_what_it_gave(kind):
     then = json.loads((RELEASE / f"{kind}.json").read_text())
-    assert_still_holds(then, pinned_agents.measurement(kind))
+    now = pinned_agents.measurement(kind)
+    assert_still_holds(then, now, few_deals=True)  # no table has more than 30
+    for of_many_tables in {"win_rate", "uniform_win_rate"} & then.keys():
+        assert_still_holds(then[of_many_tables], now[of_many_tables])
 
 
 def test_every_released_name_takes_the_arguments_that_it_took():

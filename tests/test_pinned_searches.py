@@ -26,8 +26,10 @@ def test_a_search_plays_the_cards_that_it_played(search):
 def test_protocol_2_gives_what_it_gave_and_its_file_opens():
     then = json.loads((RELEASE / "suite.json").read_text())
     now = pinned_searches.series_suite("suite")
-    for key in ("win_rate", "win_rate_by_deal_number", "named_styles", "results"):
+    for key in ("win_rate", "win_rate_by_deal_number"):
         assert_still_holds(then[key], now[key])
+    for key in ("named_styles", "results"):  # these have two series at a table
+        assert_still_holds(then[key], now[key], few_deals=True)
     assert read_results(RELEASE / "suite.json").win_rate.mean == then["win_rate"]["mean"]
 
 

@@ -24,7 +24,7 @@ from lingerstone.envs.games.rules import make_rules
 from lingerstone.evaluation import protocol_2
 from lingerstone.evaluation.duplicate import Played
 from lingerstone.evaluation.fixtures import Rivals, job_for
-from lingerstone.evaluation.intervals import estimate_share, pooled_share
+from lingerstone.evaluation.intervals import estimate_share
 from lingerstone.evaluation.protocol_2 import Protocol2
 from lingerstone.evaluation.results.reading import read_results, results_from
 from lingerstone.evaluation.timing import seconds_a_move_in_series
@@ -70,6 +70,7 @@ def test_the_score_counts_deals_and_its_sample_is_the_series(game, standard):
     assert run["late_win_rate"]["mean"] == pytest.approx(late)
     assert [table["series"] for table in tables_in(run, "named")] == [60] * 16
     assert not run["played_forgetfully"] and run["forgetful_win_rate"] == score
+    assert run["memory_gain"] == {"mean": 0, "low": 0, "high": 0}
     assert "were not played" in str(run) and "notes" not in run.results
     assert {path.name for path in run.folder.iterdir()} == {
         f"suite.{form}" for form in ("json", "csv", "tex", "png")
@@ -162,7 +163,7 @@ def test_the_interval_covers_the_mean_over_strangers_and_one_over_deals_is_narro
     truth = np.mean(many_series)
     over_series, over_deals = [], []
     for tables in zip(*(np.split(wins, 400) for wins in many_series), strict=True):
-        over_series.append(pooled_share([wins.mean(axis=1) for wins in tables]))
+        over_series.append(estimate_share([wins.mean(axis=1) for wins in tables]))
         over_deals.append(estimate_share(np.ravel(tables)))
     assert 0.925 < np.mean([low <= truth <= high for _, low, high in over_series]) < 0.98
     assert np.ptp(over_deals, axis=1).mean() < 0.92 * np.ptp(over_series, axis=1).mean()
@@ -211,7 +212,8 @@ class ReadsHistory(Plain):
 def test_an_agent_that_could_use_its_past_plays_forgetfully_too():
     run = suite(Lowest())
     assert run["played_forgetfully"] and "were not played" not in str(run)
-    assert run["memory_gain"] == run["named_styles"]["memory_gain"] == dict.fromkeys(run["gap"], 0)
+    for gain in (run["memory_gain"], run["named_styles"]["late_memory_gain"]):
+        assert gain["low"] < gain["mean"] == 0 < gain["high"]  # another series might differ
 
 
 @pytest.mark.parametrize("agent", [WarmsUp, ReadsHistory])
@@ -241,7 +243,7 @@ def test_the_score_gets_more_series_until_it_is_within_its_margin():
     while protocol.needs_more(played):
         played = play(played)
     wins = protocol.samples(make_bot("basic"), played).measures["Score"]
-    assert 0.011 < margin(pooled_share(wins)._asdict()) <= 0.012 and protocol.standard
+    assert 0.011 < margin(estimate_share(wins)._asdict()) <= 0.012 and protocol.standard
 
 
 @pytest.mark.program
@@ -312,7 +314,7 @@ def test_the_cautions_go_with_every_figure():
     run = suite(Mine(), compare="basic", seed=1)
     assert run["trained_on_test_styles"][0] == "strangers:split=test" and "gnat *" in str(run)
     for texts in in_each_form(results_from(run.results)):
-        for caution in ("do not compare", "test families only", "gnat", "too few series"):
+        for caution in ("do not compare", "test families only", "gnat"):
             assert all(caution in text for text in texts)
 
 

@@ -174,14 +174,16 @@ def test_matches_cut_short_are_shown_wherever_a_win_rate_is(kind, run_of_matches
         assert max(float(row["cut_short"]) for row in csv.DictReader(file)) > 0
 
 
-def test_a_sweep_keeps_its_runs_cautions_and_doubts_an_interval_of_no_width(run_of_matches):
+def test_a_sweep_keeps_its_runs_cautions_and_has_a_width_where_its_seeds_agree(run_of_matches):
     first, *others = run_of_matches.results
     first = dataclasses.replace(first, notes=("Mind the gap",), trained_against=True)
     run = dataclasses.replace(run_of_matches, results=(first, *others))
     sweep = SweepResults(points=(sweep_point("base", {}, [run, run]),), failed={"x": "no room"})
+    across = sweep.points[0].win_rates[first.against]
+    assert (across.mean, across.low, across.high) == pytest.approx(first.win_rate)
     assert f"{first.against} *" in as_text(sweep.grids())
     for texts in in_each_form(sweep):
-        for caution in ("Mind the gap", "has no width", "x failed: no room"):
+        for caution in ("Mind the gap", "x failed: no room"):
             assert all(caution in text for text in texts)
 
 

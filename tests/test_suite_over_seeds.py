@@ -12,7 +12,7 @@ from quick_suites import without_plots_or_long_timing  # noqa: F401
 from test_results import in_each_form
 
 import lingerstone
-from benchmarks.coverage import coverage
+from benchmarks.coverage import coverage_over_seeds
 from lingerstone import InputError
 from lingerstone.evaluation import bootstrap
 from lingerstone.evaluation.results.reading import results_from
@@ -37,7 +37,7 @@ def sweep(tmp_path_factory):
 
 
 def test_the_intervals_over_seeds_cover_where_plain_percentiles_do_not():
-    covered = coverage(seeds=5, failures=0, trials=300, series=100)
+    covered = coverage_over_seeds(seeds=5, failures=0, trials=300, series=100)
     assert covered.pop("plain percentiles") < 0.87
     assert min(covered.values()) > 0.92 and covered["mean"] < 0.99
 
@@ -45,15 +45,15 @@ def test_the_intervals_over_seeds_cover_where_plain_percentiles_do_not():
 def test_the_interval_has_both_the_seeds_and_the_deals_in_it(monkeypatch):
     monkeypatch.setattr(bootstrap, "RESAMPLES", 4000)
     scores = np.array([0.2, 0.3, 0.35, 0.5, 0.55])
-    steady = [[np.full(30, score), np.full(10, score)] for score in scores]
+    steady = [[np.full(3000, score), np.full(1000, score)] for score in scores]
     students = scipy.stats.ttest_1samp(scores, 0).confidence_interval()
     assert bootstrap.over_seeds(steady)[1:] == pytest.approx(students, abs=0.01)
 
-    wins = np.random.default_rng(0).random(400)
-    _, low, high = bootstrap.over_seeds([[wins, wins + 5]] * 3)  # the tables' gap is no error
+    wins = np.random.default_rng(0).random(400) / 2
+    _, low, high = bootstrap.over_seeds([[wins, wins + 0.5]] * 3)  # the tables' gap is no error
     assert (high - low) / 2 == pytest.approx(1.96 * wins.std() / 800**0.5, rel=0.05)
-    paired = bootstrap.difference_over_seeds([[wins + 0.1]] * 3, [[wins]] * 2)
-    assert paired == pytest.approx((0.1, 0.1, 0.1))
+    mean, low, high = bootstrap.difference_over_seeds([[wins + 0.1]] * 3, [[wins]] * 2)
+    assert 0.09 < low < mean - 0.005 and mean + 0.005 < high < 0.11  # paired, and yet not certain
 
 
 def test_the_chance_of_beating_counts_ties_as_half_and_is_never_certain():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.envs.engine.state import MAX_PLAYERS, POINT
+from lingerstone.envs.games.rules import Rules
 
 from .arena import Arena
 
@@ -39,6 +40,18 @@ class Outcomes(NamedTuple):
             deals_played=np.zeros(size, np.int16),
             deals_at_limit=np.zeros(size, np.int16),
         )
+
+
+def payoff_bounds(rules: Rules) -> tuple[int, int]:
+    """No seat gets less than the first of these for one deal, or more than the second."""
+    cards = len(rules.deck)
+    return {
+        "pot": (-1, rules.players - 1),
+        "win": (0, 1),
+        "cards": (0, rules.hand_size),
+        "penalty": (-cards, 0),
+        "pay_per_card": (-cards, cards),
+    }[rules.scoring]
 
 
 def share_of_win(winners: np.ndarray, seats: np.ndarray) -> np.ndarray:

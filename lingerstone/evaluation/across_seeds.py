@@ -6,15 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from .intervals import estimate_mean
+from .intervals import share_across
+from .results.estimate import Estimate
 from .results.evaluation import Result
 from .results.stored import distinct
 from .results.sweep import AcrossSeeds, MeanCurvePoint, SweepPoint
 from .results.training import TrainingResults
-
-EQUAL_SEEDS_NOTE = (
-    "Where every seed won equally often, the interval has no width and does not hold."
-)
 
 
 def sweep_point(
@@ -30,7 +27,7 @@ def sweep_point(
     cut_short = {}
     trained_against = []
     for against, results in by_opponent.items():
-        win_rates[against] = across_seeds([result.win_rate.mean for result in results])
+        win_rates[against] = across_seeds([one.win_rate for one in results], same_deals=True)
         at_limit[against] = statistics.fmean(result.at_limit for result in results)
         shares_cut_short = [one.cut_short for one in results if one.cut_short is not None]
         if len(shares_cut_short) == len(results):
@@ -40,8 +37,6 @@ def sweep_point(
 
     notes = [note for run in runs for note in run.notes]
     notes += [note for run in runs for result in run.results for note in result.notes]
-    if any(len(runs) > 1 and len(set(one.by_seed)) == 1 for one in win_rates.values()):
-        notes.append(EQUAL_SEEDS_NOTE)
     return SweepPoint(
         label=label,
         settings=dict(settings),
@@ -57,13 +52,19 @@ def sweep_point(
     )
 
 
-def across_seeds(win_rates: Sequence[float]) -> AcrossSeeds:
-    """Return the mean of one win rate for each seed, with Student's interval."""
-    by_seed = tuple(win_rates)
+def across_seeds(win_rates: Sequence[Estimate], same_deals: bool) -> AcrossSeeds:
+    """Return the mean of one win rate for each seed.
+
+    The runs of a sweep are evaluated on the same deals, whose luck does not average out over the
+    seeds. But each is validated on deals of its own.
+    """
+    by_seed = tuple(one.mean for one in win_rates)
     if len(by_seed) == 1:
         return AcrossSeeds(mean=by_seed[0], low=None, high=None, by_seed=by_seed)
-    mean, low, high = estimate_mean(np.array(by_seed))
-    return AcrossSeeds(mean=mean, low=max(low, 0.0), high=min(high, 1.0), by_seed=by_seed)
+    mean, low, high = np.mean(win_rates, axis=0).tolist()
+    shrink = 1 if same_deals else len(by_seed) ** 0.5
+    from_deals = Estimate(mean, mean - (mean - low) / shrink, mean + (high - mean) / shrink)
+    return AcrossSeeds(**share_across(by_seed, from_deals)._asdict(), by_seed=by_seed)
 
 
 def _mean_curve(runs: Sequence[TrainingResults]) -> tuple[MeanCurvePoint, ...]:
@@ -73,7 +74,7 @@ def _mean_curve(runs: Sequence[TrainingResults]) -> tuple[MeanCurvePoint, ...]:
     for steps, opponents in curves[0].items():
         if all(steps in curve for curve in curves):
             win_rates = {
-                opponent: across_seeds([curve[steps][opponent].mean for curve in curves])
+                opponent: across_seeds([one[steps][opponent] for one in curves], same_deals=False)
                 for opponent in opponents
             }
             mean_curve.append(MeanCurvePoint(steps=steps, win_rates=win_rates))

@@ -17,7 +17,19 @@ from typing import Any
 import numpy as np
 import scipy.stats
 
-from .intervals import TAIL, Strata, critical_value, in_common, wilson_interval
+from .intervals import (
+    DIFFERENCE_OF_SHARES,
+    SHARE,
+    TAIL,
+    Bounds,
+    Strata,
+    are_ample,
+    critical_value,
+    estimate_mean,
+    in_common,
+    wilson_interval,
+    within,
+)
 from .results.estimate import Estimate
 
 RESAMPLES = 2000
@@ -36,11 +48,11 @@ def scores_of(runs: Sequence[Strata]) -> np.ndarray:
     return np.array([np.concatenate(run).mean() for run in runs])
 
 
-def over_seeds(runs: Sequence[Strata], statistic: Statistic = np.mean) -> Estimate:
+def over_seeds(
+    runs: Sequence[Strata], statistic: Statistic = np.mean, bounds: Bounds = SHARE
+) -> Estimate:
     """Return a statistic of the runs' scores. All the runs must have played the same deals."""
-    scores = scores_of(runs)
-    margins = [_margin_from_seeds(scores, statistic), _margin_from_deals(runs, statistic)]
-    return _estimate(statistic(scores, axis=0), margins)
+    return _estimate(runs, statistic, bounds, [_margin_from_seeds(scores_of(runs), statistic)])
 
 
 def difference_over_seeds(first: Sequence[Strata], second: Sequence[Strata]) -> Estimate:
@@ -50,12 +62,8 @@ def difference_over_seeds(first: Sequence[Strata], second: Sequence[Strata]) -> 
         of_first, of_second = np.split(scores, [len(first)], axis)
         return of_first.mean(axis) - of_second.mean(axis)
 
-    margins = [
-        _margin_from_seeds(scores_of(first), np.mean),
-        _margin_from_seeds(scores_of(second), np.mean),
-        _margin_from_deals([*first, *second], difference),
-    ]
-    return _estimate(scores_of(first).mean() - scores_of(second).mean(), margins)
+    from_seeds = [_margin_from_seeds(scores_of(runs), np.mean) for runs in (first, second)]
+    return _estimate([*first, *second], difference, DIFFERENCE_OF_SHARES, from_seeds)
 
 
 def chance_of_beating(first: np.ndarray, second: np.ndarray) -> Estimate:
@@ -71,9 +79,14 @@ def chance_of_beating(first: np.ndarray, second: np.ndarray) -> Estimate:
     return wilson_interval(chance, min(seeds, default=1), NORMAL_CRITICAL_VALUE)
 
 
-def _estimate(value: float, margins: Sequence[float]) -> Estimate:
-    margin = math.hypot(*margins)
-    return Estimate(float(value), float(value) - margin, float(value) + margin)
+def _estimate(
+    runs: Sequence[Strata], statistic: Statistic, bounds: Bounds, from_seeds: Sequence[float]
+) -> Estimate:
+    value = float(statistic(scores_of(runs), axis=0))
+    below, above = _margins_from_deals(runs, statistic, bounds)
+    low = value - math.hypot(below, *from_seeds)
+    high = value + math.hypot(above, *from_seeds)
+    return within(bounds, Estimate(value, low, high))
 
 
 def _margin_from_seeds(scores: np.ndarray, statistic: Statistic) -> float:
@@ -84,8 +97,16 @@ def _margin_from_seeds(scores: np.ndarray, statistic: Statistic) -> float:
     return critical_value(scores) * bessel * _standard_error([scores], statistic, seeds)
 
 
-def _margin_from_deals(runs: Sequence[Strata], statistic: Statistic) -> float:
+def _margins_from_deals(
+    runs: Sequence[Strata], statistic: Statistic, bounds: Bounds
+) -> tuple[float, float]:
+    """Return the margins below and above. No resample has a deal that was not drawn."""
     tables = [np.stack(of_runs) for of_runs in zip(*in_common(runs), strict=True)]  # [run, sample]
+    by_deal = [statistic(table, axis=0) for table in tables]
+    if not are_ample(by_deal):
+        mean, low, high = estimate_mean(by_deal, bounds)
+        return mean - low, high - mean
+
     sizes = [table.shape[1] for table in tables]
 
     def of_resample(*drawn: np.ndarray, axis: int) -> Any:
@@ -93,7 +114,8 @@ def _margin_from_deals(runs: Sequence[Strata], statistic: Statistic) -> float:
         return statistic(totals / sum(sizes), axis=0)
 
     indices = [np.arange(size) for size in sizes]
-    return NORMAL_CRITICAL_VALUE * _standard_error(indices, of_resample, len(runs) * sum(sizes))
+    margin = NORMAL_CRITICAL_VALUE * _standard_error(indices, of_resample, len(runs) * sum(sizes))
+    return margin, margin
 
 
 def _standard_error(strata: Strata, statistic: Statistic, numbers_a_resample: int) -> float:

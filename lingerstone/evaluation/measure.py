@@ -6,6 +6,7 @@ import numpy as np
 
 from lingerstone.agents.opponents import Opponents, is_pool, make_pool, make_table, pool_name
 from lingerstone.agents.specs import Spec, make_bot
+from lingerstone.envs.batched.outcomes import Outcomes, payoff_bounds
 from lingerstone.envs.batched.seating import Lineup, Pool, bots_in
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
@@ -15,7 +16,7 @@ from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 
 from .duplicate import USUAL_CONDITIONS, Conditions, Played, checked_deals, play_deals
-from .intervals import estimate_mean, estimate_share, too_few
+from .intervals import DIFFERENCE_OF_SHARES, Bounds, estimate_mean, estimate_share
 from .meetings import has_met
 from .results.comparison import Comparison
 from .results.estimate import Estimate
@@ -89,14 +90,14 @@ def result_of(
     payoffs = outcomes.payoffs.mean(axis=1)
     opponents = bots_in(pool)
     notes = [note for seated in (bot, *opponents) for note in seated.check_fit(rules)]
-    notes += too_few(payoffs) + _notes_on(conditions, played)
+    notes += _notes_on(conditions, played)
     result = Result(
         agent=bot.name,
         against=pool_name(pool),
         deals=len(payoffs),
         par=1 / rules.players,
         win_rate=win_rate,
-        payoff=estimate_mean(payoffs),
+        payoff=estimate_mean(payoffs, _bounds_of_totals(rules, outcomes)),
         wins_by_seat=_wins_by_seat(played, rules.players),
         at_limit=played.at_limit,
         trained_against=any(has_met(bot, opponent, rules) for opponent in opponents),
@@ -108,6 +109,13 @@ def result_of(
     )
     result.keep_source(outcomes, rules, seed)
     return result
+
+
+def _bounds_of_totals(rules: Rules, *played: Outcomes) -> Bounds:
+    """Bound a seat's payoff in an episode that is as long as the longest of these."""
+    deals = max(int(outcomes.deals_played.max()) for outcomes in played)
+    least, most = payoff_bounds(rules)
+    return deals * least, deals * most
 
 
 def _wins_by_seat(played: Played, players: int) -> tuple[Estimate, ...]:
@@ -178,10 +186,10 @@ def measure_pair(
     of_second = measure_half(second, halves_done=1)
     more_wins = (of_first.outcomes.wins - of_second.outcomes.wins).mean(axis=1)
     more_payoff = (of_first.outcomes.payoffs - of_second.outcomes.payoffs).mean(axis=1)
+    least, most = _bounds_of_totals(rules, of_first.outcomes, of_second.outcomes)
     return Comparison(
         first=of_first,
         second=of_second,
-        win_rate_difference=estimate_mean(more_wins),
-        payoff_difference=estimate_mean(more_payoff),
-        notes=tuple(too_few(more_wins) or too_few(more_payoff)),
+        win_rate_difference=estimate_mean(more_wins, DIFFERENCE_OF_SHARES),
+        payoff_difference=estimate_mean(more_payoff, (least - most, most - least)),
     )

@@ -21,11 +21,13 @@ from .duplicate import Played
 from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import Strata
 from .meetings import has_met, is_on_record
+from .results.estimate import Estimate
 from .results.series_suite import SeriesSuiteResults
 from .results.suite import SuiteResults
 
 STANDARD_SEED = 0
 WORST_STYLES_NAMED = 3
+NO_GAIN = Estimate(0.0, 0.0, 0.0)  # from memory, for an agent that cannot use its past
 
 Sittings: TypeAlias = Mapping[Sitting, Played]
 """All that one agent has played."""

@@ -15,11 +15,9 @@ from .duplicate import MAX_DEALS_PLAYED
 from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import (
     Strata,
-    estimate_difference,
     estimate_share,
-    pooled,
-    pooled_share,
     share_across_tables,
+    unpaired_difference,
 )
 from .measure import result_of
 from .methods import told_apart
@@ -106,14 +104,14 @@ class Protocol1(Protocol):
             standard=self.standard,
             agent=bot.name,
             opponents=self.own_split_name,
-            win_rate=pooled_share(wins[SCORE]),
-            uniform_win_rate=pooled_share(wins[UNIFORM]),
+            win_rate=estimate_share(wins[SCORE]),
+            uniform_win_rate=estimate_share(wins[UNIFORM]),
             win_rate_across_styles=(
                 share_across_tables(wins[UNIFORM]) if len(self._styles) > 1 else None
             ),
             mixed_win_rate=estimate_share(wins[MIXED][0]),
-            training_win_rate=pooled_share(wins[TRAINING]),
-            gap=estimate_difference(pooled(wins[TRAINING]), pooled(wins[SCORE])),
+            training_win_rate=estimate_share(wins[TRAINING]),
+            gap=unpaired_difference(wins[TRAINING], wins[SCORE]),
             worst=worst_of(self._styles, wins[UNIFORM]),
             at_limit=share_at_limit(test),
             cut_short=float((~decided).mean()) if self.rules.is_match else None,

@@ -20,16 +20,14 @@ from lingerstone.helpers.errors import InputError, whole_number
 
 from .fixtures import Fixture, Part, Role, Sitting
 from .intervals import (
-    FEWEST_DEALS,
     Strata,
-    estimate_difference,
+    estimate_share,
     paired_difference,
-    pooled,
-    pooled_share,
     share_across_tables,
+    unpaired_difference,
 )
 from .meetings import has_met
-from .protocol import STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
+from .protocol import NO_GAIN, STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
 from .results.series_suite import (
     DEALS_IN_A_SERIES,
     FIRST_LATE_DEAL,
@@ -198,7 +196,7 @@ class Protocol2(Protocol):
         return self.deals == STANDARD_SERIES and self._margin(so_far) > WIDEST_MARGIN
 
     def _margin(self, so_far: Sittings) -> float:
-        score = pooled_share(_wins(so_far, self._test))
+        score = estimate_share(_wins(so_far, self._test))
         return max(score.high - score.mean, score.mean - score.low)
 
     def _next_size(self, so_far: Sittings) -> int:
@@ -235,8 +233,6 @@ class Protocol2(Protocol):
         wins = self.samples(bot, played).measures
         forgetful = self._forgetful_role(bot)
         notes = [*self.notes_on(bot), *self._notes]
-        if self.deals < FEWEST_DEALS:
-            notes.append("There are too few series for the intervals at single tables to hold.")
         return SeriesSuiteResults(
             **vars(_figures(played, self._test, forgetful)),
             rules=self.rules,
@@ -246,14 +242,14 @@ class Protocol2(Protocol):
             agent=bot.name,
             opponents=self.own_split_name,
             par=1 / self.rules.players,
-            uniform_win_rate=pooled_share(wins[UNIFORM]),
-            mixed_win_rate=pooled_share(wins[MIXED]),
+            uniform_win_rate=estimate_share(wins[UNIFORM]),
+            mixed_win_rate=estimate_share(wins[MIXED]),
             played_forgetfully=forgetful is Role.FORGETFUL,
             named_styles=_figures(played, self._named, forgetful),
             win_rate_across_styles=share_across_tables(wins[NAMED_STYLES]),
             worst=worst_of(self._named, wins[NAMED_STYLES]),
-            training_win_rate=pooled_share(wins[TRAINING]),
-            gap=estimate_difference(pooled(wins[TRAINING]), pooled(wins[SCORE])),
+            training_win_rate=estimate_share(wins[TRAINING]),
+            gap=unpaired_difference(wins[TRAINING], wins[SCORE]),
             milliseconds_a_move=1000 * self._seconds_a_move(bot),
             trained_on_test_styles=self.test_styles_met(bot),
             results=tuple(self._table(bot, fixture, played) for fixture in self._fixtures),
@@ -271,19 +267,19 @@ class Protocol2(Protocol):
             split=fixture.split,
             family=fixture.family,
             series=len(wins[0]),
-            win_rate=pooled_share(wins),
+            win_rate=estimate_share(wins),
             at_limit=played[Sitting(fixture)].at_limit,
             trained_against=any(has_met(bot, rival, self.rules) for rival in fixture.rivals.bots),
             wins_by_series=tuple(wins[0].round(6).tolist()),
         )
         if fixture.split in FORGETFUL_SPLITS:
             forgetful = _wins(played, [fixture], role=self._forgetful_role(bot))
-            return dataclasses.replace(table, forgetful_win_rate=pooled_share(forgetful))
+            return dataclasses.replace(table, forgetful_win_rate=estimate_share(forgetful))
         if fixture.split == "strong":
             own = _wins(played, [fixture], role=Role.OWN)
             return dataclasses.replace(
                 table,
-                own_win_rate=pooled_share(own),
+                own_win_rate=estimate_share(own),
                 own_at_limit=played[Sitting(fixture, Role.OWN)].at_limit,
                 gain_over_own=paired_difference(wins, own),
             )
@@ -313,15 +309,19 @@ def _figures(played: Sittings, fixtures: Sequence[Fixture], forgetful: Role) -> 
     forgetful_wins = _wins(played, fixtures, role=forgetful)
     forgetful_late_wins = _wins(played, fixtures, LATE, forgetful)
     forgetful_curve = _curve(played, fixtures, forgetful)
+    gain = late_gain = NO_GAIN
+    if forgetful is Role.FORGETFUL:
+        gain = paired_difference(wins, forgetful_wins)
+        late_gain = paired_difference(late_wins, forgetful_late_wins)
     return SeriesFigures(
         series=sum(map(len, wins)),
-        win_rate=pooled_share(wins),
-        late_win_rate=pooled_share(late_wins),
-        win_rate_by_deal_number=tuple(map(pooled_share, _curve(played, fixtures))),
-        forgetful_win_rate=pooled_share(forgetful_wins),
-        forgetful_late_win_rate=pooled_share(forgetful_late_wins),
-        forgetful_win_rate_by_deal_number=tuple(map(pooled_share, forgetful_curve)),
-        memory_gain=paired_difference(wins, forgetful_wins),
-        late_memory_gain=paired_difference(late_wins, forgetful_late_wins),
+        win_rate=estimate_share(wins),
+        late_win_rate=estimate_share(late_wins),
+        win_rate_by_deal_number=tuple(map(estimate_share, _curve(played, fixtures))),
+        forgetful_win_rate=estimate_share(forgetful_wins),
+        forgetful_late_win_rate=estimate_share(forgetful_late_wins),
+        forgetful_win_rate_by_deal_number=tuple(map(estimate_share, forgetful_curve)),
+        memory_gain=gain,
+        late_memory_gain=late_gain,
         at_limit=share_at_limit([played[Sitting(fixture)] for fixture in fixtures]),
     )

@@ -14,6 +14,7 @@ import scipy.stats
 
 from lingerstone.envs.batched.outcomes import Outcomes
 
+from .intervals import are_ample, estimate_share
 from .results.estimate import Estimate
 
 ELO_PER_LOG_ODDS = 400 / np.log(10)
@@ -34,6 +35,20 @@ def wins_in_blocks(outcomes: Outcomes) -> np.ndarray:
     return np.add.reduceat(np.stack([own_wins, one_opponents_wins]), block_starts, axis=1)
 
 
+def unseen_wins(outcomes: Outcomes) -> np.ndarray:
+    """How far one pairing's totals could be out in ways that no resample shows, as `[end, side]`.
+
+    That is as far as the ends of its win rate's interval, unless its deals are ample.
+    """
+    by_deal = outcomes.wins.mean(axis=1)
+    if are_ample(by_deal):
+        return np.zeros((2, 2))
+    mean, low, high = estimate_share(by_deal)
+    more_own_wins = outcomes.wins.size * np.array([low - mean, high - mean])
+    opponents = outcomes.wins.shape[1] - 1
+    return np.stack([more_own_wins, -more_own_wins / opponents], axis=1)
+
+
 def why_no_ratings(wins: np.ndarray, names: Sequence[str]) -> str | None:
     """Say why these agents cannot be put on one scale, if so. `wins` is as for `rate`."""
     had_a_winner = wins.sum(axis=(2, 3)) > 0
@@ -44,28 +59,52 @@ def why_no_ratings(wins: np.ndarray, names: Sequence[str]) -> str | None:
     return f"no finished deal links {apart}, as they all stopped at the limit with no winner"
 
 
-def rate(wins: np.ndarray, seed: int) -> list[Estimate]:
+def rate(wins: np.ndarray, unseen: np.ndarray, seed: int) -> list[Estimate]:
     """Return each agent's rating on the Elo scale, with a mean of 0 and a bootstrap interval.
 
     Args:
         wins: `[agent, against, side, block]`, from `wins_in_blocks`.
+        unseen: `[agent, against, end, side]`, from `unseen_wins`.
         seed: For the bootstrap. It draws the same blocks for every pairing, as they share deals.
     """
     blocks = wins.shape[-1]
 
-    def fit(drawn_blocks: np.ndarray) -> np.ndarray:
-        totals = wins @ np.bincount(drawn_blocks, minlength=blocks)
-        # times_beaten[i, j] counts i's wins over j, both as the lone agent and as an opponent.
-        times_beaten = totals[:, :, LONE_AGENT] + totals[:, :, ONE_OPPONENT].T
-        times_beaten = times_beaten + 0.5  # keeps the rating of an agent that never wins finite
-        np.fill_diagonal(times_beaten, 0)
-        return ELO_PER_LOG_ODDS * choix.ilsr_pairwise_dense(times_beaten, max_iter=10_000)
+    def fit_to(drawn_blocks: np.ndarray) -> np.ndarray:
+        return _fit(wins @ np.bincount(drawn_blocks, minlength=blocks))
 
     every_block = np.arange(blocks)
+    ratings = fit_to(every_block)
     lows, highs = scipy.stats.bootstrap(
-        (every_block,), fit, n_resamples=RESAMPLES, vectorized=False, method="percentile", rng=seed
+        (every_block,),
+        fit_to,
+        n_resamples=RESAMPLES,
+        vectorized=False,
+        method="percentile",
+        rng=seed,
     ).confidence_interval
-    return [
-        Estimate(float(rating), float(low), float(high))
-        for rating, low, high in zip(fit(every_block), lows, highs, strict=True)
-    ]
+    below, above = _margins_of_unseen(wins.sum(axis=-1), unseen)
+    ends = zip(
+        ratings, np.minimum(lows, ratings - below), np.maximum(highs, ratings + above), strict=True
+    )
+    return [Estimate(*map(float, one)) for one in ends]
+
+
+def _fit(totals: np.ndarray) -> np.ndarray:
+    """Return the ratings for the wins `[agent, against, side]`."""
+    # times_beaten[i, j] counts i's wins over j, both as the lone agent and as an opponent.
+    times_beaten = totals[:, :, LONE_AGENT] + totals[:, :, ONE_OPPONENT].T
+    times_beaten = times_beaten + 0.5  # keeps the rating of an agent that never wins finite
+    np.fill_diagonal(times_beaten, 0)
+    return ELO_PER_LOG_ODDS * choix.ilsr_pairwise_dense(times_beaten, max_iter=10_000)
+
+
+def _margins_of_unseen(totals: np.ndarray, unseen: np.ndarray) -> np.ndarray:
+    """`[2, agent]`: how far down and up the ratings move, as each pairing goes to either end."""
+    ratings = _fit(totals)
+    squares = np.zeros((2, len(ratings)))
+    for agent, against, end in np.argwhere(unseen.any(axis=-1)):
+        moved = totals.copy()
+        moved[agent, against] += unseen[agent, against, end]
+        change = _fit(moved.clip(0)) - ratings
+        squares += np.square([change.clip(max=0), change.clip(min=0)])
+    return np.sqrt(squares)

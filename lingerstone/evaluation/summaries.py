@@ -9,17 +9,9 @@ import numpy as np
 
 from lingerstone.envs.core.bots import Bot
 
-from .intervals import (
-    Strata,
-    differences,
-    paired_difference,
-    pooled_share,
-    too_few,
-    within_0_and_1,
-)
+from .intervals import DIFFERENCE_OF_SHARES, differences, estimate_share, paired_difference
 from .methods import Method, told_apart
-from .protocol import Protocol, Sittings
-from .results.estimate import Estimate
+from .protocol import NO_GAIN, Protocol, Sittings
 from .results.evaluation import limit_cautions
 from .results.stored import StoredResults, distinct
 from .results.suite_over_seeds import MethodFigures, MethodPair, SuiteOverSeeds
@@ -49,24 +41,25 @@ def _compared(protocol: Protocol, agent: Finished, other: Finished) -> Compared:
     second = protocol.samples(other.bot, other.played)
     measures = {
         label: Paired(
-            first=pooled_share(wins),
-            second=pooled_share(second.measures[label]),
+            first=estimate_share(wins),
+            second=estimate_share(second.measures[label]),
             difference=paired_difference(wins, second.measures[label]),
         )
         for label, wins in first.measures.items()
     }
-    more_wins = differences(first.measures[SCORE], second.measures[SCORE])
     notes = [
         _note_on_styles_met(protocol, other.bot.name, [other.bot]),
         *protocol.notes_on(other.bot),
-        *too_few(np.concatenate(more_wins)),
     ]
+    sizes = {sum(map(len, one.measures[SCORE])) for one in (first, second)}
+    if len(sizes) > 1:
+        notes.append(f"Differences in the score are over the first {min(sizes):,} series.")
     return Compared(
         agent=other.bot.name,
         win_rate=measures[SCORE].second,
         win_rate_difference=measures[SCORE].difference,
         measures=measures,
-        curves={label: tuple(map(pooled_share, curve)) for label, curve in second.curves.items()},
+        curves={label: tuple(map(estimate_share, curve)) for label, curve in second.curves.items()},
         notes=tuple(notes),
     )
 
@@ -142,15 +135,13 @@ def _method_figures(
 ) -> MethodFigures:
     from . import bootstrap
 
-    def mean_of(wins: Sequence[Strata]) -> Estimate:
-        return within_0_and_1(bootstrap.over_seeds(wins))
-
     samples = [protocol.samples(*run) for run in runs]
     results = [protocol.results(*run) for run in runs]
     wins = [one.measures[SCORE] for one in samples]
     by_seed = tuple(bootstrap.scores_of(wins).tolist())
     measures = {
-        label: mean_of([one.measures[label] for one in samples]) for label in samples[0].measures
+        label: bootstrap.over_seeds([one.measures[label] for one in samples])
+        for label in samples[0].measures
     }
     notes = [
         _note_on_styles_met(protocol, name, [run.bot for run in runs]),
@@ -169,7 +160,7 @@ def _method_figures(
         compared=compared,
         by_seed=by_seed,
         win_rate=measures[SCORE],
-        interquartile_mean=within_0_and_1(bootstrap.over_seeds(wins, bootstrap.interquartile_mean)),
+        interquartile_mean=bootstrap.over_seeds(wins, bootstrap.interquartile_mean),
         measures=measures,
         notes=tuple(distinct(notes)),
         runs=tuple(one.to_dict() for one in results),
@@ -179,9 +170,13 @@ def _method_figures(
 
     by_deal_number = zip(*(one.curves[SCORE] for one in samples), strict=True)
     forgetful = [one.forgetful or () for one in samples]
+    memory_gain = NO_GAIN
+    if any(one.played_forgetfully for one in results):
+        gains = list(map(differences, wins, forgetful))
+        memory_gain = bootstrap.over_seeds(gains, bounds=DIFFERENCE_OF_SHARES)
     return dataclasses.replace(
         figures,
-        win_rate_by_deal_number=tuple(map(mean_of, by_deal_number)),
-        forgetful_win_rate=mean_of(forgetful),
-        memory_gain=bootstrap.over_seeds(list(map(differences, wins, forgetful))),
+        win_rate_by_deal_number=tuple(map(bootstrap.over_seeds, by_deal_number)),
+        forgetful_win_rate=bootstrap.over_seeds(forgetful),
+        memory_gain=memory_gain,
     )

@@ -18,7 +18,7 @@ from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.seeds import is_list
 
 from .measure import measure, seat_agents
-from .ratings import rate, why_no_ratings, wins_in_blocks
+from .ratings import rate, unseen_wins, why_no_ratings, wins_in_blocks
 from .results.evaluation import fields_of, wins_by_deal
 from .results.tournament import Pairing, TournamentResults
 
@@ -36,6 +36,7 @@ class _Played(NamedTuple):
 
     pairing: Pairing
     wins_in_blocks: np.ndarray
+    unseen_wins: np.ndarray
 
 
 def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recipe]:
@@ -79,13 +80,14 @@ def run_tournament(
 
     wins = np.array([one.wins_in_blocks for one in played])  # [pairing, side, block]
     wins = wins.reshape(len(names), len(names), *wins.shape[1:])
+    unseen = np.reshape([one.unseen_wins for one in played], (len(names), len(names), 2, 2))
     reason = why_no_ratings(wins, names)
     return TournamentResults(
         rules=rules,
         seed=seed,
         agents=names,
         results=tuple(one.pairing for one in played),
-        ratings={} if reason else dict(zip(names, rate(wins, seed), strict=True)),
+        ratings={} if reason else dict(zip(names, rate(wins, unseen, seed), strict=True)),
         no_ratings_because=reason,
     )
 
@@ -105,4 +107,4 @@ def _play(
         **fields_of(renamed),
         wins_by_deal=wins_by_deal(result) if deals <= MOST_DEALS_LISTED else None,
     )
-    return _Played(pairing, wins_in_blocks(result.outcomes))
+    return _Played(pairing, wins_in_blocks(result.outcomes), unseen_wins(result.outcomes))

@@ -31,7 +31,7 @@ class Comparison:
         second: The second agent's result.
         win_rate_difference: The first agent's win rate minus the second's.
         payoff_difference: The first agent's mean payoff minus the second's.
-        notes: A caution, if there were too few deals for these intervals.
+        notes: Cautions on the differences.
     """
 
     first: Result

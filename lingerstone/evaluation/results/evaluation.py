@@ -61,7 +61,7 @@ class Result(_Played):
         wins_by_seat: The win rate from each seat.
         at_limit: The share of single deals stopped at the play limit, in matches too.
         trained_against: Whether the agent trained against any of these opponents.
-        notes: Cautions, such as rules that differ from a trained agent's own, or too few deals.
+        notes: Cautions, such as rules that differ from a trained agent's own.
         cut_short: The share of matches that never finished, and that nobody won. It is `None`
             where the rules have no matches.
         win_rate_by_deal_number: The share won of the first deals of matches, of the second deals,
