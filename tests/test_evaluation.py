@@ -104,7 +104,7 @@ def test_matches_are_counted_as_matches(cli):
 def test_comparing_an_agent_with_itself_finds_no_difference(cli):
     unseeded = lingerstone.compare("basic", "basic", "rolling_stone", deals=20, seed=None)
     assert unseeded.first == unseeded.second
-    assert lingerstone.compare("basic", "basic", "rolling_stone", deals=20).win_rate_difference == (
+    assert lingerstone.compare("basic", "basic", "rolling_stone", deals=20).win_rate_difference.mean == (
         0,
         0,
         0,

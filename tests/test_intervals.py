@@ -113,13 +113,14 @@ def test_no_interval_lacks_a_width_by_chance(kind):
 
 @pytest.mark.parametrize("same_deals", [True, False])
 def test_a_sweep_allows_for_the_luck_of_the_deals(same_deals):
-    """Every seed has learned the same play, so on the same deals they win equally often."""
+    """Seeds that have learned nearly the same play are lucky in the same deals."""
     chooser = np.random.default_rng(0)
 
     def five_seeds():
         wins = chooser.binomial(4, 0.3, (5, 200)) / 4
-        of_each = [estimate_share(wins[0 if same_deals else seed]) for seed in range(5)]
-        return across_seeds(of_each, same_deals)
+        if same_deals:
+            wins[:, 20:] = wins[0, 20:]
+        return across_seeds(list(map(estimate_share, wins)), same_deals)
 
     assert 0.92 < coverage([five_seeds() for _ in range(300)], 0.3) < 0.997
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from .intervals import share_across
+from .intervals import SHARE, share_across, students_interval, widened, within
 from .results.estimate import Estimate
 from .results.evaluation import Result
 from .results.stored import distinct
@@ -62,9 +62,14 @@ def across_seeds(win_rates: Sequence[Estimate], same_deals: bool) -> AcrossSeeds
     if len(by_seed) == 1:
         return AcrossSeeds(mean=by_seed[0], low=None, high=None, by_seed=by_seed)
     mean, low, high = np.mean(win_rates, axis=0).tolist()
-    shrink = 1 if same_deals else len(by_seed) ** 0.5
-    from_deals = Estimate(mean, mean - (mean - low) / shrink, mean + (high - mean) / shrink)
-    return AcrossSeeds(**share_across(by_seed, from_deals)._asdict(), by_seed=by_seed)
+    if same_deals:
+        margin = students_interval(np.array(by_seed)).high - mean
+        estimate = within(SHARE, widened(Estimate(mean, low, high), margin))
+    else:
+        root = len(by_seed) ** 0.5
+        from_deals = Estimate(mean, mean - (mean - low) / root, mean + (high - mean) / root)
+        estimate = share_across(by_seed, from_deals)
+    return AcrossSeeds(**estimate._asdict(), by_seed=by_seed)
 
 
 def _mean_curve(runs: Sequence[TrainingResults]) -> tuple[MeanCurvePoint, ...]:

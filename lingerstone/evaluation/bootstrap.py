@@ -10,7 +10,6 @@ from theirs in two ways.
   take its standard error, and widen that by Student's factor.
 """
 
-import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -27,6 +26,7 @@ from .intervals import (
     critical_value,
     estimate_mean,
     in_common,
+    widened,
     wilson_interval,
     within,
 )
@@ -84,9 +84,7 @@ def _estimate(
 ) -> Estimate:
     value = float(statistic(scores_of(runs), axis=0))
     below, above = _margins_from_deals(runs, statistic, bounds)
-    low = value - math.hypot(below, *from_seeds)
-    high = value + math.hypot(above, *from_seeds)
-    return within(bounds, Estimate(value, low, high))
+    return within(bounds, widened(Estimate(value, value - below, value + above), *from_seeds))
 
 
 def _margin_from_seeds(scores: np.ndarray, statistic: Statistic) -> float:

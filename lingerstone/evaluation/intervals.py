@@ -69,8 +69,8 @@ def unpaired_difference(first: Strata, second: Strata) -> Estimate:
 def share_across(shares: Sequence[float], from_deals: Estimate) -> Estimate:
     """Return the mean of two shares or more, such as one for each seed or style.
 
-    Each is one sample of Student's interval. They may agree by chance, or because they come from
-    the same deals, so the interval also takes in the one that the deals alone would give.
+    Each has deals of its own, and is one sample of Student's interval. A few may well agree by
+    chance, so the interval also takes in the one that the deals alone would give.
     """
     mean, low, high = students_interval(np.array(shares))
     return within(SHARE, Estimate(mean, min(low, from_deals.low), max(high, from_deals.high)))
@@ -79,6 +79,13 @@ def share_across(shares: Sequence[float], from_deals: Estimate) -> Estimate:
 def share_across_tables(tables: Strata) -> Estimate:
     """Return the mean of equally large tables, taken as a sample of the tables that might be."""
     return share_across([samples.mean() for samples in tables], estimate_share(tables))
+
+
+def widened(estimate: Estimate, *margins: float) -> Estimate:
+    """Add the margins of further errors, which are independent of those in the estimate."""
+    mean, low, high = estimate
+    below, above = math.hypot(mean - low, *margins), math.hypot(high - mean, *margins)
+    return Estimate(mean, mean - below, mean + above)
 
 
 def within(bounds: Bounds, estimate: Estimate) -> Estimate:

@@ -107,7 +107,7 @@ class SweepResults(StoredResults):
                 if has_matches:
                     row.append(f"{point.cut_short[against]:.1%}" if point.cut_short else "")
                 rows.append(row)
-        notes = ["Brackets hold 95% intervals across seeds; one seed gives none."]
+        notes = ["Brackets hold 95% intervals over seeds and deals; one seed gives none."]
         if any(point.trained_against for point in self.points):
             notes.append(TRAINED_AGAINST_NOTE)
         return [Grid("Sweep", header, rows, [*notes, *self._every_note])]
@@ -151,7 +151,7 @@ class SweepResults(StoredResults):
             title="",
             rows=[point.label for point in self.points],
             dots=dots,
-            axis_label="win rate, with 95% intervals across seeds (dashed: par)",
+            axis_label="win rate, with 95% intervals over seeds and deals (dashed: par)",
         )
 
     def _curves(self) -> list[Curve]:
