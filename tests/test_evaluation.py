@@ -104,11 +104,8 @@ def test_matches_are_counted_as_matches(cli):
 def test_comparing_an_agent_with_itself_finds_no_difference(cli):
     unseeded = lingerstone.compare("basic", "basic", "rolling_stone", deals=20, seed=None)
     assert unseeded.first == unseeded.second
-    assert lingerstone.compare("basic", "basic", "rolling_stone", deals=20).win_rate_difference.mean == (
-        0,
-        0,
-        0,
-    )
+    mean, low, high = unseeded.win_rate_difference
+    assert low < mean == 0 < high  # for all that 20 deals show, they might differ in another
     assert (
         "counter minus basic"
         in cli(
