@@ -13,6 +13,21 @@ from collections.abc import Callable
 import lingerstone
 
 CARD = re.compile(r"\b(?:10|[2-9TJQKA])[CDHS]\b")
+# The ways in which an answer can single out one card, from the clearest down.
+CHOICES = (
+    rf"^\W*({CARD.pattern})(?! \w)",  # "7C. That keeps KS for later."
+    rf"\b(?i:play|choose|answer)(?: is| the)?\W*({CARD.pattern})",  # "KS can wait, so I play 7C."
+    rf"^\W*({CARD.pattern}) (?:because|since|to) ",  # "7C to keep KS for later."
+)
+
+
+def card_in(answer: str) -> str:
+    """The card that an answer chooses. One that is unclear stays as it is, and so is illegal."""
+    for pattern in CHOICES:
+        if choice := re.search(pattern, answer):
+            return choice[1]
+    named = set(CARD.findall(answer))
+    return named.pop() if len(named) == 1 else answer
 
 
 class TextAgent:
@@ -23,9 +38,7 @@ class TextAgent:
     def act(self, view: lingerstone.View) -> int | str:
         if len(view.legal) == 1:  # there is no choice, so spare the call
             return view.legal[0]
-        answer = self.reply(f"{view.describe()}\nAnswer with one legal card.")
-        cards = CARD.findall(answer)
-        return cards[-1] if cards else answer  # `illegal=` deals with anything else
+        return card_in(self.reply(f"{view.describe()}\nAnswer with one legal card."))
 
 
 def chat_model(name: str) -> Callable[[str], str]:
@@ -48,12 +61,14 @@ def main(arguments: list[str] | None = None) -> None:
     if options.model:
         agent = TextAgent(chat_model(options.model), options.model)
     else:
-        agent = TextAgent(lambda prompt: prompt, "echo")
-    print(
-        lingerstone.evaluate(
+        agent = TextAgent(lambda prompt: CARD.findall(prompt)[-1], "echo")
+    try:
+        result = lingerstone.evaluate(
             agent, "linger_longer", "basic", options.deals, duplicate=False, illegal="random"
         )
-    )
+    except lingerstone.InputError as error:
+        parser.error(str(error))
+    print(result)
 
 
 if __name__ == "__main__":
