@@ -1,12 +1,14 @@
-"""Whatever text they are given, the parsers return or raise our own error."""
+"""The parsers take what is valid. Given anything else, they return or raise our own error."""
 
 import contextlib
+import functools
 import json
+import operator
 import re
 from pathlib import Path
 
 from helpers import DATA
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import lingerstone
@@ -47,8 +49,12 @@ CONFIGS = [
     "game: rolling_stone\nopponents: {basic: 0.7, a+b+c: 3}\n"
     "network: {class: 'a:B', arguments: {x: [1]}}",
 ]
-SPECS = ["basic", "search:samples=400", "pretrained:temperature=0.5", "basic+counter+random"]
-SPECS += ["examples.own_agent:Cautious:a=1,b=2", f"{DATA}/agent-v1.safetensors:temperature=1"]
+ASSIGNMENTS = ["rules.players=5", "opponents=[basic,random]", "ppo={clip: 1}"]
+AGENTS = ["basic", "search:samples=400", "pretrained:temperature=0.5"]
+AGENTS += ["examples.own_agent:Cautious", f"{DATA}/agent-v1.safetensors:temperature=1"]
+POOLS = [*AGENTS, "basic+counter+random", "basic, search:samples=1,000"]
+CARDS = ["AS", "10d", "q♥"]
+HANDS = ["AS 10d, 3c"]
 
 
 @st.composite
@@ -62,8 +68,14 @@ def nearly(draw, texts):
 
 
 def any_text(texts):
-    """Random text, odd pieces, or, half of the time, nearly one of these valid texts."""
-    return st.text() | st.lists(PIECES).map("".join) | nearly(texts) | nearly(texts)
+    """Random text, odd pieces, one of these valid texts, or most often nearly one of them."""
+    odd = st.text() | st.lists(PIECES).map("".join)
+    return odd | st.sampled_from(texts) | nearly(texts) | nearly(texts)
+
+
+def may_be_refused_unless(valid):
+    """A block that may raise our own error, unless what it reads is known to be valid."""
+    return contextlib.nullcontext() if valid else contextlib.suppress(InputError)
 
 
 def places_in(value, path=()):
@@ -82,60 +94,70 @@ def saved(text):
 
 @settings(max_examples=500)
 @given(any_text(RECORDS))
+@example(RECORDS[0])
 def test_records_as_text(text):
-    with contextlib.suppress(InputError):
-        assert isinstance(Record.from_json(text), Record)
-    with contextlib.suppress(InputError):
-        assert all(isinstance(one, Record) for one in lingerstone.read_records(saved(text)))
+    with may_be_refused_unless(text in RECORDS):
+        record = Record.from_json(text)
+        assert text not in RECORDS or record.to_json() == text
+    with may_be_refused_unless(text in RECORDS):
+        lines = [record.to_json() for record in lingerstone.read_records(saved(text))]
+        assert text not in RECORDS or lines == [text]
 
 
 @settings(max_examples=800)
-@given(st.sampled_from(RECORDS).map(json.loads), VALUES, st.data())
-def test_records_with_one_value_replaced(fields, value, data):
-    *path, last = data.draw(st.sampled_from(list(places_in(fields))[1:]))
-    inner = fields
-    for key in path:
-        inner = inner[key]
-    inner[last] = value
-    with contextlib.suppress(InputError):
+@given(st.sampled_from(RECORDS), st.integers(0, 1000), VALUES)
+@example(RECORDS[0], 0, 1)  # its own version
+def test_records_with_one_value_replaced(line, place, value):
+    fields = json.loads(line)
+    places = list(places_in(fields))[1:]
+    *path, last = places[place % len(places)]
+    functools.reduce(operator.getitem, path, fields)[last] = value
+    with may_be_refused_unless(json.dumps(fields) == line):
         record = Record.from_json(json.dumps(fields))
         assert Record.from_json(record.to_json()) == record
 
 
-@settings(max_examples=500)
-@given(
-    any_text(CONFIGS), any_text(["rules.players=5", "opponents=[basic,random]", "ppo={clip: 1}"])
-)
+@settings(max_examples=300)
+@given(any_text(CONFIGS), any_text(ASSIGNMENTS))
+@example(CONFIGS[0], ASSIGNMENTS[0])
 def test_configs_as_text(text, assignment):
-    for load in (
-        lambda: load_config(saved(text)),
-        lambda: load_config(text),
-        lambda: load_config("linger4", parse_assignments([assignment])),
-    ):
-        with contextlib.suppress(InputError):
-            assert load().to_yaml()
+    with may_be_refused_unless(text in CONFIGS):
+        assert load_config(saved(text)).to_yaml()
+    with contextlib.suppress(InputError):  # as the name of a file
+        assert load_config(text).to_yaml()
+    with may_be_refused_unless(assignment in ASSIGNMENTS):
+        changed = load_config("linger4", parse_assignments([assignment]))
+        assert assignment not in ASSIGNMENTS or changed.to_dict() != CONFIG
 
 
 @settings(max_examples=800)
 @given(st.sampled_from([*places_in(CONFIG), ("extends",), ("rules", "max_plays")][1:]), VALUES)
+@example(("seed",), 7)
 def test_configs_with_one_value_replaced(path, value):
-    with contextlib.suppress(InputError):
-        assert load_config({"extends": "linger4", ".".join(map(str, path)): value}).to_yaml()
+    is_a_seed = path == ("seed",) and type(value) is int and 0 <= value < 2**64
+    with may_be_refused_unless(is_a_seed):
+        config = load_config({"extends": "linger4", ".".join(map(str, path)): value})
+        assert config.to_yaml() and (not is_a_seed or config.seed == value)
 
 
 @settings(max_examples=600)
-@given(any_text(SPECS))
+@given(any_text(POOLS))
+@example(AGENTS[1])
 def test_specs(text):
-    with contextlib.suppress(InputError):
+    with may_be_refused_unless(text in AGENTS):
         assert hasattr(lingerstone.make_agent(text), "act")
-    with contextlib.suppress(InputError):
+    with may_be_refused_unless(text in POOLS):
         assert make_pool(split_specs(text), 4)
 
 
 @settings(max_examples=600)
-@given(any_text(["AS", "10d", "q♥", "ace of spades", "AS 10d, 3c"]) | VALUES)
+@given(any_text(CARDS + HANDS) | VALUES)
+@example(CARDS[0])
+@example(HANDS[0])
 def test_cards(text):
-    with contextlib.suppress(InputError):
+    with may_be_refused_unless(text in CARDS):
         assert 0 <= lingerstone.card_id(text) < 52
-    with contextlib.suppress(InputError):
-        assert lingerstone.make_position("linger_longer", [text, "2H 3H 4H"], stock=text).hands
+    with may_be_refused_unless(text in HANDS):
+        assert lingerstone.make_position("linger_longer", [text, "2H 3H 4H"]).hands
+    with may_be_refused_unless(text in HANDS):
+        assert lingerstone.make_position("linger_longer", ["2H", "3H"], stock=text).hands
