@@ -1,13 +1,13 @@
 """The environments and the baselines give what they always gave for fixed seeds."""
 
+import hashlib
 import json
-import shutil
 
 import gymnasium
+import pettingzoo
 import pinned_environments
 import pytest
-from gymnasium.envs.registration import EnvSpec
-from helpers import DATA, child_environment, copy_sources, python
+from helpers import DATA, GAMES, GYM_IDS
 
 PINNED = json.loads((DATA / "seeded-v1.json").read_text())
 CASES = dict(pinned_environments.cases())
@@ -19,29 +19,37 @@ def test_a_seed_gives_what_it_gave(name):
     assert pinned_environments.digest(CASES[name]()) == PINNED[name]
 
 
-def test_stored_gymnasium_specs_make_the_same_environments():
-    single, vector = (DATA / "gymnasium-specs-v1.jsonl").read_text().splitlines()
-    env = gymnasium.make(EnvSpec.from_json(single))
-    env.reset(seed=0)
-    assert env.unwrapped.record().seats.count("counter") == 4
-    assert env.spec.to_json() == single
-    envs = gymnasium.make_vec(EnvSpec.from_json(vector))
-    assert envs.reset(seed=0)[0]["action_mask"].shape == (3, 52)
+EXPECTED = DATA / "expected-v1.json"
+TRACED = {
+    "linger_longer": {"players": 7, "reshuffle": True, "dealer": "high_card", "deals": 2},
+    "rolling_stone": {"scoring": "penalty", "target": 12, "dealer": "first_jack"},
+}
 
 
-@pytest.mark.program
-def test_a_released_checkpoint_resumes_after_the_state_gains_a_field(cli, tmp_path):
-    state = copy_sources(tmp_path / "source") / "envs/engine/state.py"
-    field = '        ("legal", "i8"),'
-    state.write_text(state.read_text().replace(field, f'        ("new", "i8", 3),\n{field}'))
-    environment = child_environment(PYTHONPATH=str(tmp_path / "source"))
-    names = "from lingerstone.envs.engine.state import STATE; print(STATE.names)"
-    assert "'new'" in python("-c", names, env=environment)
+def trace(game, face):
+    """A digest of each seeded episode's observations and rewards."""
+    digests = []
+    for seed, options in enumerate([{}, {}, TRACED[game]]):
+        digest = hashlib.sha256()
+        if face == "aec":
+            env = pettingzoo.make("aec", f"lingerstone/{game}-v0", **options)
+            env.reset(seed=seed)
+            outcome = env.last()
+        else:
+            env = gymnasium.make(GYM_IDS[game], **options)
+            outcome = env.reset(seed=seed)[0], 0.0, False, False
+        for turn in range(10**6):
+            seen, reward, terminated, truncated = outcome[:4]
+            digest.update(b"".join(map(bytes, seen.values())) + repr(outcome[1:4]).encode())
+            if terminated or truncated:
+                break
+            legal = seen["action_mask"].nonzero()[0]
+            outcome = env.step(legal[turn % len(legal)]) or env.last()
+        digests.append(f"{turn} turns, reward {reward}, {digest.hexdigest()[:16]}")
+    return digests
 
-    for name in ("changed", "unchanged"):
-        shutil.copytree(DATA / "selfplay-v1", name)
-    resume = "train", "--json", "--resume"
-    changed = json.loads(python("-m", "lingerstone", *resume, "changed", env=environment))
-    unchanged = json.loads(cli(*resume, "unchanged").out)
-    assert changed["results"] == unchanged["results"]
-    assert changed["training"]["curve"] == unchanged["training"]["curve"]
+
+@pytest.mark.parametrize("face", ["aec", "gymnasium"])
+@pytest.mark.parametrize("game", GAMES)
+def test_an_environment_id_keeps_its_seeded_behaviour(game, face):
+    assert trace(game, face) == json.loads(EXPECTED.read_text())[f"{game} {face}"]

@@ -1,7 +1,6 @@
 """The searches and protocol 2 give what they always gave for fixed seeds."""
 
 import json
-import shutil
 
 import numpy as np
 import pinned_searches
@@ -9,9 +8,6 @@ import pytest
 from helpers import DATA
 from quick_suites import without_plots_or_long_timing  # noqa: F401
 from test_pinned_agents import assert_still_holds
-
-import lingerstone
-from lingerstone.evaluation.results.reading import read_results
 
 RELEASE = DATA / "release-0.3"
 
@@ -23,18 +19,10 @@ def test_a_search_plays_the_cards_that_it_played(search):
     assert len(then) == 20 and changed <= 1  # another processor may round a near tie the other way
 
 
-def test_protocol_2_gives_what_it_gave_and_its_file_opens():
+def test_protocol_2_gives_what_it_gave():
     then = json.loads((RELEASE / "suite.json").read_text())
     now = pinned_searches.series_suite("suite")
     for key in ("win_rate", "win_rate_by_deal_number"):
         assert_still_holds(then[key], now[key])
     for key in ("named_styles", "results"):  # these have two series at a table
         assert_still_holds(then[key], now[key], few_deals=True)
-    assert read_results(RELEASE / "suite.json").win_rate.mean == then["win_rate"]["mean"]
-
-
-@pytest.mark.usefixtures("reports_without_curves")
-def test_a_checkpoint_with_memories_resumes():
-    folder = shutil.copytree(RELEASE / "recurrent", "run")
-    training = lingerstone.train(resume=folder, settings={"steps": 192})["training"]
-    assert training["steps"] == 192

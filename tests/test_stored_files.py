@@ -1,13 +1,16 @@
-"""Files and seeded behaviour from released versions. Add to tests/data; never regenerate it."""
+"""Every file that a release stored opens whole. Add to tests/data; never regenerate it."""
 
-import hashlib
 import json
 import shutil
+from dataclasses import replace
 
 import gymnasium
-import pettingzoo
+import numpy as np
 import pytest
-from helpers import DATA, GAMES, GYM_IDS
+from gymnasium.envs.registration import EnvSpec
+from helpers import DATA, GAMES, child_environment, copy_sources, python
+from test_datasets import whole
+from test_pinned_agents import assert_still_holds
 
 import lingerstone
 from lingerstone.envs.games.rules import PRESETS, make_rules
@@ -16,33 +19,7 @@ from lingerstone.evaluation.results.report import training_report
 from lingerstone.training.config import load_config
 
 EXPECTED = DATA / "expected-v1.json"
-TRACED = {
-    "linger_longer": {"players": 7, "reshuffle": True, "dealer": "high_card", "deals": 2},
-    "rolling_stone": {"scoring": "penalty", "target": 12, "dealer": "first_jack"},
-}
-
-
-def trace(game, face):
-    """A digest of each seeded episode's observations and rewards."""
-    digests = []
-    for seed, options in enumerate([{}, {}, TRACED[game]]):
-        digest = hashlib.sha256()
-        if face == "aec":
-            env = pettingzoo.make("aec", f"lingerstone/{game}-v0", **options)
-            env.reset(seed=seed)
-            outcome = env.last()
-        else:
-            env = gymnasium.make(GYM_IDS[game], **options)
-            outcome = env.reset(seed=seed)[0], 0.0, False, False
-        for turn in range(10**6):
-            seen, reward, terminated, truncated = outcome[:4]
-            digest.update(b"".join(map(bytes, seen.values())) + repr(outcome[1:4]).encode())
-            if terminated or truncated:
-                break
-            legal = seen["action_mask"].nonzero()[0]
-            outcome = env.step(legal[turn % len(legal)]) or env.last()
-        digests.append(f"{turn} turns, reward {reward}, {digest.hexdigest()[:16]}")
-    return digests
+RELEASE = DATA / "release-0.3"
 
 
 def opinions(spec="agent-v1.safetensors"):
@@ -51,12 +28,6 @@ def opinions(spec="agent-v1.safetensors"):
     return [
         chance for game, _ in record.positions() for chance in agent.scores(game.view()).values()
     ]
-
-
-@pytest.mark.parametrize("face", ["aec", "gymnasium"])
-@pytest.mark.parametrize("game", GAMES)
-def test_an_environment_id_keeps_its_seeded_behaviour(game, face):
-    assert trace(game, face) == json.loads(EXPECTED.read_text())[f"{game} {face}"]
 
 
 def test_a_stored_record_of_each_preset_replays():
@@ -95,3 +66,90 @@ def test_agents_and_a_checkpoint_of_version_2():
         assert opinions(spec) == pytest.approx(chances, abs=1e-4)
     training = lingerstone.train(resume=shutil.copytree(DATA / "selfplay-v2", "run"))["training"]
     assert training["steps"] == 256 and training["curve"][: len(curve)] == curve
+
+
+def test_stored_gymnasium_specs_make_the_same_environments():
+    single, vector = (DATA / "gymnasium-specs-v1.jsonl").read_text().splitlines()
+    env = gymnasium.make(EnvSpec.from_json(single))
+    env.reset(seed=0)
+    assert env.unwrapped.record().seats.count("counter") == 4
+    assert env.spec.to_json() == single
+    envs = gymnasium.make_vec(EnvSpec.from_json(vector))
+    assert envs.reset(seed=0)[0]["action_mask"].shape == (3, 52)
+
+
+@pytest.mark.program
+def test_a_released_checkpoint_resumes_after_the_state_gains_a_field(cli, tmp_path):
+    state = copy_sources(tmp_path / "source") / "envs/engine/state.py"
+    field = '        ("legal", "i8"),'
+    state.write_text(state.read_text().replace(field, f'        ("new", "i8", 3),\n{field}'))
+    environment = child_environment(PYTHONPATH=str(tmp_path / "source"))
+    names = "from lingerstone.envs.engine.state import STATE; print(STATE.names)"
+    assert "'new'" in python("-c", names, env=environment)
+
+    for name in ("changed", "unchanged"):
+        shutil.copytree(DATA / "selfplay-v1", name)
+    resume = "train", "--json", "--resume"
+    changed = json.loads(python("-m", "lingerstone", *resume, "changed", env=environment))
+    unchanged = json.loads(cli(*resume, "unchanged").out)
+    assert changed["results"] == unchanged["results"]
+    assert changed["training"]["curve"] == unchanged["training"]["curve"]
+
+
+@pytest.mark.usefixtures("reports_without_curves")
+def test_a_checkpoint_with_memories_resumes():
+    folder = shutil.copytree(RELEASE / "recurrent", "run")
+    training = lingerstone.train(resume=folder, settings={"steps": 192})["training"]
+    assert training["steps"] == 192
+
+
+@pytest.mark.parametrize(
+    "name",
+    [f"release-0.2/{kind}" for kind in ("exploit", "suite", "sweep", "tournament")]
+    + ["release-0.2/comparison", "release-0.2/evaluation", "release-0.3/suite", "suite-v1"],
+)
+def test_a_stored_result_of_each_kind_keeps_its_figures(name):
+    stored = json.loads((DATA / f"{name}.json").read_text())
+    results = read_results(DATA / f"{name}.json")
+    assert results.grids()
+    assert_still_holds(stored, results.to_dict())
+
+
+def test_the_same_games_open_from_each_version_of_records_and_of_parquet():
+    records = list(lingerstone.read_records(DATA / "records-v3.jsonl"))
+    assert [record.subject for record in records] == [0, 1]
+    earlier = list(lingerstone.read_records(RELEASE / "collected.jsonl"))
+    assert earlier == [replace(record, subject=None) for record in records]
+
+    np.testing.assert_equal(whole(RELEASE / "games.parquet"), whole(RELEASE / "collected.jsonl"))
+    how = {"history": 8, "labels": True}
+    expected = whole(RELEASE / "collected.jsonl", **how)
+    np.testing.assert_equal(whole(DATA / "games-v2.parquet", **how), expected)
+
+
+# Plays each episode again in the recovered environment. Only Minari imports our package.
+REPLAY_MINARI = """
+import json, sys
+import minari
+import numpy as np
+
+dataset = minari.load_dataset(sys.argv[1])
+for episode, line in zip(dataset.iterate_episodes(), open(sys.argv[2]), strict=True):
+    env = dataset.recover_environment(seat=int(episode.infos["seat"][0]))
+    assert env.observation_space == dataset.observation_space
+    seen = [env.reset(options={"deck": json.loads(line)["deals"][0]["deck"]})[0]]
+    seen += [env.step(action)[0] for action in episode.actions]
+    if isinstance(seen[0], dict):
+        seen = {key: np.array([one[key] for one in seen]) for key in seen[0]}
+    np.testing.assert_equal(seen, episode.observations)
+print(dataset.total_steps, type(env.observation_space).__name__)
+"""
+
+
+@pytest.mark.program
+@pytest.mark.parametrize(("name", "space"), [("flat-v0", "Box"), ("plain-v0", "Dict")])
+def test_a_stored_minari_data_set_recovers_its_environment_in_a_fresh_process(name, space):
+    folder = shutil.copytree(RELEASE / "minari", "minari")
+    environment = child_environment(MINARI_DATASETS_PATH=folder)
+    printed = python("-c", REPLAY_MINARI, name, RELEASE / "collected.jsonl", env=environment)
+    assert printed.split() == ["10", space]
