@@ -4,8 +4,11 @@ It goes in two steps. `recipe_for` works out what the spec means on this machine
 that it names. The recipe can then make the agent with any seed, here or in another process.
 """
 
+import contextlib
+import importlib.util
 import os
 import re
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -19,11 +22,19 @@ from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference
-from lingerstone.helpers.validation import Settings, plain_keys, real, validate
+from lingerstone.helpers.validation import Flag, Settings, plain_keys, real, validate
 from lingerstone.helpers.yaml_files import read_yaml
 
 from .adaptive.agent import AdaptiveSearch
-from .neural.files import AGENT_FILE, CLASS_NAME, CONFIG_FILE, AgentFile, require_same_table
+from .neural.files import (
+    AGENT_FILE,
+    CLASS_NAME,
+    CONFIG_FILE,
+    SWEEP_FILE,
+    AgentFile,
+    read_agent_file,
+    require_same_table,
+)
 from .neural.pretrained import SHIPPED, PretrainedAgent, shipped_file
 from .neural.trained import agent_from, read_trusting
 from .population.agent import Population, StyleAgent
@@ -40,10 +51,9 @@ from .users import ImportedAgent
 
 SEARCHES = {search.kind: search for search in (FlatSearch, TreeSearch, AdaptiveSearch)}
 BUILT_IN = (*SCRIPTED, *SEARCHES, "lookahead", "scout", *SHIPPED, "population", "strangers")
-# The names of the first release. Any other built-in name gives way to a saved agent at that path,
-# so that a program which has a run folder called `generalist` goes on using it.
-FIRST_NAMES = (*SCRIPTED, "search", "ismcts", "pretrained")
 MAX_STYLE_NAME = 100  # characters
+OTHER_SPECS = "a style such as ducker, a run folder, an agent file, or package.module:name"
+MOST_LOOKAHEADS = 8  # in one spec, where each multiplies the cost of those inside it
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +79,10 @@ Spec: TypeAlias = str | os.PathLike[str] | AnyAgent | Bot | Recipe
 
 class _NetworkSettings(Settings):
     temperature: Annotated[Any, real(0, 10)] = None
+
+
+class _FileSettings(_NetworkSettings):
+    assume_unchanged: Flag = False
 
 
 def make_agent(spec: Spec, seed: int = 0) -> Any:
@@ -177,8 +191,17 @@ def _means_told(rivals: Any) -> bool:
     return isinstance(rivals, str) and plain_name(rivals) == TOLD
 
 
+def _refuse_misspelt_told(rivals: Any) -> None:
+    if not isinstance(rivals, str) or is_built_in(rivals) or existing_path(rivals):
+        return
+    if rivals.isalpha():
+        choices = (TOLD, *BUILT_IN)
+        raise InputError(f"lookahead's rivals: {unknown('agent', rivals, choices)}, {OTHER_SPECS}")
+
+
 def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
     """A bot for each member of a table. Members that are the same share one, and so one batch."""
+    _refuse_misspelt_told(rivals)
     specs = split_table(rivals) if isinstance(rivals, str) else rivals
     if not is_list(specs):
         specs = [specs]
@@ -223,7 +246,7 @@ def _check_style_name(name: Any) -> None:
         raise InputError(f"a style's name is over the limit of {MAX_STYLE_NAME} characters")
     if "+" in name:
         raise InputError(f"the name {brief(name)} has a +, which is for joining a table's agents")
-    if _is_our_name(name.partition(":")[0]):
+    if is_built_in(name.partition(":")[0]):
         raise InputError(f"the name {brief(name)} belongs to a built-in agent; choose another")
 
 
@@ -238,11 +261,12 @@ def recipe_for(spec: Spec | Reference) -> Recipe:
             raise InputError(f"{brief(spec)} is not an agent: {_how_to_wrap(spec)}")
         return Recipe(partial(_as_it_is, spec))
 
-    text = os.fsdecode(spec).strip()
+    text = (spec if isinstance(spec, str) else spec_of_path(spec)).strip()
     head, settings = split_settings(text)
     name, _, tail = head.partition(":")
-    if isinstance(spec, str) and is_built_in(name) and not tail.isidentifier():
-        return Recipe(_built_in(plain_name(name), tail, plain_keys(settings)), text)
+    if isinstance(spec, str) and is_built_in(name) and not _names_users_code(name, tail):
+        refuse_if_ambiguous(name)
+        return built_in(text)
     if place := existing_path(head):
         return _trained(place, text, plain_keys(settings))
     if re.fullmatch(CLASS_NAME, head):
@@ -250,6 +274,14 @@ def recipe_for(spec: Spec | Reference) -> Recipe:
             raise InputError(f"the agent {text} repeats an argument")
         return Recipe(partial(ImportedAgent, text, Reference.named(head), dict(settings)), text)
     raise _not_an_agent(text)
+
+
+def _names_users_code(module: str, attribute: str) -> bool:
+    """Whether `search:Mine` is in a user's `search.py`, and is no slip like `search:counter`."""
+    if not attribute.isidentifier():
+        return False
+    is_here = Path(f"{module}.py").is_file() or Path(module, "__init__.py").is_file()
+    return is_here or module in sys.modules or importlib.util.find_spec(module) is not None
 
 
 def _as_it_is(agent: Any, _seed: int) -> Any:
@@ -269,22 +301,61 @@ def _not_an_agent(text: str) -> InputError:
         return InputError(f"the agent {text} was an object in memory; give it again, from Python")
     if len(split_table(text)) > 1:
         return InputError(f"{brief(text)} is a table of agents, and just one is wanted here")
-    others = "a style such as ducker, a run folder, an agent file, or package.module:name"
-    return InputError(f"{unknown('agent', text, BUILT_IN)}, {others}")
+    return InputError(f"{unknown('agent', text, BUILT_IN)}, {OTHER_SPECS}")
 
 
 def is_built_in(name: str) -> bool:
-    """Whether this name means one of our agents here, in the current folder."""
-    place = existing_path(name)
-    if place and _file_in(place).is_file():
-        return plain_name(name) in FIRST_NAMES
-    return _is_our_name(name)
-
-
-def _is_our_name(name: str) -> bool:
     """Whether one of our agents or styles has this name, in any spelling."""
     name = plain_name(name)
     return name in BUILT_IN or name in BY_NAME or name == "stranger"
+
+
+def usual_spelling(spec: str) -> str:
+    """`Basic` becomes `basic`. Any other spec than a built-in name stays as it was typed."""
+    return plain_name(spec) if is_built_in(spec) else spec
+
+
+def spec_of_path(path: os.PathLike[str]) -> str:
+    """A path as text that cannot be taken for a built-in name."""
+    text = os.fsdecode(path)
+    return f"./{text}" if is_built_in(text) else text
+
+
+def refuse_if_ambiguous(name: str) -> None:
+    """Refuse a built-in name if the current folder has a run, sweep or agent file of that name."""
+    with contextlib.suppress(OSError):  # the folder may have been removed, or not be readable
+        for entry in os.listdir():
+            if plain_name(entry) == plain_name(name) and _holds_agents(Path(entry)):
+                raise InputError(
+                    f"{name} is both a built-in agent and a saved one in the current folder. "
+                    f"Write ./{entry} for the saved one, or rename that to use the built-in one"
+                )
+
+
+def _holds_agents(place: Path) -> bool:
+    if place.is_dir():
+        return (place / AGENT_FILE).is_file() or (place / SWEEP_FILE).is_file()
+    try:
+        read_agent_file(place)
+    except InputError:
+        return False
+    return True
+
+
+def refuse_as_out(out: object) -> None:
+    """Refuse a bare built-in name for the folder of a run or a sweep."""
+    if isinstance(out, str) and is_built_in(out.rstrip("/")):
+        raise InputError(
+            f"{out} is the name of a built-in agent, which a saved one here would make ambiguous. "
+            f"Choose another, such as runs/{out}, or write ./{out} if you mean it"
+        )
+
+
+def built_in(spec: str) -> Recipe:
+    """One of our agents, whatever the current folder holds. It is for specs that no user typed."""
+    head, settings = split_settings(spec)
+    name, _, tail = head.partition(":")
+    return Recipe(_built_in(plain_name(name), tail, plain_keys(settings)), spec)
 
 
 def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[int], Bot]:
@@ -302,7 +373,8 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
     if name == "stranger":
         return partial(Stranger, label_in(settings))
     if name == "lookahead":
-        _refuse_unnamed(unnamed, example="lookahead:policy=pretrained")
+        policy = unnamed if is_built_in(unnamed) or existing_path(unnamed) else "pretrained"
+        _refuse_unnamed(unnamed, example=f"lookahead:policy={policy}")
         return _lookahead(settings)
     if name == "scout":
         _refuse_unnamed(unnamed, example="scout:samples=400")
@@ -316,6 +388,8 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
 
 def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
     """The agents that it names are looked up now, so that their files travel with the recipe."""
+    if "".join(settings.values()).lower().count("lookahead:") >= MOST_LOOKAHEADS:
+        raise InputError(f"a spec is over the limit of {MOST_LOOKAHEADS} lookaheads")
     keys = ("policy", "rivals", *LookaheadSettings.model_fields)
     own: dict[str, Any] = {}
     last = ""
@@ -330,6 +404,7 @@ def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
     if "policy" in own:
         own["policy"] = recipe_for(own["policy"])
     if "rivals" in own and not _means_told(own["rivals"]):
+        _refuse_misspelt_told(own["rivals"])
         members = split_table(own["rivals"])
         recipes = {member: recipe_for(member) for member in members}
         own["rivals"] = [recipes[member] for member in members]
@@ -351,7 +426,8 @@ def _temperature(name: str, settings: dict[str, str]) -> float | None:
 
 def _trained(place: Path, text: str, settings: dict[str, str]) -> Recipe:
     allowed = settings.pop("class", None) or class_named_in(place)
-    file = read_trusting(_file_in(place), allowed, _temperature(text, settings))
+    checked = validate(_FileSettings, settings, f"the agent {text}")
+    file = read_trusting(_file_in(place), allowed, checked.temperature, checked.assume_unchanged)
     network_class = Reference.named(file.network.name) if file.network else None
     make = partial(agent_from, text, file, network_class=network_class)
     return Recipe(make, text, file, network_class)
@@ -378,7 +454,8 @@ def place_of(spec: str) -> Path | None:
 def network_file(spec: str, rules: Rules) -> Path | None:
     """The agent file that a spec points to, or that of a shipped network at this table."""
     head, _ = split_settings(spec)
-    if plain_name(head) in SHIPPED and is_built_in(head):
-        return shipped_file(plain_name(head), rules)
+    if is_built_in(head):
+        refuse_if_ambiguous(head)
+        return shipped_file(plain_name(head), rules) if plain_name(head) in SHIPPED else None
     place = existing_path(head)
     return _file_in(place) if place else None

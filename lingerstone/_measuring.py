@@ -125,6 +125,7 @@ def tournament(
     out: Location | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
+    assume_unchanged: bool = False,
     quiet: bool = False,
     rules: Mapping[str, Any] | None = None,
     **options: Unpack[OptionsBesideDeals],
@@ -140,6 +141,8 @@ def tournament(
         workers: How many tables are played at once; by default one a core. Agents are copied to
             other processes, unless this is 1. Then they play in yours, where you can debug them.
         scheduler: The address of a Dask cluster to use instead.
+        assume_unchanged: Take your word that your agents are the same on every worker, and as
+            they were for any work that is kept. It is for those that cannot answer alike twice.
         quiet: Show no progress.
         rules: Rule options as a dict, which is how to give the rule `deals`.
         **options: Rule options, such as `players=5`.
@@ -150,7 +153,7 @@ def tournament(
     seed = checked_seed(seed)
     deals = checked_deals(deals)
     entrants = check_entrants(agents, resolved, seed)
-    runner = Runner(workers, scheduler)
+    runner = Runner(workers, scheduler, assume_unchanged)
     with signals.stoppable(), _results_folder(out, "tournament") as (folder, unfinished):
         with progress_meter("Playing", quiet) as meter:
             results = run_tournament(entrants, resolved, deals, seed, runner, meter)
@@ -170,6 +173,7 @@ def suite(
     seed: int = 0,
     workers: int | None = None,
     scheduler: str | None = None,
+    assume_unchanged: bool = False,
     quiet: bool = False,
     rules: Mapping[str, Any] | None = None,
     **options: Unpack[OptionsBesideDeals],
@@ -197,6 +201,8 @@ def suite(
         seed: Chooses the deals.
         workers: As for `tournament`.
         scheduler: The address of a Dask cluster to use instead.
+        assume_unchanged: Take your word that your agents are the same on every worker, and as
+            they were for any work that is kept. It is for those that cannot answer alike twice.
         quiet: Show no progress.
         rules: Rule options as a dict, which is how to give the rule `deals`.
         **options: Rule options, such as `players=5`.
@@ -208,7 +214,7 @@ def suite(
     chosen = make_protocol(protocol, resolved, deals, checked_seed(seed), opponents)
     measured = methods_from(agent)
     compared = [] if compare is None else methods_from(compare)
-    runner = Runner(workers, scheduler)
+    runner = Runner(workers, scheduler, assume_unchanged)
     with signals.stoppable():
         folder, results = run_suite(chosen, measured, compared, runner, optional_path(out), quiet)
     return Run(folder, results.to_dict())

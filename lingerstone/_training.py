@@ -7,11 +7,19 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from ._experiments import Location, Run, optional_path, rules_from
-from .agents.specs import Spec
+from .agents.specs import Spec, refuse_as_out
 from .envs.games.rules import OptionsBesideDeals
 from .evaluation.duplicate import checked_deals
 from .helpers import signals
-from .helpers.errors import InputError, brief, checked_dict, one_of, require_extra, whole_number
+from .helpers.errors import (
+    InputError,
+    brief,
+    checked_dict,
+    flag,
+    one_of,
+    require_extra,
+    whole_number,
+)
 from .helpers.runners import Runner
 from .helpers.seeds import MAX_SEED, checked_seed, is_list
 from .reporting.progress import progress_meter, tell
@@ -33,6 +41,7 @@ def train(
     resume: Location | None = None,
     callback: Callable[[dict[str, float], int], object] | None = None,
     quiet: bool = False,
+    assume_unchanged: bool = False,
 ) -> Run | None:
     """Train an agent, then measure it against the baselines.
 
@@ -46,6 +55,8 @@ def train(
         callback: Called as `callback(figures, steps)` with all that goes to TensorBoard. Both
             `wandb.log` and `mlflow.log_metrics` can be given as they are.
         quiet: Show no progress.
+        assume_unchanged: Take your word that your code is the same as it was, where it cannot
+            answer alike twice. Otherwise what the folder holds is used only if it does.
 
     Returns:
         The run. Under `torchrun`, every process but the first returns `None`.
@@ -53,6 +64,7 @@ def train(
     objects = Objects()
     source = objects.name_all_in(config)
     changes = objects.name_all_in(checked_dict("settings", settings))
+    assume_unchanged = flag("assume_unchanged", assume_unchanged)
     if callback is not None and not callable(callback):
         raise InputError(f"callback must be a function, not {brief(callback)}")
     if _work_if_launched_as_follower(objects):
@@ -61,7 +73,7 @@ def train(
     folder = optional_path(resume)
     resolved = resolve_config(source, out, changes, folder, objects)
     require_training()
-    from .training import run  # only now, since torch takes seconds to load
+    from .training import probing, run  # only now, since torch takes seconds to load
 
     if folder is None:
         run.check_runnable(resolved)
@@ -71,7 +83,12 @@ def train(
         )
     else:
         run.check_runnable(resolved, fresh=not run_folder.has_checkpoint(folder))
+    probes = probing.probes_of(resolved, with_init=not probing.has_begun(folder))
+    if not assume_unchanged:
+        probing.require_same_code(folder, probes)
+    if resume is not None:
         run_folder.change_config(folder, resolved)
+    probing.keep_answers(folder, resolved, probes)
 
     if run_folder.has_steps_left(folder, resolved):
         tell(f"Training on {resolved.resolved_rules}, in {folder}", quiet)
@@ -95,6 +112,7 @@ def resolve_config(
                 "--resume continues a run as it was set up; leave out --config and --out"
             )
         return run_folder.config_of(resume, changes, objects)
+    refuse_as_out(out)
     if not source:
         raise InputError("give --config, such as --config linger4.yaml, or --resume DIR")
     return load_config(source, changes, objects=objects)
@@ -127,6 +145,7 @@ def exploit(
     method: Literal["both", "ppo", "rollout"] = "both",
     out: Location | None = None,
     quiet: bool = False,
+    assume_unchanged: bool = False,
     rules: Mapping[str, Any] | None = None,
     **options: Unpack[OptionsBesideDeals],
 ) -> Run:
@@ -143,6 +162,8 @@ def exploit(
             one whose interval has the higher lower end, and measures it again on fresh deals.
         out: The run folder; by default one under `runs/`. Give it again to resume training.
         quiet: Show no progress.
+        assume_unchanged: Take your word that your code is the same as it was, where it cannot
+            answer alike twice. Otherwise what the folder holds is used only if it does.
         rules: Rule options as a dict, which is how to give the rule `deals`.
         **options: Rule options, such as `players=5`.
     """
@@ -159,7 +180,9 @@ def exploit(
         deals=checked_deals(deals),
         seed=checked_seed(seed),
         quiet=quiet,
+        assume_unchanged=flag("assume_unchanged", assume_unchanged),
     )
+    refuse_as_out(out)
     if attack.method != "rollout":
         require_training()
     findings, folder = find_best_response(attack, optional_path(out))
@@ -176,6 +199,7 @@ def sweep(
     workers: int | None = None,
     scheduler: str | None = None,
     quiet: bool = False,
+    assume_unchanged: bool = False,
 ) -> Run:
     """Train a config over seeds and a grid of settings. Call it again to finish what is left.
 
@@ -188,20 +212,21 @@ def sweep(
         workers: Local processes; by default one a core.
         scheduler: The address of a Dask cluster to use instead.
         quiet: Show no progress.
+        assume_unchanged: Take your word that your code is the same as it was, where it cannot
+            answer alike twice. Otherwise what the folder holds is used only if it does.
 
     Returns:
         The sweep. Runs that failed are in its `results["failed"]`.
     """
     objects = Objects()
-    source = objects.name_all_in(config)
-    fixed = objects.name_all_in(checked_dict("settings", settings))
-    varied = objects.name_all_in(checked_dict("grid", grid))
+    given = (config, checked_dict("settings", settings), checked_dict("grid", grid))
+    source, fixed, varied = map(objects.name_all_in, given)
     if not all(is_list(values) for values in varied.values()):
         raise InputError(f"the grid needs a list of values for each setting, not {brief(grid)}")
     first_values = {key: values[0] for key, values in varied.items() if values}
     first_config = load_config(source, fixed | first_values, objects=objects)
     require_training()
-    from .training.sweep import MAX_RUNS, plan_sweep, run_sweep
+    from .training.sweep import MAX_RUNS, named_as_before, plan_sweep, run_sweep
 
     if not is_list(seeds):
         count = whole_number("seeds", seeds, 1, MAX_RUNS)
@@ -209,14 +234,17 @@ def sweep(
     elif "seed" in fixed:
         warnings.warn("the setting seed has no effect, since the seeds are listed", stacklevel=2)
     checked_seeds = [whole_number("a seed", seed, 0, MAX_SEED) for seed in seeds]
+    refuse_as_out(out)
     folder = optional_path(out) or Path("sweeps", _short_name(source))
     with signals.stoppable(), progress_meter("Training", quiet) as meter:
+        objects = named_as_before(objects, folder)
+        source, fixed, varied = map(objects.name_all_in, given)
         plan = plan_sweep(source, fixed, varied, checked_seeds, objects)
         warn_of_ignored_settings(planned.config for planned in plan)
         results = run_sweep(
             plan,
             folder,
-            Runner(workers, scheduler),
+            Runner(workers, scheduler, assume_unchanged),
             tell=lambda line: tell(line, quiet),
             on_progress=meter,
             source=_file_name(source),

@@ -3,7 +3,6 @@
 import os
 import sys
 import time
-import warnings
 from pathlib import Path
 
 import distributed
@@ -31,7 +30,7 @@ def scheduler(tmp_path_factory):
         yield address
 
 
-def test_a_cluster_runs_an_edited_module_once_it_is_uploaded_and_warns_until_then(
+def test_a_cluster_runs_an_edited_module_once_it_is_uploaded_and_nothing_until_then(
     scheduler, write_module
 ):
     def play(**where):
@@ -47,14 +46,13 @@ def test_a_cluster_runs_an_edited_module_once_it_is_uploaded_and_warns_until_the
         new = play(workers=1)
         assert new != old
 
-        with pytest.warns(UserWarning, match="the cluster's copy of edited differs") as warned:
-            assert play(scheduler=scheduler) == old
-        assert sum("cluster's copy" in str(one.message) for one in warned) == 1
+        with pytest.raises(lingerstone.InputError, match="on the cluster, the agent edited:Mine"):
+            play(scheduler=scheduler)
+        assert play(scheduler=scheduler, assume_unchanged=True) == old
 
         client.upload_file("edited.py")
-        with warnings.catch_warnings():
-            warnings.filterwarnings("error", "the cluster's copy")
-            assert play(scheduler=scheduler) == new
+        Path("edited.py").write_text(AGENT.format(choose="max") + "# with another comment\n")
+        assert play(scheduler=scheduler) == new
     del sys.modules["edited"]
 
 

@@ -3,7 +3,6 @@
 import hashlib
 import itertools
 import json
-import shutil
 
 import numpy as np
 import pytest
@@ -137,18 +136,6 @@ def test_population_keeps_one_training_style_for_an_episode():
         ]
         assert sum(bool(names & {*split}) for names in drawn) == 24 * bool(split)
         assert len(set().union(*drawn)) > 8 if split else sum(map(bool, drawn)) < 4
-
-
-def test_a_saved_agent_keeps_a_name_that_is_now_built_in(trained_run):
-    assert make_agent("generalist").name == "generalist" and not hasattr(
-        make_agent("adaptive"), "rules"
-    )
-    for name in ("adaptive", "ducker"):
-        shutil.copytree(trained_run, name)
-        assert make_agent(name).rules.game == "linger_longer"
-    for name in ("hunter", "population"):  # but it does not get into the benchmark
-        shutil.copytree(trained_run, name)
-    assert lingerstone.suite("basic", "rolling_stone", deals=2, workers=1)["worst"]
 
 
 @pytest.mark.parametrize(("game", "players"), SHIPPED)

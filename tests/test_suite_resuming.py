@@ -2,19 +2,17 @@
 
 import csv
 import random
+import shutil
 import threading
 from pathlib import Path
 
-import numpy as np
 import pytest
-import torch
-from helpers import python
+from helpers import ROOT
 from quick_suites import without_plots_or_long_timing  # noqa: F401
 
 import lingerstone
 from lingerstone import InputError
 from lingerstone.evaluation import fixtures
-from lingerstone.evaluation.digests import digest_of
 from lingerstone.helpers.locks import locked
 
 KEPT = Path("out", "unfinished-suite")
@@ -102,8 +100,7 @@ def test_a_folder_under_runs_is_kept_only_if_a_part_was_finished(parts):
 @pytest.mark.parametrize(
     ("change", "what"),
     [
-        ({"agent": "counter"}, "agents"),
-        ({"compare": "counter"}, "agents"),
+        ({"compare": "counter"}, "number of agents"),
         ({"protocol": 1}, "protocol"),
         ({"players": 5}, "rules"),
         ({"deals": 3}, "deals"),
@@ -120,47 +117,48 @@ def test_it_does_not_go_on_with_other_settings(change, what, parts):
 
 
 AGENT = """
-import numpy as np
+import json, pathlib, random
 import helper
 
 class Mine:
-    def __init__(self, path="weights.npy"):
-        self.weights = np.load(path)
-        self.chooser = np.random.default_rng()
+    def __init__(self):
+        self.weight = json.loads(pathlib.Path("w.json").read_text())
+        self.chooser = random.Random(0)
 
     def act(self, view):
         import late
-        return view.legal[helper.choose() * late.FACTOR * {own}]
+        if self.chooser.random() < 0.1:
+            return self.chooser.choice(view.legal)
+        return view.legal[-(self.weight + helper.choose() + late.TERM + {own})]
 """
 
 
-@pytest.mark.parametrize("change", ["nothing", "weights", "own", "helper", "late"])
+@pytest.mark.parametrize("change", ["comment", "weights", "own", "helper", "late"])
 def test_it_does_not_go_on_with_other_weights_or_code(change, parts, write_module, monkeypatch):
     monkeypatch.setattr("sys.dont_write_bytecode", True)
 
     def write(weights=0, own=0, helper=0, late=0):
-        np.save("weights.npy", [weights])
+        Path("w.json").write_text(str(weights))
         write_module("mine", AGENT.format(own=own))
         write_module("helper", f"def choose(): return {helper}")
-        write_module("late", f"FACTOR = {late}")
+        write_module("late", f"TERM = {late}")
 
     write()
     parts.stop("mine:Mine", after=1)
-    if change == "nothing":
-        write()
-        assert suite("mine:Mine")["win_rate"]
+    if change == "comment":
+        write(helper="1 - 1  # which comes to the same")
+        assert figures(suite("mine:Mine")) == figures(suite("mine:Mine", out="unbroken"))
     else:
         write(**{change: 1})
-        with pytest.raises(InputError, match="same agents, weights and code"):
+        with pytest.raises(InputError, match="the agent mine:Mine does not answer as it did then"):
             suite("mine:Mine")
 
 
-def test_an_agent_that_cannot_be_looked_into_plays_but_does_not_go_on(parts):
-    agent = Dice()
-    agent.numbers = (number for number in range(3))
+def test_an_agent_that_cannot_be_copied_goes_on_too(parts):
+    agent = Scripted()
+    agent.lock = threading.Lock()
     parts.stop(agent, after=1)
-    with pytest.raises(InputError, match="no telling"):
-        suite(agent)
+    assert suite(agent)["win_rate"]
 
 
 def test_a_folder_in_use_or_with_results_is_left_alone(parts):
@@ -173,58 +171,70 @@ def test_a_folder_in_use_or_with_results_is_left_alone(parts):
     assert Path("out/suite.json").read_text() == "{}" and len(list(KEPT.glob("*.safetensors"))) == 1
 
 
-NOTEBOOK = """
-import dataclasses, functools, logging, torch, lingerstone
-from lingerstone.evaluation.digests import digest_of
+class Scripted:
+    """Plays its lowest card, except where `when` says."""
 
-@dataclasses.dataclass
-class Settings:
-    names: frozenset = frozenset({"a", "b", "c", "d"})
+    def __init__(self, when=lambda view: False):
+        self.when = when
 
-@functools.cache
-def scale(): return 2
-
-class Net(torch.nn.Module):
-    def __init__(self):
-        super().__init__()
-        self.layer = torch.nn.Linear(583, 52)
-        self.settings = Settings()
-        self.log = logging.getLogger("net")
-
-    @torch.no_grad()
-    def forward(self, observation):
-        return self.layer(observation) * scale()
-
-torch.manual_seed(0)
-others = [lingerstone.make_agent(name) for name in ("adaptive", "generalist", "strangers")]
-digest = digest_of([lingerstone.TorchAgent(Net()), *others])
-"""
+    def act(self, view):
+        return view.legal[-1 if self.when(view) else 0]
 
 
-@pytest.mark.program
-def test_a_digest_is_the_same_in_another_process():
-    here = {"__name__": "__main__"}
-    exec(NOTEBOOK, here)
-    assert python("-c", f"{NOTEBOOK}print(digest)").strip() == here["digest"]
+@pytest.mark.parametrize(
+    "when",
+    [
+        lambda view: view.deal == 7,
+        lambda view: view.seat == 3 and len(view.hand) == 2,
+        lambda view: len(view.history) > 150,
+    ],
+)
+def test_a_change_that_shows_in_few_positions_is_seen(when, parts):
+    parts.stop(Scripted(), after=1)
+    with pytest.raises(InputError, match="the agent Scripted does not answer as it did then"):
+        suite(Scripted(when))
 
 
-def test_a_digest_follows_weights_buffers_closures_and_files():
-    def closure(value):
-        return lambda: value
+def test_a_changed_opponent_or_weight_of_the_users_own_is_seen(parts):
+    def pool(weight=1, rank=1):
+        return {lingerstone.make_style("mine", lead={"rank": rank}): weight, "gnat": 1}
 
-    def network(change=lambda module: None):
-        torch.manual_seed(0)
-        module = torch.nn.Sequential(torch.nn.Linear(2, 2), torch.nn.BatchNorm1d(2)).bfloat16()
-        module.lock = threading.Lock()
-        with torch.no_grad():
-            change(module)
-        return digest_of(module)
+    parts.stop("basic", after=1, opponents=pool())
+    with pytest.raises(InputError, match="the opponent mine does not answer"):
+        suite("basic", opponents=pool(rank=1.001))
+    with pytest.raises(InputError, match="same opponents of your own"):
+        suite("basic", opponents=pool(weight=2))
+    assert suite("basic", opponents=pool())["win_rate"]
 
-    assert network() == network()
-    assert network(lambda module: module[0].bias.add_(1)) != network()
-    assert network(lambda module: module[1].running_mean.add_(1)) != network()
-    assert digest_of(closure(1)) == digest_of(closure(1)) != digest_of(closure(2))
-    Path("later.pt").write_text("one")
-    before = digest_of({"path": Path("later.pt")})
-    Path("later.pt").write_text("two")
-    assert digest_of({"path": Path("later.pt")}) != before
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_an_agent_that_never_answers_alike_goes_on_only_on_the_users_word(is_global, parts):
+    def agent():
+        dice = Dice()
+        if is_global:
+            dice.act = lambda view: random.choice(view.legal)
+        dice.chooser = random.Random()
+        return dice
+
+    parts.stop(agent(), after=1)
+    with pytest.raises(InputError, match=r"the luck of the agent Dice .* --assume-unchanged"):
+        suite(agent())
+    assert suite(agent(), assume_unchanged=True)["win_rate"]
+
+
+def test_a_part_in_the_place_of_another_is_played_again(parts):
+    unbroken = suite("basic", out="unbroken")
+    parts.stop("random", out="other")
+    parts.stop("basic")
+    first, second, third, *_ = sorted(KEPT.glob("*.safetensors"))
+    shutil.copy(first, second)
+    shutil.copy(Path("other", KEPT.name, third.name), third)
+    assert figures(suite("basic")) == figures(unbroken)
+
+
+def test_a_suite_that_kept_no_answers_goes_on_if_its_games_come_out_the_same(parts):
+    unbroken = suite("basic", out="unbroken")
+    shutil.copytree(ROOT / "tests/data/stopped-suite-v1", "out")
+    with pytest.raises(InputError, match="do not come out as they did then"):
+        suite("random")
+    assert figures(suite("basic")) == figures(unbroken)

@@ -11,6 +11,7 @@ import pydantic
 
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.probes import Answers
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 from lingerstone.helpers.validation import Settings, real, validate, whole
 
@@ -18,6 +19,7 @@ from .inference import MAX_LAYERS, MAX_WIDTH, network_sizes, weight_shapes
 
 AGENT_FILE = "agent.safetensors"
 CONFIG_FILE = "config.yaml"
+SWEEP_FILE = "sweep.json"
 VERSION = 2
 MAX_FILE_BYTES = 2**30
 MAX_HISTORY = 4096
@@ -45,6 +47,7 @@ class AgentFile:
         trained_against: The names of its opponents in training.
         met: The identities of those opponents. It is None in files of version 1.
         provenance: How it was made, such as its config.
+        answers: What a user's class answered to a probe with these weights, if that was kept.
     """
 
     rules: Rules
@@ -54,6 +57,7 @@ class AgentFile:
     trained_against: tuple[str, ...] = ()
     met: tuple[str, ...] | None = None
     provenance: dict[str, Any] = field(default_factory=dict)
+    answers: Answers | None = None
 
     @property
     def policy_weights(self) -> dict[str, np.ndarray]:
@@ -84,7 +88,7 @@ class AgentFile:
             "temperature": float(self.temperature),
             "trained_against": list(self.trained_against),
             "met": self.met,
-            "provenance": self.provenance,
+            "provenance": self.provenance | ({"answers": self.answers} if self.answers else {}),
         }
         write_tensors(path, "agent", self.weights, description)
 
@@ -140,6 +144,7 @@ def read_agent_file(path: Path) -> AgentFile:
         network=description.network,
         trained_against=description.trained_against,
         met=description.met,
+        answers=description.provenance.pop("answers", None),
         provenance=description.provenance,
     )
     if file.network:  # its weights are checked when they are loaded into the user's class

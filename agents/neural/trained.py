@@ -1,6 +1,7 @@
 """A trained network, read from its agent file, as an agent."""
 
 import dataclasses
+import functools
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,7 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, require_extra
+from lingerstone.helpers.probes import FAILED, Probe
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import real_number
 
@@ -130,8 +132,31 @@ class TrainedTorchAgent(_FromFile, TorchAgent):
             file.network, file.rules, 0, network_class=network_class, device=device
         )
         load_weights(module, file.weights, f"the weights of {name} do not fit {file.network.name}")
+        if file.answers:
+            _probe_of(file, network_class).require(
+                file.answers,
+                work=f"{name} holds trained weights",
+                otherwise="Put the class back as it was, or name the old one after class=",
+                say_so="add :assume_unchanged=true to the agent's path",
+            )
         super().__init__(module.eval(), file.network.history, file.temperature, name, seed)
         self._read_description(file)
+
+
+def _probe_of(file: AgentFile, network_class: Reference | None) -> Probe:
+    from .answers import answers_with_weights
+
+    assert file.network
+    questions = functools.partial(answers_with_weights, file, network_class)
+    return Probe(f"the class {file.network.name}", questions)
+
+
+def with_answers(file: AgentFile, network_class: Reference | None) -> AgentFile:
+    """The file as it should be written: a user's class is then held to play as it does now."""
+    if not file.network:
+        return file
+    answers = _probe_of(file, network_class).answers
+    return file if FAILED in answers else dataclasses.replace(file, answers=answers)
 
 
 def agent_from(
@@ -147,7 +172,12 @@ def agent_from(
     return TrainedAgent(name, file, seed)
 
 
-def read_trusting(path: Path, allowed: str | None, temperature: float | None = None) -> AgentFile:
+def read_trusting(
+    path: Path,
+    allowed: str | None,
+    temperature: float | None = None,
+    assume_unchanged: bool = False,
+) -> AgentFile:
     """Read an agent file that may be a stranger's.
 
     Loading a user's network runs its class's code, so the file's own word for that class is not
@@ -161,6 +191,8 @@ def read_trusting(path: Path, allowed: str | None, temperature: float | None = N
                 f"would run that code. If you trust it, give {path}:class={file.network.name}"
             )
         file = dataclasses.replace(file, network=file.network.model_copy(update={"name": allowed}))
+    if assume_unchanged:
+        file = dataclasses.replace(file, answers=None)
     return file if temperature is None else dataclasses.replace(file, temperature=temperature)
 
 
@@ -172,8 +204,10 @@ def load_agent(
     allowed: str | Reference | None = None,
     device: Any = "cpu",
 ) -> TrainedAgent | TrainedTorchAgent:
-    """The agent in a file. `allowed` is the only class that may be imported for it."""
+    """The agent of a run whose code has been probed. `allowed` is the class that it may import."""
     if isinstance(allowed, str):
         allowed = Reference.named(allowed)
-    file = read_trusting(path, allowed.name if allowed else None, temperature)
+    file = read_trusting(
+        path, allowed.name if allowed else None, temperature, assume_unchanged=True
+    )
     return agent_from(name, file, seed, allowed, device)

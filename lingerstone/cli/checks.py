@@ -81,7 +81,7 @@ def _refuse_clashing_outputs(
     """Refuse a file for --save that the same command would have taken by the time it is saved."""
     if command == "sweep":
         targets = [*targets, *check_second_plots(CURVES_CHART)]
-    folders = [options[name].resolve() for name in FOLDER_OPTIONS if options.get(name)]
+    folders = [Path(options[name]).resolve() for name in FOLDER_OPTIONS if options.get(name)]
     other_files = [options["record"].resolve()] if options.get("record") else []
 
     for target in targets:

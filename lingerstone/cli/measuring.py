@@ -144,6 +144,7 @@ def tournament(
     as_json: bool,
     workers: int | None,
     scheduler: str | None,
+    assume_unchanged: bool,
 ) -> None:
     """Play each of AGENTS against a table of each other, and rate them."""
     rules = table_rules(game, settings, agents)
@@ -155,6 +156,7 @@ def tournament(
         out=out,
         workers=workers,
         scheduler=scheduler,
+        assume_unchanged=assume_unchanged,
         rules=rules.options,
     )
     show(run.results, as_json)
@@ -200,6 +202,7 @@ def suite(
     as_json: bool,
     workers: int | None,
     scheduler: str | None,
+    assume_unchanged: bool,
 ) -> None:
     """Run the benchmark: an agent against styles of play that it has not met.
 
@@ -221,6 +224,7 @@ def suite(
         seed=seed,
         workers=workers,
         scheduler=scheduler,
+        assume_unchanged=assume_unchanged,
         rules=rules.options,
     )
     show(run.results, as_json)

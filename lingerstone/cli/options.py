@@ -113,7 +113,13 @@ measuring_options = together(
     number_option("--seed", 0, MAX_SEED, 0, "Chooses the deals."),
     output_options,
 )
+assume_option = click.option(
+    "--assume-unchanged",
+    is_flag=True,
+    help="Take your word that your code is the same, where it cannot answer alike twice.",
+)
 worker_options = together(
+    assume_option,
     number_option(
         "--workers",
         1,

@@ -24,6 +24,7 @@ from lingerstone.training.settings import MAX_STEPS
 from .options import (
     PATH,
     REAL_STDOUT,
+    assume_option,
     measuring_options,
     number_option,
     output_options,
@@ -33,6 +34,7 @@ from .options import (
 )
 
 CONFIG_HELP = "A YAML file, or a shipped config such as linger4.yaml."
+OUT = click.Path()  # it stays text, in which ./strangers differs from strangers
 set_option = click.option(
     "--set",
     "settings",
@@ -41,7 +43,7 @@ set_option = click.option(
     help="Override a setting, such as rules.players=5.",
 )
 out_option = click.option(
-    "--out", type=PATH, metavar="DIR", help="The run folder; by default a new one under runs/."
+    "--out", type=OUT, metavar="DIR", help="The run folder; by default a new one under runs/."
 )
 
 
@@ -59,6 +61,7 @@ def _resumable(command: str) -> Iterator[None]:
 @click.command()
 @click.option("--config", "config", metavar="FILE", help=CONFIG_HELP)
 @out_option
+@assume_option
 @set_option
 @click.option(
     "--resume",
@@ -70,7 +73,8 @@ def _resumable(command: str) -> Iterator[None]:
 @output_options
 def train(
     config: str | None,
-    out: Path | None,
+    out: str | None,
+    assume_unchanged: bool,
     settings: tuple[str, ...],
     resume: Path | None,
     dry_run: bool,
@@ -89,7 +93,9 @@ def train(
             click.echo(resolved.to_yaml(), nl=False)
         return
     with _resumable("lingerstone train --resume"):
-        run = lingerstone.train(config, out, changes, resume=resume)
+        run = lingerstone.train(
+            config, out, changes, resume=resume, assume_unchanged=assume_unchanged
+        )
     if run is not None:  # under torchrun, only the first process has results
         show(run.results, as_json)
         tell(f"The agent, results.json and report.html are in {run.folder}")
@@ -107,12 +113,14 @@ def train(
     "--steps", 1, MAX_STEPS, 4_000_000, "Decisions to train on. Playouts ask for 6 times as many."
 )
 @out_option
+@assume_option
 @measuring_options
 def exploit(
     agent: str,
     method: Any,
     steps: int,
-    out: Path | None,
+    out: str | None,
+    assume_unchanged: bool,
     game: str | None,
     settings: tuple[str, ...],
     deals: int,
@@ -123,7 +131,15 @@ def exploit(
     rules = table_rules(game, settings, [agent])
     with _resumable("the same command and --out"):
         run = lingerstone.exploit(
-            agent, rules.game, steps, deals, seed, method=method, out=out, rules=rules.options
+            agent,
+            rules.game,
+            steps,
+            deals,
+            seed,
+            method=method,
+            out=out,
+            rules=rules.options,
+            assume_unchanged=assume_unchanged,
         )
     show(run.results, as_json)
     tell(f"The results are in {run.folder}")
@@ -142,7 +158,7 @@ def exploit(
 )
 @set_option
 @click.option(
-    "--out", type=PATH, metavar="DIR", help="The sweep's folder; by default sweeps/<config>."
+    "--out", type=OUT, metavar="DIR", help="The sweep's folder; by default sweeps/<config>."
 )
 @worker_options
 @output_options
@@ -151,7 +167,8 @@ def sweep(
     seeds: str,
     grid: tuple[str, ...],
     settings: tuple[str, ...],
-    out: Path | None,
+    out: str | None,
+    assume_unchanged: bool,
     workers: int | None,
     scheduler: str | None,
     as_json: bool,
@@ -165,6 +182,7 @@ def sweep(
         grid=_read_grid(grid),
         workers=workers,
         scheduler=scheduler,
+        assume_unchanged=assume_unchanged,
     )
     show(run.results, as_json)
     tell(f"The runs, and their tables and plots, are in {run.folder}")

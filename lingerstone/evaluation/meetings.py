@@ -16,7 +16,14 @@ from lingerstone.agents.population.made import PLAIN_STYLE
 from lingerstone.agents.population.strangers import family_identity
 from lingerstone.agents.population.styles import BY_NAME, FAMILIES, Family, Style, family_of
 from lingerstone.agents.spec_text import split_settings, split_specs, split_table
-from lingerstone.agents.specs import BUILT_IN, is_built_in, make_bot, network_file
+from lingerstone.agents.specs import (
+    BUILT_IN,
+    built_in,
+    is_built_in,
+    make_bot,
+    network_file,
+    spec_of_path,
+)
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.identity import TrainingRecord, identity_of, training_record_of
 from lingerstone.envs.core.users_bots import as_bot, is_agent
@@ -97,13 +104,12 @@ def identities_of_names(opponents: Any, rules: Rules) -> list[str]:
 def _identities_of_name(spec: str, rules: Rules) -> Iterable[str]:
     try:
         head, _ = split_settings(spec)
-        if path := network_file(spec, rules):
-            return [read_agent_file(path).identity]
         if not is_built_in(head):
-            return [head]
-        if plain_name(head) in ("population", "strangers", "stranger"):
-            return identity_of(make_bot(spec), rules).players
-        return [plain_name(head)]
+            path = network_file(spec, rules)
+            return [read_agent_file(path).identity if path else head]
+        if plain_name(head) == "lookahead":  # whose policy may be a user's code
+            return ["lookahead"]
+        return identity_of(make_bot(built_in(spec)), rules).players
     except InputError:
         return [spec]
 
@@ -111,7 +117,7 @@ def _identities_of_name(spec: str, rules: Rules) -> Iterable[str]:
 def _specs(opponents: Any) -> list[Any]:
     """Each text or agent in some opponents, however they are grouped."""
     if isinstance(opponents, os.PathLike):
-        return [os.fsdecode(opponents)]
+        return [spec_of_path(opponents)]
     if isinstance(opponents, str):
         return [spec for table in split_specs(opponents) for spec in split_table(table) if spec]
     if is_agent(opponents):

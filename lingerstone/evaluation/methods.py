@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from lingerstone.agents.neural.files import SWEEP_FILE
 from lingerstone.agents.spec_text import existing_path
-from lingerstone.agents.specs import FIRST_NAMES, Recipe, Spec, recipe_for
+from lingerstone.agents.specs import Recipe, Spec, is_built_in, recipe_for
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.seeds import is_list
 
 from .results.stored import read_json
 from .results.sweep import SweepResults
 
-SWEEP_SUMMARY = "sweep.json"
 RUN_RESULTS = "results.json"
 
 Entrants: TypeAlias = Spec | Sequence[Spec] | Mapping[str, Spec | Sequence[Spec]]
@@ -80,15 +80,17 @@ def _distinct_runs(specs: Sequence[Spec]) -> tuple[Recipe, ...]:
 
 
 def _sweep_folder(spec: object) -> Path | None:
-    if not isinstance(spec, str | os.PathLike) or spec in FIRST_NAMES:
+    if not isinstance(spec, str | os.PathLike):
+        return None
+    if isinstance(spec, str) and is_built_in(spec):  # `recipe_for` refuses it if it is ambiguous
         return None
     path = existing_path(os.fsdecode(spec))
-    return path if path and (path / SWEEP_SUMMARY).is_file() else None
+    return path if path and (path / SWEEP_FILE).is_file() else None
 
 
 def _methods_of_sweep(folder: Path) -> list[Method]:
     """Return a method for each point of the grid, with the runs that the sweep's summary lists."""
-    sweep = SweepResults.read(folder / SWEEP_SUMMARY)
+    sweep = SweepResults.read(folder / SWEEP_FILE)
     if not sweep.points:
         raise InputError(f"the sweep in {folder} has no finished runs to sum up; run it again")
     finished = sorted(folder.glob(f"*/{RUN_RESULTS}"))

@@ -5,31 +5,36 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
+
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.specs import Recipe, make_bot
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.bots import Bot, BuiltInAgent
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import whole_number
+from lingerstone.helpers.errors import InputError, whole_number
+from lingerstone.helpers.jobs import Job
+from lingerstone.helpers.probes import SAY_SO, Probe
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.reporting.progress import progress_meter
 from lingerstone.reporting.spreadsheets import Row
 
-from .digests import digest_of, digest_of_our_source
 from .duplicate import Played
 from .fixtures import Part, Role, Sitting, job_for
 from .intervals import estimate_share
 from .methods import Method
+from .probing import agent_probe, luck_probe
 from .protocol import Protocol, Sittings
 from .protocol_1 import Protocol1
 from .protocol_2 import Protocol2
-from .results.stored import StoredResults, as_json, versions
+from .results.stored import StoredResults, as_json
 from .summaries import Finished, summary_of_agent, summary_over_seeds
-from .unfinished import KeptParts, Setup, suite_folder
+from .unfinished import AFRESH, KeptParts, Setup, suite_folder
 
 PROTOCOLS = {1: Protocol1, 2: Protocol2}
 
@@ -75,8 +80,13 @@ def run_suite(
         # An agent that is only there to be compared with is spared the forgetful series.
         entrants.append(_Entrant(recipe, bot, forgetful_too=is_over_seeds or not entrants))
 
-    with suite_folder(out, _setup(protocol, entrants), quiet) as kept:
-        play = _Play(protocol, entrants, kept, runner)
+    probes = _Probes(protocol, entrants)
+    setup = Setup(_settings(protocol, entrants), probes.by_place)
+    with suite_folder(out, setup, runner.assume_unchanged, quiet) as kept:
+        play = _Play(protocol, entrants, kept, runner, probes)
+        if kept.must_replay:
+            play.replay_some()
+            kept.note(setup)
         with progress_meter("Playing", quiet) as meter:
             played = play.all_parts(meter)
             while any(map(protocol.needs_more, played)):
@@ -92,16 +102,47 @@ def run_suite(
     return kept.folder, results
 
 
-def _setup(protocol: Protocol, entrants: Sequence[_Entrant]) -> Setup:
+def _settings(protocol: Protocol, entrants: Sequence[_Entrant]) -> dict[str, object]:
+    own_tables = protocol.own_split.pool if protocol.own_split else []
     return {
         "protocol": protocol.number,
         "rules": str(protocol.rules),
         "deals": protocol.deals,
         "seed": protocol.seed,
-        "agents, weights and code": digest_of([entrant.bot for entrant in entrants]),
-        "opponents": digest_of(protocol.own_split),
-        "versions of the software": versions() | {"source": digest_of_our_source()},
+        "number of agents": len(entrants),
+        "opponents of your own": [
+            [table.weight, *(bot.name for bot in table.agents.values())] for table in own_tables
+        ],
     }
+
+
+class _Probes:
+    """A probe of everybody who plays in a suite.
+
+    Attributes:
+        by_place: All of them, under names that say where each agent plays.
+        by_recipe: Those that another process must answer alike before it plays an agent.
+    """
+
+    def __init__(self, protocol: Protocol, entrants: Sequence[_Entrant]) -> None:
+        self._rules = protocol.rules
+        self.by_place: dict[str, Probe] = {}
+        self.by_recipe: dict[Recipe, Probe] = {}
+        for number, entrant in enumerate(entrants):
+            self._add(f"agent {number}", "agent", entrant.recipe, entrant.bot)
+        parts = protocol.parts(entrants[0].bot, False, None)
+        for fixture in dict.fromkeys(part.sitting.fixture for part in parts):
+            rivals = fixture.rivals
+            for number, (recipe, bot) in enumerate(zip(rivals.members, rivals.bots, strict=True)):
+                self._add(f"{fixture.split}; {fixture.against}; {number}", "opponent", recipe, bot)
+
+    def _add(self, place: str, role: str, recipe: Recipe, bot: Bot) -> None:
+        if recipe in self.by_recipe:
+            return
+        what = f"the {role} {bot.name}"
+        self.by_place[place] = self.by_recipe[recipe] = agent_probe(what, recipe, self._rules)
+        if not isinstance(bot, BuiltInAgent):  # whose luck comes from each game's seed
+            self.by_place[f"{place}; luck"] = luck_probe(what, recipe, self._rules)
 
 
 class _Task(NamedTuple):
@@ -125,12 +166,18 @@ class _Play:
     """Plays the parts of a suite that have not been played yet, in this process or an earlier."""
 
     def __init__(
-        self, protocol: Protocol, entrants: Sequence[_Entrant], kept: KeptParts, runner: Runner
+        self,
+        protocol: Protocol,
+        entrants: Sequence[_Entrant],
+        kept: KeptParts,
+        runner: Runner,
+        probes: _Probes,
     ) -> None:
         self._protocol = protocol
         self._entrants = entrants
         self._kept = kept
         self._runner = runner
+        self._probes = probes.by_recipe
         self._played: dict[_Task, Played] = {}
         self._tasks: dict[tuple[int, Sitting], list[_Task]] = {}  # by entrant and sitting
         self._whole_tables: dict[tuple[int, Sitting], Row] = {}
@@ -150,16 +197,35 @@ class _Play:
             if played:
                 self._note(task, played)
             else:
-                recipe = self._entrants[task.entrant].recipe
-                jobs[task] = job_for(
-                    task.part, recipe, protocol.rules, protocol.seed, protocol.in_series
-                )
+                jobs[task] = self._job_for(task)
         self._runner.map(jobs, on_progress, on_result=self._keep)
 
         of_entrants: list[dict[Sitting, Played]] = [{} for _ in self._entrants]
         for (number, sitting), tasks in self._tasks.items():
             of_entrants[number][sitting] = Played.joined([self._played[task] for task in tasks])
         return list(of_entrants)
+
+    def replay_some(self) -> None:
+        """Refuse the kept parts, unless one of each agent in each split comes out the same."""
+        chosen: dict[tuple[int, str], tuple[_Task, Played]] = {}
+        for number, entrant in enumerate(self._entrants):
+            for part in self._protocol.parts(entrant.bot, entrant.forgetful_too, None):
+                task = _Task.of(number, part)
+                if kept := self._kept.get(task.key):
+                    chosen.setdefault((number, part.sitting.fixture.split), (task, kept))
+        again = self._runner.map({task: self._job_for(task) for task, _ in chosen.values()})
+        for task, kept in chosen.values():
+            if not np.array_equal(kept.deal_winners, again[task].deal_winners):
+                raise InputError(
+                    f"{self._kept.work}, but its games do not come out as they did then. {AFRESH}. "
+                    f"If you know that nothing has changed, {SAY_SO}"
+                )
+
+    def _job_for(self, task: _Task) -> Job[Played]:
+        protocol = self._protocol
+        recipe = self._entrants[task.entrant].recipe
+        job = job_for(task.part, recipe, protocol.rules, protocol.seed, protocol.in_series)
+        return replace(job, probes=tuple(self._probes[agent] for agent in job.arguments))
 
     def _keep(self, task: _Task, played: Played) -> None:
         self._kept.keep(task.key, played)

@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.agents.specs import Recipe, recipe_for
+from lingerstone.agents.specs import Recipe, built_in, recipe_for
 from lingerstone.envs.core.identity import identity_of
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief
@@ -18,6 +18,7 @@ from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.seeds import is_list
 
 from .measure import measure, seat_agents
+from .probing import agent_probe
 from .ratings import rate, unseen_wins, why_no_ratings, wins_in_blocks
 from .results.evaluation import fields_of, wins_by_deal
 from .results.tournament import Pairing, TournamentResults
@@ -47,7 +48,7 @@ def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recip
     if not 2 <= len(specs) <= MAX_ENTRANTS:
         raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} agents, not {len(specs)}")
     recipes = [recipe_for(spec) for spec in specs]
-    bots = [seat_agents(recipe, "random", rules, seed)[0] for recipe in recipes]
+    bots = [seat_agents(recipe, built_in("random"), rules, seed)[0] for recipe in recipes]
     if isinstance(entrants, Mapping):
         return dict(zip(map(str, entrants), recipes, strict=True))
 
@@ -71,11 +72,13 @@ def run_tournament(
 ) -> TournamentResults:
     """Play every pairing as a job, on the same deals, so no figure depends on the workers."""
     names = tuple(entrants)
+    probes = {name: agent_probe(f"the agent {name}", entrants[name], rules) for name in names}
     jobs = {}
     for agent, against in itertools.product(names, repeat=2):
         pair = _Names(agent, against)
         play = functools.partial(_play, names=pair, rules=rules, deals=deals, seed=seed)
-        jobs[pair] = Job(f"{agent} against {against}", play, (entrants[agent], entrants[against]))
+        both = (entrants[agent], entrants[against])
+        jobs[pair] = Job(f"{agent} against {against}", play, both, (probes[agent], probes[against]))
     played = list(runner.map(jobs, on_progress).values())
 
     wins = np.array([one.wins_in_blocks for one in played])  # [pairing, side, block]

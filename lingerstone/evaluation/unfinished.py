@@ -13,12 +13,13 @@ import json
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.locks import locked
+from lingerstone.helpers.probes import Probe
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 from lingerstone.reporting.progress import tell
 from lingerstone.reporting.spreadsheets import Row, as_csv
@@ -34,9 +35,19 @@ PART_ENDING = ".safetensors"
 PART_KIND = "part of a suite"
 VERSION = 1
 MOST_BYTES_IN_A_PART = 2**36
+AFRESH = "Choose another folder, or remove that one to start afresh"
 
-Setup = Mapping[str, Any]
-"""All that the figures depend on, by the words for it. A value is `None` if it cannot be known."""
+
+class Setup(NamedTuple):
+    """All that a suite's figures depend on.
+
+    Attributes:
+        settings: Plain values, by the words for them.
+        probes: Of every agent that plays, by the place that it has.
+    """
+
+    settings: Mapping[str, Any]
+    probes: Mapping[str, Probe]
 
 
 class KeptParts:
@@ -44,38 +55,56 @@ class KeptParts:
 
     Attributes:
         folder: The suite's own, in which the results are to go.
+        work: How a refusal to go on begins.
+        must_replay: Whether they come from a release that kept no probe's answers, so that only
+            playing some again can tell whose they are.
     """
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self.work = f"{folder} holds an unfinished suite"
+        self.must_replay = False
         self._inner = folder / UNFINISHED
+        self._suite: str | None = None  # which each part's file names
 
     def __len__(self) -> int:
         return len(list(self._inner.glob(f"*{PART_ENDING}")))
 
-    def begin(self, setup: Setup) -> None:
+    def begin(self, setup: Setup, assume_unchanged: bool) -> None:
         """Refuse parts that were played under another setup. If there are none, note this one."""
         if not len(self):
-            files.replace(self._inner / SETUP, json.dumps({"version": VERSION, **setup}, indent=2))
+            self.note(setup)
             return
         earlier = read_json(self._inner / SETUP)
-        for what, value in setup.items():
-            if value is None:
-                why = f"there is no telling whether it had the same {what}"
-            elif earlier.get(what) != value:
-                why = f"it did not have the same {what}"
-            else:
-                continue
-            raise InputError(
-                f"{self.folder} holds an unfinished suite, but {why}; choose another folder, or "
-                "remove that one to start afresh"
-            )
+        self._suite = earlier.get("suite")
+        kept = earlier.get("answers")
+        self.must_replay = kept is None and not assume_unchanged
+        for what, value in setup.settings.items():
+            if earlier.get(what, value) != value:
+                raise InputError(f"{self.work}, but it did not have the same {what}. {AFRESH}")
+        if isinstance(kept, dict) and not assume_unchanged:
+            for place, probe in setup.probes.items():
+                probe.require(kept.get(place, {}), self.work, AFRESH)
+
+    def note(self, setup: Setup) -> None:
+        """Write down the setup under which all the parts are played."""
+        answers = {place: probe.answers for place, probe in setup.probes.items()}
+        described = {"version": VERSION, **setup.settings, "answers": answers}
+        if not len(self):
+            self._suite = _short_hash(json.dumps(described))
+        files.replace(self._inner / SETUP, json.dumps(described | {"suite": self._suite}, indent=2))
+        self.must_replay = False
 
     def get(self, key: str) -> Played | None:
-        """Return a part, or `None` if it has yet to be played. A damaged one is played again."""
+        """Return a part, or `None` if it has yet to be played.
+
+        It is played again if its file is damaged, or is that of another part or another suite.
+        """
         try:
             arrays, about = read_tensors(self._path(key), PART_KIND, VERSION, MOST_BYTES_IN_A_PART)
         except InputError:
+            return None
+        if about["part"] != key or about.get("suite") != self._suite:
             return None
         return Played(
             outcomes=Outcomes._make(arrays[name] for name in Outcomes._fields),
@@ -88,25 +117,31 @@ class KeptParts:
     def keep(self, key: str, played: Played) -> None:
         arrays = {"seats": played.seats, "deal_winners": played.deal_winners}
         counts = {"answers": played.answers, "illegal_answers": played.illegal_answers}
-        about = {"version": VERSION, "part": key, **counts}
+        about = {"version": VERSION, "suite": self._suite, "part": key, **counts}
         write_tensors(self._path(key), PART_KIND, played.outcomes._asdict() | arrays, about)
 
     def list_tables(self, rows: Sequence[Row]) -> None:
         files.replace(self._inner / TABLES, as_csv(rows))
 
     def _path(self, key: str) -> Path:
-        name = hashlib.sha256(key.encode(errors="backslashreplace")).hexdigest()[:16]
-        return self._inner / f"{name}{PART_ENDING}"
+        return self._inner / f"{_short_hash(key)}{PART_ENDING}"
+
+
+def _short_hash(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()[:16]
 
 
 @contextlib.contextmanager
-def suite_folder(out: Path | None, setup: Setup, quiet: bool) -> Iterator[KeptParts]:
+def suite_folder(
+    out: Path | None, setup: Setup, assume_unchanged: bool, quiet: bool
+) -> Iterator[KeptParts]:
     """Claim a folder for this block, which must leave the results in it.
 
     Args:
         out: A new or empty folder, or that of an unfinished suite with the same setup. By default
             it is the next free one under `runs/`.
         setup: Of this suite.
+        assume_unchanged: Go on whatever the probes answer.
         quiet: Do not say where parts are kept, or that the suite goes on from them.
     """
     is_new = out is None or not out.exists()
@@ -117,7 +152,7 @@ def suite_folder(out: Path | None, setup: Setup, quiet: bool) -> Iterator[KeptPa
         with locked(folder / UNFINISHED):
             if (folder / FINISHED).exists():
                 files.require_empty(folder)
-            kept.begin(setup)
+            kept.begin(setup, assume_unchanged)
             if len(kept):
                 tell(f"Going on from the {len(kept):,} parts that are finished in {folder}", quiet)
             try:
@@ -125,7 +160,7 @@ def suite_folder(out: Path | None, setup: Setup, quiet: bool) -> Iterator[KeptPa
             except BaseException:
                 is_worth_keeping = len(kept) > 0
                 if is_worth_keeping:
-                    tell(_how_to_go_on(folder, setup), quiet)
+                    tell(_how_to_go_on(folder), quiet)
                 raise
             is_worth_keeping = False
     finally:
@@ -146,8 +181,6 @@ def _claim(out: Path | None) -> Path:
     return folder
 
 
-def _how_to_go_on(folder: Path, setup: Setup) -> str:
+def _how_to_go_on(folder: Path) -> str:
     where = f"What was finished is kept in {folder / UNFINISHED}."
-    if None in setup.values():
-        return where
     return f"{where} To go on, run the same suite with --out {files.shell_word(folder)}"

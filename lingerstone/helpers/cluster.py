@@ -10,15 +10,12 @@ import contextlib
 import threading
 import time
 import uuid
-import warnings
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from .errors import InputError, JobError, require_extra
 from .jobs import FinishedJob, FinishedJobs, Job, JobProgress
-from .progress import OnProgress
-from .sources import checksums_of_users_modules, modules_that_differ
 from .workers import SECONDS_BETWEEN_UPDATES, Worker, stop_workers
 
 SECONDS_KEPT_IDLE = 10  # for which a process waits for another job before it frees its memory
@@ -26,35 +23,7 @@ SECONDS_KEPT_IDLE = 10  # for which a process waits for another job before it fr
 
 def run_on_cluster(jobs: Sequence[Job], progress: JobProgress, scheduler: str) -> FinishedJobs:
     """The back end for a Dask cluster. If a Dask worker is lost, Dask runs its jobs again."""
-    checksums = checksums_of_users_modules()
-    checked_jobs = [Job(job.title, _run_and_check_modules, (job, checksums)) for job in jobs]
-    pickled_jobs = [job.pickled() for job in checked_jobs]
-    warned_of: set[str] = set()
-    with contextlib.closing(_run_as_tasks(pickled_jobs, progress, scheduler)) as finished_jobs:
-        for finished in finished_jobs:
-            if finished.error is not None:
-                yield finished
-                continue
-            result, differing_modules = finished.result
-            _warn_of_modules(set(differing_modules) - warned_of)
-            warned_of.update(differing_modules)
-            yield FinishedJob(finished.index, result)
-
-
-def _warn_of_modules(names: set[str]) -> None:
-    if names:
-        warnings.warn(
-            f"the cluster's copy of {', '.join(sorted(names))} differs from the one here, and "
-            "these results come from the cluster's. To update a module there, use Dask's "
-            "Client.upload_file",
-            stacklevel=1,
-        )
-
-
-def _run_as_tasks(
-    pickled_jobs: Sequence[bytes], progress: JobProgress, scheduler: str
-) -> FinishedJobs:
-    """Submit a Dask task for each job, and wait for them."""
+    pickled_jobs = [job.pickled() for job in jobs]
     call_id = f"lingerstone-{uuid.uuid4()}"  # also the topic under which progress is reported
 
     def on_event(event: Any) -> None:
@@ -90,14 +59,6 @@ def _connect(scheduler: str) -> Any:
 
 
 # All that follows runs on the cluster.
-
-
-def _run_and_check_modules(
-    job: Job, checksums: Mapping[str, str], on_progress: OnProgress
-) -> tuple[Any, list[str]]:
-    """The job's result, and the names of the modules here that differ from the user's."""
-    result = job.run(on_progress)
-    return result, modules_that_differ(checksums)
 
 
 def _run_task(pickled_job: bytes, index: int, call_id: str) -> FinishedJob:

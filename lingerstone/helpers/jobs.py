@@ -8,6 +8,7 @@ from typing import Any, Generic, TypeVar
 import cloudpickle
 
 from .errors import InputError, JobError
+from .probes import Probe
 from .progress import OnProgress
 
 Value = TypeVar("Value")
@@ -19,11 +20,15 @@ class Job(Generic[Value]):
 
     Only the function and its arguments reach another process, so they must hold all that the job
     needs. On a cluster it cannot read our files.
+
+    A pickle names a user's modules, and does not hold them. So another process must give the same
+    answers as ours to the job's `probes` before it may run the job.
     """
 
     title: str
     function: Callable[..., Value]
     arguments: tuple[Any, ...] = ()
+    probes: tuple[Probe, ...] = ()
 
     def run(self, on_progress: OnProgress) -> Value:
         return self.function(*self.arguments, on_progress=on_progress)

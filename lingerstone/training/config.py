@@ -8,7 +8,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
-from lingerstone.agents.specs import recipe_for
+from lingerstone.agents.specs import built_in, recipe_for
 from lingerstone.envs.games.rules import OPTION_NAMES, read_options
 from lingerstone.evaluation.measure import seat_agents
 from lingerstone.helpers.errors import InputError, brief
@@ -22,7 +22,7 @@ from .init_agent import init_file, network_to_train
 from .objects import Objects
 from .settings import VERSION, Config
 
-__all__ = ["Config", "check_agents", "load_config", "make_config", "self_contained"]
+__all__ = ["Config", "agent_names", "check_agents", "load_config", "make_config", "self_contained"]
 
 
 def load_config(
@@ -106,7 +106,7 @@ def _require_same_when_stored(config: Config) -> None:
 def check_agents(config: Config) -> None:
     """Refuse any opponent that cannot be made, or cannot play at the config's table."""
     for name in _table_names(config):
-        seat_agents("random", config.table(name), config.resolved_rules, config.seed)
+        seat_agents(built_in("random"), config.table(name), config.resolved_rules, config.seed)
 
 
 def self_contained(config: Config, with_init: bool = True) -> Config:
@@ -117,10 +117,8 @@ def self_contained(config: Config, with_init: bool = True) -> Config:
     """
     given = config.objects
     complete = Objects(code=dict(given.code), init=given.init)
-    for table in _table_names(config):
-        for name in given.members(table):
-            if name not in complete.agents:
-                complete.agents[name] = recipe_for(given.agent(name))
+    for name in agent_names(config):
+        complete.agents[name] = recipe_for(given.agent(name))
     if config.network_class is not None:
         complete.code[config.network.name] = config.network_class
     if config.loss_code is not None:
@@ -128,6 +126,12 @@ def self_contained(config: Config, with_init: bool = True) -> Config:
     if with_init:
         complete.init = init_file(config)
     return config.with_objects(complete)
+
+
+def agent_names(config: Config) -> list[str]:
+    """Each agent that the run trains or is measured against."""
+    members = (name for table in _table_names(config) for name in config.objects.members(table))
+    return list(dict.fromkeys(members))
 
 
 def _table_names(config: Config) -> list[str]:

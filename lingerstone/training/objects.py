@@ -12,13 +12,14 @@ import re
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.opponents import members_of
-from lingerstone.agents.specs import make_bot
+from lingerstone.agents.specs import make_bot, spec_of_path
 from lingerstone.envs.core.users_bots import is_agent
 from lingerstone.helpers.errors import InputError, plain_name
 from lingerstone.helpers.seeds import is_list
@@ -61,6 +62,23 @@ class Objects:
             )
         return Reference.named(name)
 
+    def things(self) -> dict[str, Any]:
+        """Each agent, class and loss that was given as itself, by name."""
+        return self.agents | {
+            name: one.thing for name, one in self.code.items() if one.thing is not None
+        }
+
+    def renamed(self, names: Mapping[str, str]) -> "Objects":
+        """Only the things whose names are the values of this dict, each under its key."""
+        return Objects(
+            agents={new: self.agents[old] for new, old in names.items() if old in self.agents},
+            code={
+                new: Reference(new, self.code[old].thing)
+                for new, old in names.items()
+                if old in self.code
+            },
+        )
+
     def name_all_in(self, value: Any) -> Any:
         """Turn settings given from Python into plain ones, and keep the objects found in them.
 
@@ -81,7 +99,7 @@ class Objects:
 
     def _named(self, value: Any) -> Any:
         if isinstance(value, os.PathLike):
-            return os.fspath(value)
+            return spec_of_path(value)
         if isinstance(value, Mapping):
             return {self._as_key(key): self._named(item) for key, item in value.items()}
         if is_list(value):
@@ -123,22 +141,43 @@ class Objects:
 
     def _name_importable(self, given: Any) -> str:
         """Different classes of one name become `module:Net`, `module:Net_2` and so on."""
+        for name, reference in self.code.items():
+            if reference.thing is given:
+                return name
         usual_name = Reference.to(given).name
         name = usual_name
         number = 1
-        while name in self.code and self.code[name].thing is not given:
+        while name in self.code:
             number += 1
             name = f"{usual_name}_{number}"
         self.code[name] = Reference(name, given)
         return name
 
 
+def without_number(name: str) -> str:
+    """`<Mine>` for `<Mine-2>`, and `module:Net` for `module:Net_2`."""
+    return re.sub(r"-\d+(?=>$)|_\d+$", "", name)
+
+
+def keywords_of(loss: Any) -> str:
+    """The numbers and words that a `partial` binds, as in `weight=0.1`. It is empty for others."""
+    keywords = loss.keywords if isinstance(loss, functools.partial) else {}
+    return ",".join(
+        f"{key}={value}" if isinstance(value, str | bool) else f"{key}={float(value):.12g}"
+        for key, value in sorted(keywords.items())
+        if isinstance(value, Real | str)
+    )
+
+
 def _object_name(label: str, thing: Any, taken: Mapping[str, Any]) -> str:
     """`<label>`, or `<label-2>` and so on if that name stands for another thing already."""
+    for name, named in taken.items():
+        if named is thing:
+            return name
     label = re.sub(r"[^\w.-]", "_", label)
     name = f"<{label}>"
     number = 1
-    while name in taken and taken[name] is not thing:
+    while name in taken:
         number += 1
         name = f"<{label}-{number}>"
     return name

@@ -12,7 +12,7 @@ import numpy as np
 
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
 from lingerstone.agents.neural.loaded import LoadedNetwork
-from lingerstone.agents.neural.trained import agent_from, load_agent
+from lingerstone.agents.neural.trained import agent_from, load_agent, with_answers
 from lingerstone.envs.batched.seating import require_a_turn
 from lingerstone.envs.core.identity import identity_of
 from lingerstone.evaluation.measure import measure
@@ -226,15 +226,16 @@ class _Run:
         point = self._validator.validate(agent, self._steps, self._keep_workers_waiting)
         score = self._validator.score(point)
 
+        saved = with_answers(file, config.network_class)
         if config.keep_snapshots:
-            file.write(self._folder / SNAPSHOTS / f"{self._steps}.safetensors")
+            saved.write(self._folder / SNAPSHOTS / f"{self._steps}.safetensors")
         with self._indivisible():
             progress.curve.append(point)
             if score >= progress.best_score or config.validation.keep == "last":
                 progress.best_score = score
                 progress.best_steps = self._steps
                 progress.best_weights = dict(file.weights)
-                file.write(self._folder / AGENT_FILE)
+                saved.write(self._folder / AGENT_FILE)
         self._log({f"win_rate/{name}": rate.mean for name, rate in point.win_rates.items()})
         progress.seconds += time.monotonic() - started
 
@@ -299,7 +300,7 @@ class _Run:
             progress.best_steps = self._steps
             progress.best_weights = self._workers.learner.model.weights()
         file = self._agent_file(progress.best_weights, progress.best_steps)
-        file.write(self._folder / AGENT_FILE)
+        with_answers(file, self._config.network_class).write(self._folder / AGENT_FILE)
 
     def _evaluate(self, meter: Meter) -> list[Result]:
         """Measure the agent as users will load it, from its file."""

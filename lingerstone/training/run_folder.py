@@ -25,6 +25,7 @@ from .objects import Objects
 
 CONFIG = CONFIG_FILE
 CHECKPOINT = "checkpoint.safetensors"
+PROBES = "probes.json"  # what the user's code answered when the run began
 RESULTS = "results.json"
 REPORT = "report.html"
 SNAPSHOTS = "snapshots"  # a folder of agents, one for each validation
@@ -199,7 +200,7 @@ def reopen_if_extended(folder: Path, config: Config) -> None:
 
 def remove_half_written_files(folder: Path) -> None:
     """Remove what a kill left of the run's own files as they were written. Hold the lock."""
-    patterns = [f".{name}.*" for name in (CONFIG, CHECKPOINT, AGENT_FILE, REPORT, RESULTS)]
+    patterns = [f".{name}.*" for name in (CONFIG, PROBES, CHECKPOINT, AGENT_FILE, REPORT, RESULTS)]
     for pattern in (*patterns, f"{SNAPSHOTS}/.*", f"{EARLIER}/*/.*"):
         for path in filter(files.is_partial, folder.glob(pattern)):
             path.unlink(missing_ok=True)

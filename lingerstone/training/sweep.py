@@ -14,6 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lingerstone.agents.neural.files import SWEEP_FILE
 from lingerstone.evaluation.across_seeds import sweep_point
 from lingerstone.evaluation.results.sweep import SweepResults
 from lingerstone.evaluation.results.training import TrainingResults
@@ -21,15 +22,16 @@ from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, JobError
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.locks import locked
+from lingerstone.helpers.probes import SAY_SO, alike
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.runners import Runner
 
 from .config import Config, load_config, self_contained
-from .objects import Objects
+from .objects import Objects, keywords_of, without_number
+from .probing import Probes, has_begun, keep_answers, kept_answers, probes_of, require_same_code
 from .run import check_runnable, train
 from .run_folder import CHECKPOINT, CONFIG, RESULTS, SNAPSHOTS, config_of, create_run, is_finished
 
-SUMMARY = "sweep.json"
 MAX_RUNS = 1000
 MAX_LABEL_IN_NAME = 100  # characters of a grid point's label in its runs' folder names
 
@@ -44,6 +46,37 @@ class Planned(NamedTuple):
     settings: dict[str, Any]  # the grid's values at that point
     config: Config  # with all the agents and code that it names, ready to be sent to a worker
     name: str  # of its folder
+    probes: Probes  # of what the config only names, which all the runs at its point share
+
+
+def named_as_before(given: Objects, folder: Path) -> Objects:
+    """Those of these objects that a sweep's folder has runs for, under the names that they had.
+
+    Objects of one name are numbered in the order in which they are given, and that may have
+    changed. So each name goes to an object that answers as that name's did.
+    """
+    things = given.things()
+    as_they_are = {name: name for name in things}
+    found: dict[str, str] = {}  # the name that each has now, by the name that it had
+    for run in _runs_in(folder):
+        kept = kept_answers(run) or {}
+        if any(name.startswith("<") and name not in things for name in kept):
+            continue  # it belongs to another sweep, and will be refused
+        for old, answers in kept.items():
+            namesakes = [name for name in things if without_number(name) == without_number(old)]
+            if old in found or len(namesakes) < 2:
+                continue
+            for name in sorted(namesakes, key=lambda name: name != old):
+                config = config_of(run, objects=given.renamed(as_they_are | found | {old: name}))
+                probe = probes_of(config, with_init=False)[old]
+                if name not in found.values() and alike(answers, probe.answers):
+                    found[old] = name
+                    break
+    return given.renamed(found)
+
+
+def _runs_in(folder: Path) -> list[Path]:
+    return sorted(path.parent for path in folder.glob(f"*/{CONFIG}"))
 
 
 def plan_sweep(
@@ -79,10 +112,12 @@ def plan_sweep(
         ]
         # They differ only in their seeds, so one check and one reading of their files will do.
         check_runnable(configs[0])
-        shared_objects = self_contained(configs[0]).objects
+        first = self_contained(configs[0])
+        probes = probes_of(first)
         for config in configs:
             name = _folder_name(label, config.seed)
-            plan.append(Planned(label, settings, config.with_objects(shared_objects), name))
+            whole = config.with_objects(first.objects)
+            plan.append(Planned(_explained(label, first), settings, whole, name, probes))
 
     distinct_configs = {json.dumps(run.config.to_dict()) for run in plan}
     if len(distinct_configs) < len(plan):
@@ -94,6 +129,14 @@ def _label_of(settings: Mapping[str, Any]) -> str:
     if not settings:
         return "base"
     return ", ".join(f"{key}={_as_typed(value)}" for key, value in settings.items())
+
+
+def _explained(label: str, config: Config) -> str:
+    """`loss=<aux-2>` says little, so that of a `partial` becomes `loss=<aux-2>(weight=10)`."""
+    keywords = config.loss_code and keywords_of(config.loss_code.thing)
+    if not keywords:
+        return label
+    return label.replace(f"loss={config.loss}", f"loss={config.loss}({keywords})")
 
 
 def _as_typed(value: Any) -> str:
@@ -134,14 +177,18 @@ def run_sweep(
         on_progress: Told what share of the training is done.
         source: The name of the config's file, which each run notes in its own config.
     """
-    if not (folder / SUMMARY).exists():
+    if not (folder / SWEEP_FILE).exists():
         files.empty_folder(folder, "sweep")
-        SweepResults(points=(), failed={}).write(folder / SUMMARY)  # it marks a sweep's folder
+        SweepResults(points=(), failed={}).write(folder / SWEEP_FILE)  # it marks a sweep's folder
     with locked(folder):
         _require_same_sweep(plan, folder)
+        if not runner.assume_unchanged:
+            for run in plan:
+                _require_same_code(run, folder / run.name)
         for run in plan:
             if not (folder / run.name / CONFIG).exists():
                 create_run(folder / run.name, run.config, "", source)
+            keep_answers(folder / run.name, run.config, run.probes)
         unfinished = [run for run in plan if not is_finished(folder / run.name)]
         tell(f"{len(unfinished)} of {len(plan)} runs to do")
         failed = _train_all(unfinished, folder, runner, tell, on_progress)
@@ -153,7 +200,7 @@ def run_sweep(
 def _require_same_sweep(plan: Sequence[Planned], folder: Path) -> None:
     """Refuse a folder that has a run which the plan lacks, or would train with other settings."""
     planned = {run.name: run.config for run in plan}
-    earlier = sorted(path.parent.name for path in folder.glob(f"*/{CONFIG}"))
+    earlier = [run.name for run in _runs_in(folder)]
     for name in earlier:
         if name not in planned:
             raise InputError(
@@ -164,6 +211,16 @@ def _require_same_sweep(plan: Sequence[Planned], folder: Path) -> None:
             raise InputError(
                 f"{folder / name} holds a run with other settings; choose another --out"
             )
+
+
+def _require_same_code(run: Planned, run_folder: Path) -> None:
+    is_numbered = re.search(r"-\d+>", run.label)
+    if is_numbered and has_begun(run_folder) and kept_answers(run_folder) is None:
+        raise InputError(
+            f"{run_folder} is from an earlier release, which knew the objects of a grid only by "
+            f"their order. If they are the same, with any new ones last, {SAY_SO}"
+        )
+    require_same_code(run_folder, run.probes)
 
 
 def _train_all(
@@ -193,11 +250,12 @@ def _train_all(
 
 
 def _job_for(run: Planned, run_folder: Path, runner: Runner) -> Job[RunFiles | None]:
+    probes = tuple(run.probes.values())
     if runner.shares_our_disk:
-        return Job(run.name, _train_in_place, (run.config, run_folder))
+        return Job(run.name, _train_in_place, (run.config, run_folder), probes)
     needed = [run_folder / CONFIG, run_folder / CHECKPOINT]
     run_files = {path.name: path.read_bytes() for path in needed if path.exists()}
-    return Job(run.name, _train_a_copy, (run.config, run.name, run_files))
+    return Job(run.name, _train_a_copy, (run.config, run.name, run_files), probes)
 
 
 def _train_in_place(config: Config, run_folder: Path, on_progress: OnProgress) -> None:

@@ -1,0 +1,86 @@
+"""What a probe asks of an agent: who it is, and how it plays some fixed deals against `random`.
+
+It plays whole episodes, seated as in any measurement, so its memory and its later deals count.
+"""
+
+import copy
+import dataclasses
+import functools
+import hashlib
+import random
+import sys
+from typing import Any
+
+import numpy as np
+
+from lingerstone.agents.scripted.agent import ScriptedAgent
+from lingerstone.agents.specs import Recipe
+from lingerstone.envs.batched.seating import Lineup
+from lingerstone.envs.core.bots import BuiltInAgent
+from lingerstone.envs.core.identity import identity_of
+from lingerstone.envs.core.users_bots import UsersBot, as_bot
+from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.records.record import Record
+from lingerstone.helpers.probes import Answers, Probe, global_generators
+
+from .duplicate import Conditions, play_deals
+
+DEALS = 128  # which give an agent several hundred choices
+FEW_DEALS = 16  # for our searches, which are slow, and whose every card depends on much
+CONDITIONS = Conditions(duplicate=False, illegal="random")
+
+
+def agent_probe(what: str, recipe: Recipe, rules: Rules) -> Probe:
+    """Every random generator is seeded for this one, so that it sees the code and the weights."""
+    return Probe(what, functools.partial(_answers, recipe, rules, seeded=True))
+
+
+def luck_probe(what: str, recipe: Recipe, rules: Rules) -> Probe:
+    """This one leaves the generators as they are, to see whether its luck is the same too."""
+    return Probe(f"the luck of {what}", functools.partial(_answers, recipe, rules, seeded=False))
+
+
+def _answers(recipe: Recipe, rules: Rules, seeded: bool) -> Answers:
+    with global_generators(None):
+        bot = as_bot(_copy_of(recipe.make(0), seeded))  # this may be what imports torch
+    is_search = isinstance(bot, BuiltInAgent) and not bot.takes_batches
+    deals = DEALS if seeded and not is_search else FEW_DEALS
+    rules = dataclasses.replace(rules, deals=min(rules.deals or deals, deals))
+    assert rules.deals
+    rivals = Lineup.going_left([ScriptedAgent("random", 0)] * (rules.players - 1))
+    cards = hashlib.sha256()
+
+    def note(record: Record) -> None:
+        for deal in record.deals:
+            cards.update(bytes(deal.plays))
+
+    with global_generators(0 if seeded else None):
+        episodes = deals // rules.deals
+        play_deals(bot, [rivals], rules, episodes, 0, "probe", CONDITIONS, on_record=note)
+    answers = {"cards": cards.hexdigest()}
+    if type(bot) is not UsersBot:  # all that is known of a user's object is the name of its class
+        answers["identity"] = repr(tuple(identity_of(bot, rules)))
+    return answers
+
+
+def _copy_of(agent: Any, seeded: bool) -> Any:
+    """A copy, so that asking leaves no mark on the agent; or itself, if it cannot be copied."""
+    copies: dict[int, Any] = {}
+    try:
+        twin = copy.deepcopy(agent, copies)
+    except Exception:
+        return agent
+    if seeded:
+        for part in copies.values():
+            _seed_if_generator(part)
+    return twin
+
+
+def _seed_if_generator(part: object) -> None:
+    torch = sys.modules.get("torch")
+    if isinstance(part, random.Random | np.random.RandomState):
+        part.seed(0)
+    elif isinstance(part, np.random.Generator):
+        part.bit_generator.state = type(part.bit_generator)(0).state
+    elif torch and isinstance(part, torch.Generator):
+        part.manual_seed(0)
