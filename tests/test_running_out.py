@@ -176,7 +176,7 @@ def test_workers_take_the_gpus_in_turn(monkeypatch):
 
 
 def test_the_documented_dask_commands_listen_on_loopback_alone():
-    commands = re.findall(r"^dask .*", (ROOT / "docs/sweeps.md").read_text(), re.MULTILINE)
+    commands = re.findall(r"^dask .*", (ROOT / "docs/training.md").read_text(), re.MULTILINE)
     assert len(commands) == 2
     assert all(
         "--host 127.0.0.1" in one and "--dashboard-address 127.0.0.1:0" in one for one in commands

@@ -1,4 +1,4 @@
-"""A record's fields to and from one line of JSON. docs/records.md describes the format.
+"""A record's fields to and from one line of JSON. docs/data.md describes the format.
 
 Reading checks the form of a line. `Record` checks its plays against the rules.
 """
