@@ -90,8 +90,10 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
 
     Args:
         spec: A built-in name, a run folder, an agent file, or `package.module:name`. Arguments
-            follow a colon: `search:samples=400`, `mynet:Mine:path=a.pt,temperature=0.5`.
-        seed: Fixes the agent's own random choices.
+            follow a colon: `search:samples=400`, `mynet:Mine:path=a.pt,temperature=0.5`. Numbers,
+            `true`, `false` and `none` are read as such, unless your parameter is annotated `str`.
+        seed: Fixes the agent's random choices when you call it yourself. In our environments and
+            evaluations, a scripted or trained agent draws on each game's own stream instead.
     """
     seed = checked_seed(seed)
     return recipe_for(spec).make(seed)
@@ -140,7 +142,7 @@ def make_bot(spec: Spec, seed: int = 0) -> Bot:
 class Lookahead(LookaheadSearch):
     """Improves on any agent by trying its likeliest cards in sampled worlds, before each move.
 
-    docs/lookahead.md has the method. The spec `lookahead:policy=...,rivals=...` makes one too.
+    docs/searches.md has the method. The spec `lookahead:policy=...,rivals=...` makes one too.
 
     Args:
         policy: Any agent, as a spec or an object. A network of yours is asked in batches. By
@@ -224,7 +226,31 @@ def make_style(
     """A compiled agent that plays in a style of your own, in either game and at any table.
 
     For example, `make_style("mine", lead={"length": 1, "rank": -0.5}, follow={"rank": 1})`.
-    docs/population.md lists the parameters of each kind.
+    These are the kinds, with their parameters. The API reference lists the names that they take.
+
+    `weighted`
+        It scores each legal card by a weighted sum, and plays the best, or of equals the lowest id.
+        `lead` and `follow` are dicts that give any `Feature` a weight from -1,000 to 1,000. With a
+        `temperature` above 0, it samples from the softmax of the scores divided by that.
+    `careful`
+        It is like `weighted`, but weighs each `Prospect`.
+    `network`
+        It scores each card by one hidden layer of 1 to 6 units, on every `Feature` in order. Each
+        unit gives `x / (1 + abs(x))`. `hidden` is `[units, 12]`, and `output` is `[units]`. The
+        optional `biases` are `[units, 2]`, for leading and for following. It takes a `temperature`.
+    `habit`
+        It narrows its cards down in three steps. `lead_trumps` and `void_trumps` say whether it
+        `saves`, `plays` or `ignores` trumps, on the lead and when it cannot follow suit; by default
+        it saves and plays. `suit` lists up to three of `Key`, each of which breaks the ties of
+        those before. More is better, or less with a minus, as in `-length`. `lead` and `follow` are
+        each a `RankRule`. Whatever is not given is left to chance. While its `mood`, a `Mood`,
+        holds, it plays by `in_mood`, which is a dict of those five parameters.
+    `quirky`
+        `lead` and `follow` are each a dict whose `pattern` is a `Pattern`. `echo` and `counting`
+        work from `stride * cue + offset`, where `cue` is a `Cue`, and count from 0 round the pack's
+        ranks or the legal cards. `favourites` plays one of the cards in `favourites` if it can;
+        `favourites_first` and `others_first` say whether it plays those, and the rest, from the
+        `high` or the `low` end. For `echo` and `favourites`, `first_suit` wins a tie.
 
     Args:
         name: What reports and records call it. It may not be the name of one of our agents.
