@@ -15,7 +15,6 @@ import torch
 from lingerstone._version import __version__
 from lingerstone.agents.neural.answers import network_answers
 from lingerstone.agents.neural.users_network import build_network
-from lingerstone.agents.population.labels import styles_of
 from lingerstone.agents.spec_text import split_settings
 from lingerstone.agents.specs import built_in, is_built_in, make_bot, recipe_for
 from lingerstone.evaluation.probing import agent_probe
@@ -136,11 +135,11 @@ def _learning(config: Config) -> Answers:
 
 
 def _small(config: Config) -> Config:
-    """The same learner on the CPU. Its opponents keep their labels, but most play as `random`."""
+    """The same learner on the CPU. Any opponent that may be slow, or change, plays as `random`."""
     stand_ins = {
         name: built_in("random")
         for name in agent_names(config)
-        if not (_is_pinned(name) and styles_of(make_bot(built_in(name))))
+        if not _is_pinned(name) or make_bot(built_in(name)).needs_history
     }
     objects = dataclasses.replace(config.objects, agents=config.objects.agents | stand_ins)
     ppo = {
