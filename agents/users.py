@@ -82,8 +82,8 @@ class ImportedAgent(UsersBot):
 
     def act(self, view: View, memory: Memory = None) -> Any:
         """The agent's own `act`, or else its `act_batch` for this one view."""
-        if self._takes_single_views:
-            return self._agent.act(view, *self._with(memory))
+        if hasattr(self.original, "act"):
+            return self.original.act(view, *self._with(memory))
         card, memory = self.choose_one(view, memory)
         return (card, memory) if self.has_memory else card
 

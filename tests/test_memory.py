@@ -17,6 +17,7 @@ import lingerstone
 from lingerstone import AgentError, TorchAgent, evaluate, make_agent, make_batch
 from lingerstone.envs.batched.saving import restore_arena, save_arena
 from lingerstone.envs.core.memory import as_arrays, from_arrays, parts_of
+from lingerstone.envs.core.store import GameStore
 
 KINDS = [OneByOne, Together, InArrays]
 
@@ -256,3 +257,122 @@ def test_opponents_keep_their_memories_in_the_sb3_vector():
     for _ in range(20):
         seen = [envs.step(seen[0]["action_mask"].argmax(axis=1))[0] for envs in vectors]
         assert all(data_equivalence(seen[0], other, exact=True) for other in seen)
+
+
+class Chat:
+    def __init__(self):
+        self.hands = set()
+
+
+@pytest.mark.parametrize("duplicate", [True, False])
+def test_an_object_inside_the_rows_is_copied_and_only_a_module_is_shared(duplicate):
+    network, blank = torch.nn.Linear(2, 2), Chat()
+
+    class Chats:
+        def initial_memory(self, n):
+            return [{"chat": blank, "network": network}] * n
+
+        def act(self, view, memory):
+            [row] = memory
+            row["chat"].hands.add(view.history[0].cards)
+            assert len(row["chat"].hands) == 1 and row["network"] is network
+            return view.legal[0], memory
+
+    evaluate(Chats(), "linger_longer", Chats(), 4, duplicate=duplicate)
+    assert not blank.hands
+
+
+@pytest.mark.parametrize("method", ["act", "act_batch"])
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [
+        (lambda seen: {"new": seen}, "is now .*'new'"),
+        (lambda seen: {"seen": seen[:, :1]}, r"is now {'seen': 'array \[n, 1\]'}"),
+        (lambda seen: {"seen": np.tile(seen, 2)}, r"is now {'seen': 'array \[n, 6\]'}"),
+        (lambda seen: {"seen": seen.astype(np.uint64)}, "u?int64 at one turn and u?int64 at"),
+        (lambda seen: {"seen": seen.astype(np.float32)}, "no type holds both exactly"),
+    ],
+)
+def test_a_memory_that_is_changed_in_place_is_refused_by_name(method, change, message):
+    def turn(_, views, memory):
+        memory.update(change(memory["seen"]))
+        return views.legal[0] if method == "act" else views.action_mask.argmax(axis=1), memory
+
+    def first(_, n):
+        return {"seen": np.full((n, 3), 2**60 + 1)}
+
+    agent = type("InPlace", (), {method: turn, "initial_memory": first})()
+    with pytest.raises(AgentError, match=f"agent InPlace gave a bad memory.*{message}"):
+        evaluate(agent, "linger_longer", deals=20)
+
+
+def test_a_checkpoint_holds_only_the_memories_in_use_and_still_reads_them_all():
+    batch, restored = (make_batch("rolling_stone", 4, opponents={1: InArrays()}) for _ in range(2))
+    step = batch.reset()
+    for _ in range(5):
+        step = batch.step(step.action_mask.argmax(axis=1))
+    saved = save_arena(batch._arena)
+    assert len(saved["memory.0.0"]) == 4
+    [member] = batch._arena.roster.members.values()
+    saved |= {f"memory.0.{part}": one for part, one in as_arrays(member.bank.contents).items()}
+    restore_arena(restored._arena, saved)
+    for _ in range(10):
+        cards = step.action_mask.argmax(axis=1)
+        step = batch.step(cards)
+        assert data_equivalence(tuple(restored.step(cards)), tuple(step))
+
+
+class KnowsOneDeal(Recurrent):
+    """Fails if it is shown anything of a match, in its inputs or through its memory."""
+
+    def forward(self, observation, history, memory, new_plays, action_mask):
+        parts = lingerstone.observation_slices(4)
+        assert not observation[:, parts["totals"]].any()
+        assert not observation[:, parts["deals_left"]].any()
+        assert not (history[:, :, 6] == 1).any()
+        assert (memory[:, 1] + new_plays == (history[:, :, 0] >= 0).sum(axis=1)).all()
+        return super().forward(observation, history, memory, new_plays, action_mask)
+
+
+def test_a_network_of_single_deals_is_shown_no_match_wherever_it_plays():
+    game, series = "linger_longer", {"deals": 3, "hand_size": 3}
+    single = start(game, hand_size=3).rules
+    agent = TorchAgent(KnowsOneDeal(), history=99, trained_on=single)
+    records = []
+    evaluate(agent, game, agent, 2, rules=series, on_record=records.append)
+    evaluate(lingerstone.Lookahead(agent, Together(), samples=2), game, deals=2, rules=series)
+    lingerstone.write_records("games.jsonl", records[0])
+    assert len(list(lingerstone.read_arrays("games.jsonl", teacher=agent))) == 1
+    memories = [agent.initial_memory(1) for _ in range(4)]
+    for position, card in records[0].positions():
+        seat = position.player
+        assert agent.scores(position.view(), memories[seat])[card] > 0
+        played, memories[seat] = agent.act(position.view(), memories[seat])
+        assert played == card
+    with pytest.raises(AgentError):
+        evaluate(TorchAgent(KnowsOneDeal(), history=99), game, deals=2, rules=series)
+
+
+def test_a_lookahead_copies_no_whole_log_at_each_turn_that_it_replays(monkeypatch):
+    class Counting:
+        def initial_memory(self, n):
+            return np.zeros(n, int)
+
+        def act_batch(self, views, memory):
+            return views.action_mask.argmax(axis=1), memory + views.new_plays
+
+    censor = GameStore.censor
+
+    def counted(*arguments):
+        seen = censor(*arguments)
+        copied[-1] += len(seen.words)
+        return seen
+
+    game, copied = start("linger_longer", deals=100).game, []
+    monkeypatch.setattr(GameStore, "censor", counted)
+    for deal in (20, 80):
+        while game.deal < deal or len(game.legal) < 2:
+            game.play(game.legal[0])
+        copied.append(0)
+        lingerstone.Lookahead(Counting(), samples=2).act(game.view())
+    assert copied[1] < 6 * copied[0]

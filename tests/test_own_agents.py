@@ -174,7 +174,7 @@ def test_a_batch_agents_answers_are_checked(answer, message):
 
 def test_a_batch_agent_goes_wherever_an_agent_goes(module, cli, tmp_path):
     spec, game = "batched:Mine:path=1.0,temperature=0.5", ("--game", "linger_longer")
-    assert make_agent(spec + ",careful=True")._agent.given == ("1.0", 0.5, True)
+    assert make_agent(spec + ",careful=True").original.given == ("1.0", 0.5, True)
     out = cli("evaluate", "basic", *game, "--against", f"{spec},random", "--deals", 2, "--json").out
     assert [result["against"] for result in json.loads(out)["results"]] == [spec, "random"]
     assert spec in cli("tournament", spec, "basic", *game, "--deals", 2, "--workers", 1).out
@@ -192,7 +192,7 @@ def test_a_seeded_opponent_gets_its_seed_from_each_environment(module):
         env = gymnasium.make(GYM_IDS["linger_longer"], opponents="batched:Mine").unwrapped
         env.reset(seed=seed)
         [opponent] = env._games.arena.roster.members.values()
-        return opponent.bot._agent.seed
+        return opponent.bot.original.seed
 
     assert len({seed_given(seed) for seed in (1, 2, 3, 1)}) == 3
 

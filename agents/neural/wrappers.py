@@ -80,7 +80,7 @@ class LogitsAgent(BuiltInAgent):
         """The network's probability for each legal card, before any temperature, and its value."""
         require_turn(view)
         self.check_fit(view.rules)
-        logits, values, _ = self._judge(Views.of(view), memory)
+        logits, values, _ = self._judge(*self._as_in_training(Views.of(view), memory))
         has_value = is_tensor(values) and values.numel() == 1
         chances = probabilities(legal_cards(view.action_mask), logits[0])
         return Scores(chances, value=values.item() if has_value else None)

@@ -19,6 +19,7 @@ import numpy as np
 from lingerstone.agents.neural.advice import ADVICE, AdviceRecord, advice_at, softmax_in_place
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.bots import Bot, PolicyAddress
+from lingerstone.envs.core.in_copies import seated_in_samples
 from lingerstone.envs.core.moves import move
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.engine.bits import CARDS, Card, Seat, count, lowest, without_lowest
@@ -67,6 +68,7 @@ class Player(NamedTuple):
     @classmethod
     def of(cls, bot: Bot, rules: Rules) -> "Player":
         """The quickest way to consult this bot."""
+        bot = seated_in_samples(bot, rules)
         if adviser := bot.compiled_adviser(rules):
             return cls(bot, COMPILED_NETWORK, adviser, bot.temperature_at(rules))
         if policy := bot.compiled_policy(rules):
@@ -102,7 +104,6 @@ class SampledGames:
     """
 
     def __init__(self, store: GameStore, players: Sequence[Player]) -> None:
-        store.shares_pasts = False
         self.store = store
         self.players = players
         self._trails = np.zeros(len(store.states), TRAIL)
@@ -124,7 +125,7 @@ class SampledGames:
         twin = object.__new__(SampledGames)
         vars(twin).update(vars(self))
         twin.store = self.store.copies(rows, room if self._asked else None)
-        twin.store.shares_pasts = False
+        twin.store.shares_pasts = False  # a playout is viewed too few times for that to pay
         twin._trails = self._trails.take(rows)
         twin._asked = [asker.copies(self.store, rows) for asker in self._asked]
         twin._answers = np.empty(len(rows) if self._asked else 0, ADVICE)

@@ -7,6 +7,7 @@ import numpy as np
 
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.in_copies import seated
 from lingerstone.envs.core.store import GameStore
 from lingerstone.helpers.errors import whole_number
 from lingerstone.helpers.seeds import derive_seed
@@ -52,6 +53,7 @@ class Roster:
     def add(self, member: BotInManyGames) -> int:
         """Give the lowest free number to a member that is to be asked apart from all the others."""
         member.bot.check_fit(self._store.rules)
+        member.bot = seated(member.bot, self._store.rules)
         number = self._free.pop() if self._free else len(self.members) + 1
         self.members[whole_number("the number of agents", number, 1, MAX_AGENTS)] = member
         self._numbers.setdefault(id(member.bot.agent), number)
@@ -62,7 +64,7 @@ class Roster:
 
     def replace(self, number: int, bot: Bot) -> None:
         """Let another bot take over this number's seats, and its memories, at once."""
-        self.members[number].bot = bot
+        self.members[number].bot = seated(bot, self._store.rules)
         self._tabulate()
 
     def keep_only(self, playing: set[int], remembered: set[int]) -> None:

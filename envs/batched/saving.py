@@ -3,17 +3,17 @@
 state.<field>  each field of the games' states
 seats          int64 [agents, games]: the set of seats that each agent has in each game
 plays          int32 [plays, 2]: the row and card of every play so far, if history is kept
-    memory.<agent>.<part>   the memories of each agent that has any, if they are all numbers
+memory.<agent>.<part>   a row for each seat that the agent has, if its memories are all numbers
 
-A memory that holds other objects cannot be stored without pickling. It is made again instead, by
-showing the agent each of its turns so far.
+A memory that holds other objects, such as a copy of the agent, cannot be stored without pickling.
+It is made again instead, by showing the agent each of its turns so far.
 """
 
 from collections.abc import Mapping
 
 import numpy as np
 
-from lingerstone.envs.core.asking import BotInManyGames, BotInOneGame
+from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.memory import MemoryBank, as_arrays, fits_a_checkpoint, from_arrays
@@ -32,11 +32,16 @@ def save_arena(arena: Arena) -> dict[str, np.ndarray]:
     seats = [(arena.seatings["agents"] == number) @ _SEAT_BITS for number in arena.roster.members]
     saved["seats"] = np.array(seats, np.int64).reshape(-1, len(arena.rows))
     saved["plays"] = _plays(arena)
-    for index, member in enumerate(arena.roster.members.values()):
+    for index, (number, member) in enumerate(arena.roster.members.items()):
         if member.bank.contents is not None and fits_a_checkpoint(member.bank.contents):
-            for part, array in as_arrays(member.bank.contents).items():
+            for part, array in as_arrays(member.bank.recall(_slots_of(arena, number))).items():
                 saved[f"memory.{index}.{part}"] = array
     return saved
+
+
+def _slots_of(arena: Arena, number: int) -> np.ndarray:
+    """Where this agent's bank has the memories of the seats that it has now."""
+    return np.flatnonzero(arena.seatings["agents"][:, : arena.rules.players] == number)
 
 
 def _plays(arena: Arena) -> np.ndarray:
@@ -69,24 +74,28 @@ def restore_arena(arena: Arena, saved: Mapping[str, np.ndarray]) -> None:
     agents[:] = CALLER
     for number, seats in zip(arena.roster.members, saved["seats"], strict=True):
         agents[(seats[:, None] & _SEAT_BITS) != 0] = number
-    for index, member in enumerate(arena.roster.members.values()):
+    for index, (number, member) in enumerate(arena.roster.members.items()):
         if member.bot.has_memory:
-            _restore_memories(arena, member, index, saved)
+            _restore_memories(arena, number, index, saved)
     arena.carry_out(np.full(len(games), BEGIN), arena.rows, arena.new_outputs(observe=False))
 
 
 def _restore_memories(
-    arena: Arena, member: BotInManyGames, index: int, saved: Mapping[str, np.ndarray]
+    arena: Arena, number: int, index: int, saved: Mapping[str, np.ndarray]
 ) -> None:
+    member = arena.roster.members[number]
+    players = arena.rules.players
+    capacity = len(arena.rows) * players
     prefix = f"memory.{index}."
     arrays = {key.removeprefix(prefix): saved[key] for key in saved if key.startswith(prefix)}
     member.bank = MemoryBank()
     if arrays:
         example = member.bot.first_memory(np.zeros(1, np.int64))
-        member.bank.contents = from_arrays(arrays, like=example)
+        has_every_seat = len(arrays["0"]) == capacity  # as in checkpoints of earlier releases
+        slots = np.arange(capacity) if has_every_seat else _slots_of(arena, number)
+        member.bank.keep(slots, from_arrays(arrays, like=example), capacity)
         return
 
-    players = arena.rules.players
     for row in np.flatnonzero(saved["seats"][index]).tolist():
         seats = members(saved["seats"][index, row])
         seed = saved["state.seed"].item(row)
@@ -97,4 +106,4 @@ def _restore_memories(
                 follower.follow(game.view())
             game.play(card)
         for seat, memory in follower.memories.items():
-            member.bank.keep(np.array([row * players + seat]), memory, len(arena.rows) * players)
+            member.bank.keep(np.array([row * players + seat]), memory, capacity)

@@ -13,9 +13,13 @@ from .views import Views
 class Agent(Protocol):
     """An agent that is asked for one card at a time, at every one of its turns.
 
+    Each seat of each episode gets a copy of it, which shares its weights. So it may keep anything
+    on `self`, and nothing that it keeps there reaches the original.
+
     It may also have a `name` for reports, and `scores(view)`, a number for each legal card id.
-    `trained_against` lists the opponents that it has met, as any spec, table or pool. If it has
-    `initial_memory(n)`, then `act` takes a memory too, and returns the next one beside its card.
+    `trained_against` lists the opponents that it has met, as any spec, table or pool, and
+    `trained_on` is the `Rules` that it learned by. If it has `initial_memory(n)`, it is not copied:
+    `act` then takes a memory too, and returns the next one beside its card.
     """
 
     def act(self, view: View) -> int | str:

@@ -2,6 +2,9 @@
 
 Each seat of each game has a memory of its own, which begins with the episode. A bot is only ever
 handed the memories of the seats that it is being asked for.
+
+These two classes are the only ones that ask bots. So this is also where a bot that was trained on
+single deals is shown each deal of a match as if it were alone.
 """
 
 from collections.abc import Callable, Sequence
@@ -9,9 +12,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from lingerstone.envs.engine.bits import Card, Seat
+from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed
 
+from .agents import AgentError
 from .bots import NO_CARD, Bot, Turns
+from .in_copies import seated
 from .memory import OPPONENT, Memory, MemoryBank, copy_of, memory_seeds, take_rows
 from .store import FIRST_ROW, GameStore
 from .view import View
@@ -34,20 +40,23 @@ class BotInOneGame:
         self._role = role
         self._seed = checked_seed(seed)
         self.memories: dict[Seat, Memory] = {}
+        self._deals: dict[Seat, int] = {}  # that of each seat's last turn
 
     def play(self, view: View) -> Card:
         """Ask for the bot's card, and move the seat's memory on."""
-        card, self.memories[view.seat] = self.bot.choose_one(view, self._memory(view.seat))
+        view, memory = self._turn(view)
+        card, self.memories[view.seat] = self.bot.choose_one(view, memory)
         return card
 
     def follow(self, view: View) -> None:
         """Move the seat's memory on through a turn at which somebody else chooses the card."""
-        if self.bot.has_memory:
+        if seated(self.bot, view.rules).has_memory:
             self.play(view)
 
     def suggest(self, view: View) -> Card:
         """The card that the bot would play. The seat's memory stays as it was."""
-        card, _ = self.bot.choose_one(view, copy_of(self._memory(view.seat)))
+        view, memory = self._turn(view)
+        card, _ = self.bot.choose_one(view, copy_of(memory))
         return card
 
     def opinion(self, view: View) -> dict[Card, float]:
@@ -56,22 +65,42 @@ class BotInOneGame:
         A bot that has no scores gives 1 to the card that it would play, and 0 to the others.
         """
         if self.bot.scores_are is None:
-            choice = self.suggest(view)
-            return {card: float(card == choice) for card in view.legal}
-        return self.bot.opinion(view, copy_of(self._memory(view.seat)))
+            return _only(self.suggest(view), view)
+        view, memory = self._turn(view)
+        return self.bot.opinion(view, copy_of(memory))
 
-    def _memory(self, seat: Seat) -> Memory:
-        if self.bot.has_memory and seat not in self.memories:
+    def advise(self, view: View) -> dict[Card, float]:
+        """The same as `opinion` and then `follow`, without asking for any card twice."""
+        if self.bot.scores_are is None:
+            return _only(self.play(view), view)
+        scores = self.opinion(view)
+        self.follow(view)
+        return scores
+
+    def _turn(self, view: View) -> tuple[View, Memory]:
+        """The view as the bot is to see it, and the seat's memory."""
+        seat = view.seat
+        bot = self.bot = seated(self.bot, view.rules)
+        if bot.knows_only_single_deals(view.rules):
+            [view] = Views.of(view).as_if_alone()
+            if self._deals.get(seat) != view.deal:
+                self.memories.pop(seat, None)
+            self._deals[seat] = view.deal
+        if bot.has_memory and seat not in self.memories:
             seeds = memory_seeds(np.array([self._seed], np.uint64), self._role)
-            self.memories[seat] = take_rows(self.bot.first_memory(seeds), FIRST_ROW)
-        return self.memories.get(seat)
+            self.memories[seat] = take_rows(bot.first_memory(seeds), FIRST_ROW)
+        return view, self.memories.get(seat)
+
+
+def _only(choice: Card, view: View) -> dict[Card, float]:
+    return {card: float(card == choice) for card in view.legal}
 
 
 class BotInManyGames:
     """A bot that plays some seats in the games of one store.
 
     Attributes:
-        bot: Who plays.
+        bot: Who plays, as `seated` gives it.
         forgets: Whether its memory and its history begin afresh at every deal of a match.
         illegal: One of ILLEGAL_CHOICES. Unless it is `raise`, an illegal answer becomes NO_CARD.
         role: OPPONENT or SUBJECT, which decides the seeds of its first memories.
@@ -102,6 +131,8 @@ class BotInManyGames:
         bot = self.bot
         if not bot.needs_history:
             return bot.choose(Turns(store, rows, threads=threads), None)[0]
+        if bot.asked_when_forced and not bot.largest_batch:
+            return self._ask(store, rows, threads)
         legal = store.states["legal"][rows]
         cards = np.bitwise_count(legal - 1).astype(np.int64)  # right where only one card is legal
         has_choice = np.bitwise_count(legal) > 1
@@ -121,9 +152,12 @@ class BotInManyGames:
         `rows[firsts[g]]` is that one of group `g`, and `groups[i]` is the group of `rows[i]`.
         """
         turns = self._turns(store, rows[firsts], threads=1)
-        advice = self.bot.advise(turns, self._recall(turns))
         if self.bot.has_memory:
-            self._keep(store, rows, take_rows(advice.memory, groups))
+            slots = _slots_to_move(store, rows)
+            advice = self.bot.advise(turns, self._recall(turns, slots[firsts]))
+            self._keep(store, slots, take_rows(advice.memory, groups))
+        else:
+            advice = self.bot.advise(turns, None)
         return advice.logits, advice.values
 
     def copies(self, store: GameStore, rows: np.ndarray) -> "BotInManyGames":
@@ -137,30 +171,44 @@ class BotInManyGames:
 
     def _ask(self, store: GameStore, rows: np.ndarray, threads: int) -> np.ndarray:
         turns = self._turns(store, rows, threads)
-        cards, memory = self.bot.choose(turns, self._recall(turns))
         if self.bot.has_memory:
-            self._keep(store, rows, memory)
+            slots = _slots_to_move(store, rows)
+            cards, memory = self.bot.choose(turns, self._recall(turns, slots))
+            self._keep(store, slots, memory)
+        else:
+            cards, _ = self.bot.choose(turns, None)
         self.answers += len(cards)
-        self.illegal_answers += int((cards == NO_CARD).sum())
+        if not turns.strict:
+            self.illegal_answers += int((cards == NO_CARD).sum())
         return cards
 
     def _turns(self, store: GameStore, rows: np.ndarray, threads: int) -> Turns:
         skips_forced = not self.bot.asked_when_forced
         views = Views.in_rows(store, rows, skips_forced=skips_forced, this_deal_only=self.forgets)
+        if self.bot.knows_only_single_deals(store.rules):
+            views = views.as_if_alone()
         rivals = list(map(self.rivals_in, rows.tolist())) if self.rivals_in else None
         return Turns(store, rows, views, threads, strict=self.illegal == "raise", rivals=rivals)
 
-    def _recall(self, turns: Turns) -> Memory:
-        if not self.bot.has_memory:
-            return None
-        slots = _slots_to_move(turns.store, turns.rows)
+    def _recall(self, turns: Turns, slots: np.ndarray) -> Memory:
         seeds = turns.store.states["seed"][turns.rows]
-        return self.bank.recall_or_begin(
-            slots, turns.views.first_ask, seeds, self.bot.first_memory, self.role
-        )
+        begins = turns.views.first_ask
+        try:
+            return self.bank.recall_or_begin(slots, begins, seeds, self.bot.first_memory, self.role)
+        except InputError as error:
+            raise self._blame(error) from error.__cause__
 
-    def _keep(self, store: GameStore, rows: np.ndarray, memory: Memory) -> None:
-        self.bank.keep(_slots_to_move(store, rows), memory, len(store.states) * store.rules.players)
+    def _keep(self, store: GameStore, slots: np.ndarray, memory: Memory) -> None:
+        capacity = len(store.states) * store.rules.players
+        try:
+            self.bank.keep(slots, memory, capacity)
+        except InputError as error:
+            raise self._blame(error) from None
+
+    def _blame(self, error: InputError) -> InputError:
+        if isinstance(error, AgentError):
+            return error
+        return AgentError(f"agent {self.bot.name} gave a bad memory: {error}")
 
 
 def _slots_to_move(store: GameStore, rows: np.ndarray) -> np.ndarray:

@@ -21,7 +21,8 @@ from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.seeds import checked_seed
 
 from . import kernels
-from .memory import Memory
+from .copying import HoldsNoGame
+from .memory import Memory, join_rows, take_rows
 from .store import FIRST_ROW, GameStore
 from .view import View
 from .views import Views
@@ -131,7 +132,16 @@ class Bot(ABC):
 
     def reads_earlier_deals(self, rules: Rules) -> bool:
         """Internal: whether what it saw before the deal in progress could change its card."""
-        return self.has_memory or self.needs_history
+        return self.needs_history and not self.knows_only_single_deals(rules)
+
+    def knows_only_single_deals(self, rules: Rules) -> bool:
+        """Internal: whether it would be shown a match here, having been trained on single deals.
+
+        It only ever saw zeros for the totals and the deals left, and no earlier deal. Shown more it
+        would play worse, by chance, and its curve would seem to rise or fall.
+        """
+        home = self.home_rules
+        return home is not None and self.needs_history and rules.is_match and not home.is_match
 
     def advise(self, turns: Turns, memory: Memory) -> Advice:
         """Internal: its logits and values, in place of a card, for a search to play it by."""
@@ -177,7 +187,7 @@ class Bot(ABC):
         return [self.name] * len(seeds)
 
 
-class BuiltInAgent(Bot):
+class BuiltInAgent(Bot, HoldsNoGame):
     """One of our own agents. A subclass gives `compiled_policy`, or else overrides `choose`.
 
     In an arena its random choices come from each game's own stream, so that a game's result
@@ -193,6 +203,8 @@ class BuiltInAgent(Bot):
         """A legal card for the seat whose view this is; with memory, `(card, memory)`."""
         require_turn(view)
         self.check_fit(view.rules)
+        if self.knows_only_single_deals(view.rules):
+            [view], memory = self._as_in_training(Views.of(view), memory)
         card, memory = self.choose_one(view, memory)
         return (card, memory) if self.has_memory else card
 
@@ -204,7 +216,7 @@ class BuiltInAgent(Bot):
         if not isinstance(views, Views):
             raise InputError(f"act_batch takes Views, as from batch.views(), not {brief(views)}")
         self.check_fit(views.rules)
-        cards, memory = self._choose_in_views(views, memory)
+        cards, memory = self._choose_in_views(*self._as_in_training(views, memory))
         return (cards, memory) if self.has_memory else cards
 
     def choose(self, turns: Turns, memory: Memory) -> tuple[np.ndarray, Memory]:
@@ -232,6 +244,19 @@ class BuiltInAgent(Bot):
         scores = self.scores  # type: ignore[attr-defined]
         found = scores(view, memory) if self.has_memory else scores(view)
         return {card: float(found[card]) for card in view.legal}
+
+    def _as_in_training(self, views: Views, memory: Memory) -> tuple[Views, Memory]:
+        """What `asking.py` does for a bot of single deals, where its owner asks it directly."""
+        if not self.knows_only_single_deals(views.rules):
+            return views, memory
+        views = views.asked_with(skips_forced=not self.asked_when_forced)
+        alone = views.as_if_alone()
+        begins = alone.first_ask & ~views.first_ask
+        if memory is not None and begins.any():
+            first = self.first_memory(self._random.integers(2**32, size=len(views)))
+            rows = np.arange(len(views)) + len(views) * begins
+            memory = take_rows(join_rows([memory, first]), rows)
+        return alone, memory
 
     def _choose_in_views(self, views: Views, memory: Memory) -> tuple[np.ndarray, Memory]:
         store = self._store_for(views)

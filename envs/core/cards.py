@@ -1,5 +1,6 @@
 """Cards and suits: their ids, their names, and the many ways in which users write them."""
 
+import functools
 import operator
 import re
 from collections.abc import Iterable, Mapping, Set
@@ -113,6 +114,7 @@ def names(cards: Iterable[Card]) -> str:
     return " ".join(NAMES[card] for card in cards)
 
 
+@functools.lru_cache(maxsize=1024)  # an agent and its checker both ask for the legal cards
 def members(bits: int) -> tuple[int, ...]:
     """The cards or seats in one of the engine's sets, ascending."""
     found = []

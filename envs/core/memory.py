@@ -5,10 +5,10 @@ or dict of memories. The arrays, tensors and lists in it are its *parts*.
 """
 
 import copy
+import functools
 import hashlib
 import itertools
 import sys
-from collections import Counter, deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
@@ -16,29 +16,33 @@ import numpy as np
 
 from lingerstone.helpers.errors import InputError
 
+from .copying import HUGE, Template, is_generator, is_module, is_parameter
+from .copying import is_tensor as is_tensor
+
 Memory: TypeAlias = Any  # None for an agent that has no memory
 Part: TypeAlias = Any
+Form: TypeAlias = Any  # a memory's keys and tuples, with a description in place of each part
 
 # The two roles get different seeds. Otherwise the agent under study would be handed the very
 # number from which a user's population draws the style of its rivals.
 OPPONENT = b"memory"
 SUBJECT = b"subject"  # the policy that is trained, or the agent that is measured
 
-_OTHER_CONTAINERS = (list, set, deque, bytearray, np.ndarray)
+_UNCHANGING = frozenset((type(None), bool, int, float, str, bytes))
 
 
 def map_parts(function: Callable[..., Any], memory: Memory, *others: Memory) -> Memory:
     """A memory of the same form, each part of which is `function(part, *parts_of_others)`."""
+    if not isinstance(memory, (dict, tuple)):
+        return function(memory, *others)
     if isinstance(memory, dict):
         return {
             key: map_parts(function, value, *(other[key] for other in others))
             for key, value in memory.items()
         }
-    if isinstance(memory, tuple):
-        values = [map_parts(function, *group) for group in zip(memory, *others, strict=True)]
-        is_named = hasattr(memory, "_fields")
-        return type(memory)(*values) if is_named else tuple(values)
-    return function(memory, *others)
+    values = [map_parts(function, *group) for group in zip(memory, *others, strict=True)]
+    is_named = hasattr(memory, "_fields")
+    return type(memory)(*values) if is_named else tuple(values)
 
 
 def parts_of(memory: Memory) -> Iterator[Part]:
@@ -47,11 +51,6 @@ def parts_of(memory: Memory) -> Iterator[Part]:
             yield from parts_of(value)
     else:
         yield memory
-
-
-def is_tensor(part: Part) -> bool:
-    torch = sys.modules.get("torch")  # if torch has not been imported, there are no tensors
-    return torch is not None and isinstance(part, torch.Tensor)
 
 
 def require_rows(memory: Memory, rows: int) -> None:
@@ -75,60 +74,72 @@ def require_rows(memory: Memory, rows: int) -> None:
             )
 
 
-def require_same_form(memory: Memory, before: Memory) -> None:
+def form_of(memory: Memory) -> Form:
+    """Its keys, and the kind and shape of a row of each part."""
+    return map_parts(_form_of_row, memory)
+
+
+def _form_of_row(part: Part) -> Any:
+    if isinstance(part, list):
+        return "list"
+    return _row_form(isinstance(part, np.ndarray), part.shape[1:])
+
+
+@functools.lru_cache(maxsize=256)
+def _row_form(is_array: bool, shape: tuple[int, ...]) -> str:
+    return f"{'array' if is_array else 'tensor'} [{', '.join(['n', *map(str, shape)])}]"
+
+
+def require_form(memory: Memory, form: Form) -> None:
     """Rows from different turns are put side by side, so they must all have the same form."""
-    now, then = map_parts(_form_of_row, memory), map_parts(_form_of_row, before)
-    if now != then:
+    now = form_of(memory)
+    if now != form:
         raise InputError(
-            f"a memory must keep its form, but it was {then} and is now {now}; "
+            f"a memory must keep its form, but it was {form} and is now {now}; "
             "keep anything that grows in a list"
         )
 
 
-def _form_of_row(part: Part) -> str:
-    if isinstance(part, list):
-        return "list"
-    sizes = ", ".join(["n", *map(str, part.shape[1:])])
-    return f"{'tensor' if is_tensor(part) else 'array'} [{sizes}]"
+def require_same_form(memory: Memory, before: Memory) -> None:
+    require_form(memory, form_of(before))
 
 
 def with_rows_apart(memory: Memory) -> Memory:
     """The memory, but with nothing shared by its rows as it would be in `[[]] * n`.
 
-    Containers are made anew, however deep they lie. A row that is an object of any other class is
-    copied only if it is there twice, so a row may refer to something large, such as a network.
+    Each row gets its own copy of every object in it, however deep that lies. Only weights, random
+    generators and what cannot be copied, such as a connection, stay as they are.
     """
+    templates: dict[int, Template] = {}
+
+    def apart(value: Any) -> Any:
+        if type(value) in _UNCHANGING:
+            return value
+        if type(value) in (list, tuple):
+            return type(value)(map(apart, value))
+        if type(value) is dict:
+            return {key: apart(item) for key, item in value.items()}
+        if type(value) is set or (type(value) is np.ndarray and not value.dtype.hasobject):
+            return value.copy()
+        if is_tensor(value):
+            return value.clone()
+        if id(value) not in templates:
+            templates[id(value)] = Template(value, _is_for_all_rows)
+        return templates[id(value)].copy()
 
     def part_apart(part: Part) -> Part:
         if type(part) is list:
-            return _rows_apart(part)
+            return list(map(apart, part))
         if isinstance(part, np.ndarray) and part.dtype == object:
-            return np.fromiter(_rows_apart(list(part.flat)), object).reshape(part.shape)
+            return np.fromiter(map(apart, part.flat), object).reshape(part.shape)
         return part
 
     return map_parts(part_apart, memory)
 
 
-def _rows_apart(rows: list[Any]) -> list[Any]:
-    occurrences = Counter(map(id, rows))
-    new_rows = [_new_containers(row) for row in rows]
-    return [
-        copy.deepcopy(row) if new is row and occurrences[id(row)] > 1 else new
-        for row, new in zip(rows, new_rows, strict=True)
-    ]
-
-
-def _new_containers(value: Any) -> Any:
-    if type(value) in (list, tuple):
-        return type(value)(map(_new_containers, value))
-    if isinstance(value, dict):
-        new = copy.copy(value)
-        for key, item in value.items():
-            new[key] = _new_containers(item)
-        return new
-    if is_tensor(value):
-        return value.clone()
-    return copy.copy(value) if isinstance(value, _OTHER_CONTAINERS) else value
+def _is_for_all_rows(thing: Any) -> bool:
+    is_huge = (isinstance(thing, np.ndarray) or is_tensor(thing)) and thing.nbytes >= HUGE
+    return is_huge or is_module(thing) or is_parameter(thing) or is_generator(thing)
 
 
 def take_rows(memory: Memory, rows: np.ndarray) -> Memory:
@@ -140,26 +151,79 @@ def take_rows(memory: Memory, rows: np.ndarray) -> Memory:
     return map_parts(take, memory)
 
 
+def each_row(memory: Memory, rows: int) -> Iterator[Memory]:
+    """A new memory of one row for each of its rows."""
+    if type(memory) is list:
+        return ([row] for row in memory)
+    return (take_rows(memory, row) for row in np.arange(rows)[:, None])
+
+
 def join_rows(memories: Sequence[Memory]) -> Memory:
     """One memory with the rows of all of these, in order."""
 
     def join(*parts: Part) -> Part:
         if isinstance(parts[0], list):
             return [row for part in parts for row in part]
+        parts = _in_one_type(parts)
         return sys.modules["torch"].cat(parts) if is_tensor(parts[0]) else np.concatenate(parts)
 
     return map_parts(join, *memories)
 
 
+def _in_one_type(parts: tuple[Part, ...]) -> tuple[Part, ...]:
+    """A memory may begin as integers and then be floats, as long as no number is changed by it."""
+    dtypes = list(dict.fromkeys(part.dtype for part in parts))
+    if len(dtypes) == 1:
+        return parts
+    if is_tensor(parts[0]):
+        common = functools.reduce(sys.modules["torch"].promote_types, dtypes)
+    else:
+        common = np.result_type(*dtypes)
+    converted = tuple(_as_type(part, common) for part in parts)
+    changed = [
+        (old, _as_type(new, old.dtype))
+        for old, new in zip(parts, converted, strict=True)
+        if old.dtype != common
+    ]
+    is_exact = all(((old == back) | (old != old)).all() for old, back in changed)  # NaN is kept
+    has_become_float = _is_float(converted[0]) and not any(map(_is_float, parts))
+    if has_become_float or not is_exact:
+        raise InputError(
+            f"a part of a memory is {dtypes[0]} at one turn and {dtypes[1]} at another, and no "
+            "type holds both exactly; return it in the type that initial_memory gives it"
+        )
+    return converted
+
+
+def _as_type(part: Part, dtype: Any) -> Part:
+    return part.to(dtype) if is_tensor(part) else part.astype(dtype, copy=False)
+
+
+def _is_float(part: Part) -> bool:
+    return bool(part.is_floating_point() if is_tensor(part) else part.dtype.kind == "f")
+
+
 def copy_of(memory: Memory) -> Memory:
     """A copy that an agent may change without changing the original."""
+    templates: dict[int, Template] = {}
+
+    def duplicate_row(row: Any) -> Any:
+        if type(row) in _UNCHANGING or hasattr(row, "__deepcopy__"):
+            return copy.deepcopy(row.detach() if is_tensor(row) else row)
+        if id(row) not in templates:  # a search copies one row many times
+            templates[id(row)] = Template(row, is_parameter)
+        return templates[id(row)].copy()
 
     def duplicate(part: Part) -> Part:
-        if isinstance(part, list):  # row by row, in case one row is there twice
-            return [copy.deepcopy(row) for row in part]
-        return part.detach().clone() if is_tensor(part) else copy.deepcopy(part)
+        if isinstance(part, list):
+            return list(map(duplicate_row, part))
+        if is_tensor(part):
+            return part.detach().clone()
+        if part.dtype == object:
+            return np.fromiter(map(duplicate_row, part.flat), object).reshape(part.shape)
+        return part.copy()
 
-    return map_parts(duplicate, memory)
+    return None if memory is None else map_parts(duplicate, memory)
 
 
 def memory_seeds(episode_seeds: np.ndarray, role: bytes) -> np.ndarray:
@@ -247,15 +311,15 @@ class MemoryBank:
         role: bytes,
     ) -> Memory:
         """A row for each slot: the one kept there, or where `begins` is true a first memory."""
-        if not begins.any():
+        [beginning] = begins.nonzero()
+        if not len(beginning):
             return self.recall(slots)
-        beginning, going_on = np.flatnonzero(begins), np.flatnonzero(~begins)
-        memories = [first_memory(memory_seeds(episode_seeds[beginning], role))]
-        if len(going_on):
-            memories.append(self.recall(slots[going_on]))
-            require_same_form(memories[0], memories[1])
-        back_in_order = np.argsort(np.concatenate([beginning, going_on]))
-        return take_rows(join_rows(memories), back_in_order)
+        first = first_memory(memory_seeds(episode_seeds[beginning], role))
+        if len(beginning) == len(slots):
+            return take_rows(first, np.arange(len(slots)))
+        memory = self.recall(slots)
+        require_same_form(first, memory)
+        return map_parts(functools.partial(_with_rows, beginning), memory, first)
 
     def keep(self, slots: np.ndarray, memory: Memory, capacity: int) -> None:
         """Store a row of `memory` in each of these slots, of which there are `capacity` in all."""
@@ -266,24 +330,19 @@ class MemoryBank:
             shape = (capacity, *part.shape[1:])
             return part.new_zeros(shape) if is_tensor(part) else np.zeros(shape, part.dtype)
 
-        def store(kept: Part, part: Part) -> Part:
-            if isinstance(part, list):
-                for slot, row in zip(slots.tolist(), part, strict=True):
-                    kept[slot] = row
-                return kept
-            kept = _wide_enough(kept, part)
-            kept[slots] = part.detach().to(kept) if is_tensor(part) else part
-            return kept
-
         if self.contents is None:
             self.contents = map_parts(blank, memory)
-        self.contents = map_parts(store, self.contents, memory)
+        require_same_form(memory, self.contents)
+        self.contents = map_parts(functools.partial(_with_rows, slots), self.contents, memory)
 
 
-def _wide_enough(kept: Part, part: Part) -> Part:
-    """`kept`, in a type that can hold `part`: a memory may begin as integers, then be floats."""
-    if kept.dtype == part.dtype:
-        return kept
-    if is_tensor(kept):
-        return kept.to(sys.modules["torch"].promote_types(kept.dtype, part.dtype))
-    return kept.astype(np.result_type(kept, part), copy=False)
+def _with_rows(rows: np.ndarray, whole: Part, part: Part) -> Part:
+    """`whole`, or a copy of it in a wider type, with `part` written into these rows."""
+    if isinstance(part, list):
+        for row, value in zip(rows.tolist(), part, strict=True):
+            whole[row] = value
+        return whole
+    if whole.dtype != part.dtype:
+        whole, part = _in_one_type((whole, part))
+    whole[rows] = part if isinstance(part, np.ndarray) else part.detach().to(whole)
+    return whole

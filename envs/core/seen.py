@@ -79,6 +79,12 @@ class Seen(NamedTuple):
         }
         return Seen(self.states, words, starts, pasts)
 
+    def as_if_alone(self) -> "Seen":
+        """The same positions, as they would look if each were a single deal."""
+        states = bytearray(self.states)
+        hide_the_match(np.frombuffer(states, STATE))
+        return self.this_deal_only()._replace(states=states)
+
 
 def hide_the_match(states: np.ndarray) -> None:
     """Change STATE records to look like single deals, with no totals and no deals left."""

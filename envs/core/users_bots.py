@@ -5,6 +5,7 @@ This is the only file that looks at which methods and attributes a user's agent 
 
 import contextlib
 import inspect
+import itertools
 from collections.abc import Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -20,11 +21,13 @@ from .bots import NO_CARD, Bot, BuiltInAgent, Turns
 from .cards import card_id, names
 from .identity import Identity, TrainingRecord, identity_of
 from .memory import (
+    Form,
     Memory,
+    each_row,
+    form_of,
     join_rows,
+    require_form,
     require_rows,
-    require_same_form,
-    take_rows,
     with_rows_apart,
 )
 from .view import View, refusal
@@ -60,50 +63,97 @@ def _replaces(agent: object, method: str) -> bool:
     return getattr(getattr(agent, method), "__func__", None) is not getattr(BuiltInAgent, method)
 
 
+def _home_rules_of(agent: Any, name: str) -> Rules | None:
+    """From the optional attribute `trained_on` of a user's agent."""
+    rules = getattr(agent, "trained_on", agent.home_rules if isinstance(agent, Bot) else None)
+    if rules is not None and not isinstance(rules, Rules):
+        raise InputError(
+            f"trained_on of the agent {name} must be Rules, such as env.rules, not {brief(rules)}"
+        )
+    return rules
+
+
 class UsersBot(Bot):
-    """A user's agent. It is given copies of views alone, and every answer is checked."""
+    """A user's agent. It is given copies of views alone, and every answer is checked.
+
+    This asks the one object about every game. See `in_copies.py` for those that must not be.
+
+    Attributes:
+        original: The user's object.
+        has_own_act: Whether it has an `act` that is not ours.
+        as_seated: What `seated` has made of it, for each table.
+        notes: What was found out about it then.
+    """
 
     def __init__(self, agent: Any) -> None:
-        self._agent = agent
+        self.original = agent
         self.name = str(getattr(agent, "name", type(agent).__name__))
         self.has_memory = _has(agent, "initial_memory")
+        self.home_rules = _home_rules_of(agent, self.name)
         if _has(agent, "scores"):
             self.scores_are = str(getattr(agent, "scores_are", None) or "score")
         # If a subclass of ours replaces only one of the two methods, that one is how it plays.
         replaces_act, replaces_batch = _replaces(agent, "act"), _replaces(agent, "act_batch")
         self.takes_batches = _has(agent, "act_batch") and (replaces_batch or not replaces_act)
         self.asked_when_forced = not self.takes_batches
-        self._takes_single_views = _has(agent, "act")
+        self.has_own_act = replaces_act if isinstance(agent, BuiltInAgent) else _has(agent, "act")
+        self.as_seated: dict[Rules, Bot] = {}
+        self.notes: set[str] = set()
 
     @property
     def agent(self) -> Any:
-        return self._agent
+        return self.original
 
     def choose(self, turns: Turns, memory: Memory) -> tuple[np.ndarray, Memory]:
         if self.takes_batches:
             legal = turns.store.states["legal"][turns.rows]
-            return self._ask_batch(turns.views, legal, memory, turns.strict)
-        cards, memories = [], []
-        for index, view in enumerate(turns.views):
-            own = take_rows(memory, np.array([index])) if self.has_memory else None
-            card, own = self._ask(view, own, turns.strict)
-            cards.append(card)
-            memories.append(own)
-        return np.array(cards, np.int64), join_rows(memories) if self.has_memory else None
+            return self._ask_batch(self.original, turns.views, legal, memory, turns.strict)
+        memories = each_row(memory, len(turns.rows)) if self.has_memory else itertools.repeat(None)
+        answers = [
+            self.ask(self.original, view, own, turns.strict)
+            for view, own in zip(turns.views, memories, strict=False)
+        ]
+        cards = np.array([card for card, _ in answers], np.int64)
+        if not self.has_memory:
+            return cards, None
+        with _blaming(f"agent {self.name} gave a bad memory from act"):
+            return cards, join_rows([own for _, own in answers])
 
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
-        # A memory must see the same turns here as in an arena, where `act_batch` comes first.
-        if self._takes_single_views and not (self.has_memory and self.takes_batches):
-            return self._ask(view, memory)
-        if len(view.legal) == 1:
-            return view.legal[0], memory
-        views = Views.of(view, skips_forced=True)
-        cards, memory = self._ask_batch(views, view.stored().states["legal"], memory)
-        return cards.item(), memory
+        ask = self.ask_as_a_batch if self.takes_batches else self.ask  # as in an arena
+        return ask(self.original, view, memory)
 
     def opinion(self, view: View, memory: Memory) -> dict[Card, float]:
+        return self.ask_for_scores(self.original, view, memory)
+
+    def first_memory(self, seeds: np.ndarray) -> Memory:
+        if not self.has_memory:
+            return None
+        return initial_memory_of(self.original, self.name, seeds)
+
+    def check_fit(self, rules: Rules) -> list[str]:
+        inherited = self.original.check_fit(rules) if isinstance(self.original, Bot) else []
+        return [*inherited, *sorted(self.notes)]
+
+    def identity(self, rules: Rules) -> Identity:
+        inherited = (
+            identity_of(self.original, rules).players if isinstance(self.original, Bot) else ()
+        )
+        return Identity((identity_of_code(type(self.original)), *inherited), self.name)
+
+    def training_record(self, rules: Rules) -> TrainingRecord | None:
+        return declared_training_record(self.original)
+
+    def _with(self, memory: Memory) -> tuple[Memory, ...]:
+        """The arguments that follow the view in a call to the agent."""
+        return (memory,) if self.has_memory else ()
+
+    # In each of these, `agent` is the original or a copy of it.
+
+    def ask_for_scores(self, agent: Any, view: View, memory: Memory) -> dict[Card, float]:
+        """What its `scores` gives for the legal cards."""
         try:
-            scores = self._agent.scores(view.asked_with(self.takes_batches), *self._with(memory))
+            scores = agent.scores(view.asked_with(self.takes_batches), *self._with(memory))
         except (Exception, SystemExit) as error:
             raise self._blame(view, f"raised {_kind_of(error)} in scores(): {error}") from error
         is_mapping = isinstance(scores, Mapping)
@@ -111,32 +161,28 @@ class UsersBot(Bot):
             raise self._blame(view, "must return from scores() a number for each legal card, by id")
         return {card: float(scores[card]) for card in view.legal}
 
-    def first_memory(self, seeds: np.ndarray) -> Memory:
-        if not self.has_memory:
-            return None
-        return initial_memory_of(self._agent, self.name, seeds)
+    def ask_as_a_batch(
+        self, agent: Any, view: View, memory: Memory, strict: bool = True
+    ) -> tuple[Card, Memory]:
+        """Its card for one view, through `act_batch`."""
+        if len(view.legal) == 1:
+            return view.legal[0], memory
+        views, legal = Views.of(view, skips_forced=True), view.stored().states["legal"]
+        cards, memory = self._ask_batch(agent, views, legal, memory, strict)
+        return cards.item(), memory
 
-    def check_fit(self, rules: Rules) -> list[str]:
-        return self._agent.check_fit(rules) if isinstance(self._agent, Bot) else []
-
-    def identity(self, rules: Rules) -> Identity:
-        inherited = identity_of(self._agent, rules).players if isinstance(self._agent, Bot) else ()
-        return Identity((identity_of_code(type(self._agent)), *inherited), self.name)
-
-    def training_record(self, rules: Rules) -> TrainingRecord | None:
-        return declared_training_record(self._agent)
-
-    def _with(self, memory: Memory) -> tuple[Memory, ...]:
-        """The arguments that follow the view in a call to the agent."""
-        return (memory,) if self.has_memory else ()
-
-    def _ask(self, view: View, memory: Memory, strict: bool = True) -> tuple[Card, Memory]:
+    def ask(
+        self, agent: Any, view: View, memory: Memory, strict: bool = True
+    ) -> tuple[Card, Memory]:
+        """Its card, through `act`. Unless `strict`, an illegal one becomes NO_CARD."""
         legal = view.legal
+        form = form_of(memory) if self.has_memory else None  # now, since it may change in place
         try:
-            answer = self._agent.act(view, *self._with(memory))
+            answer = agent.act(view, memory) if self.has_memory else agent.act(view)
         except (Exception, SystemExit) as error:
             raise self._blame(view, f"raised {_kind_of(error)}: {error}") from error
-        answer, memory = self._split(answer, "act", memory, rows=1)
+        if self.has_memory:
+            answer, memory = self._split(answer, "act", form, rows=1)
         try:
             card = card_id(answer)
         except InputError as error:
@@ -150,15 +196,17 @@ class UsersBot(Bot):
         return NO_CARD, memory
 
     def _ask_batch(
-        self, views: Views, legal: np.ndarray, memory: Memory, strict: bool = True
+        self, agent: Any, views: Views, legal: np.ndarray, memory: Memory, strict: bool = True
     ) -> tuple[np.ndarray, Memory]:
         """`legal` is the engine's own card sets, since the agent could write into its masks."""
+        form = form_of(memory) if self.has_memory else None
         try:
-            answer = self._agent.act_batch(views, *self._with(memory))
+            answer = agent.act_batch(views, *self._with(memory))
         except (Exception, SystemExit) as error:
             failure = f"agent {self.name} raised {_kind_of(error)} in act_batch: {error}"
             raise AgentError(failure) from error
-        answer, memory = self._split(answer, "act_batch", memory, rows=len(views))
+        if self.has_memory:
+            answer, memory = self._split(answer, "act_batch", form, rows=len(views))
         with _blaming(f"agent {self.name} gave no cards from act_batch"):
             cards = as_cards(answer, len(views))
 
@@ -173,19 +221,20 @@ class UsersBot(Bot):
         why = refusal(view, card) if is_card[index] else f"{card} is not a card"
         raise self._blame(view, f"broke the rules in view {index} of {len(views)}: {why}")
 
-    def _split(self, answer: Any, method: str, before: Memory, rows: int) -> tuple[Any, Memory]:
-        """What the agent played, and its next memory, checked."""
-        if not self.has_memory:
-            return answer, None
+    def _split(self, answer: Any, method: str, form: Form, rows: int) -> tuple[Any, Memory]:
+        """What an agent with memory played, and its next memory, checked."""
         if not isinstance(answer, tuple) or len(answer) != 2:
             played = "card" if method == "act" else "cards"
             raise AgentError(
                 f"agent {self.name} has initial_memory, so {method} must return "
                 f"({played}, memory), not {brief(answer)}"
             )
-        with _blaming(f"agent {self.name} gave a bad memory from {method}"):
+        try:
             require_rows(answer[1], rows)
-            require_same_form(answer[1], before)
+            require_form(answer[1], form)
+        except InputError as error:
+            failure = f"agent {self.name} gave a bad memory from {method}: {error}"
+            raise AgentError(failure) from None
         return answer
 
     def _blame(self, view: View, what: str) -> AgentError:

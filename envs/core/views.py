@@ -96,6 +96,10 @@ class Views:
             return self
         return Views(self.rules, self._seats, self._seen, skips_forced)
 
+    def as_if_alone(self) -> "Views":
+        """Internal: the same positions, as they would look if each were a single deal."""
+        return Views(self.rules, self._seats, self._seen.as_if_alone(), self._skips_forced)
+
     def stored(self) -> GameStore:
         """Internal: a store of the states, with their hidden parts blank and no history."""
         return GameStore(self.rules, bytearray(self._seen.states))

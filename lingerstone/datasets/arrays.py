@@ -98,8 +98,6 @@ def scores_of(teacher: Bot, record: Record, seed: int, seat: Seat | None = None)
     scores = np.full((record.plays, CARDS), np.nan, np.float32)
     for row, (game, _) in enumerate(record.positions()):
         if seat in (None, game.player):
-            view = game.view()
-            for card, score in in_game.opinion(view).items():
+            for card, score in in_game.advise(game.view()).items():
                 scores[row, card] = score
-            in_game.follow(view)
     return scores

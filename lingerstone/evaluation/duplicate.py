@@ -14,6 +14,7 @@ from lingerstone.envs.batched.outcomes import Outcomes, outcomes_of, share_of_wi
 from lingerstone.envs.batched.seating import Pool, bots_in
 from lingerstone.envs.core.asking import ILLEGAL_CHOICES, BotInManyGames
 from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.in_copies import InCopies, has_a_connection, seated
 from lingerstone.envs.core.memory import SUBJECT
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.record import Record
@@ -101,6 +102,11 @@ def checked_deals(deals: object) -> int:
     return whole_number("deals", deals, 2, MAX_DEALS_PLAYED)
 
 
+def can_play_duplicate(bot: Bot, pool: Pool, rules: Rules) -> bool:
+    """If not, each game gets a deal of its own, so that no connection is shown two hands of one."""
+    return not any(has_a_connection(one, rules) for one in (bot, *bots_in(pool)))
+
+
 def play_deals(
     bot: Bot,
     pool: Pool,
@@ -134,7 +140,8 @@ def play_deals(
     repeats = players if conditions.duplicate else 1
     total = deals * repeats
     threads = whole_number("threads", threads, 1, MAX_THREADS)
-    everybody = [bot, *bots_in(pool)]
+    everybody = [seated(one, rules) for one in (bot, *bots_in(pool))]
+    games_a_deal = repeats if can_play_duplicate(bot, pool, rules) else 1
     queue = _EpisodeQueue(
         total, _run_length(everybody, repeats), _games_at_once(everybody, threads)
     )
@@ -152,15 +159,17 @@ def play_deals(
     tally = _Tally(total)
     out = arena.new_outputs(observe=False)
     records = _InOrder(on_record) if on_record else None
+    playing_alone = [one for one in everybody if isinstance(one, InCopies)]
     while queue.finished < total:
-        rows, episodes = queue.start_next()
+        if playing_alone and queue.is_between_games:
+            playing_alone = [one for one in playing_alone if one.plays_alone()]
+        rows, episodes = queue.start_next(one_at_a_time=bool(playing_alone))
         if len(rows):
-            deal = episodes // repeats
-            seeds = first_seed + deal.astype(np.uint64)
-            arena.deal(
-                rows, seeds, tables[lineups[deal], episodes % players], out=out, answer=False
-            )
-        arena.answer_once(out)
+            seeds = first_seed + (episodes // games_a_deal).astype(np.uint64)
+            agents = tables[lineups[episodes // repeats], episodes % players]
+            arena.deal(rows, seeds, agents, out=out, answer=False)
+        while arena.answer_once(out) and playing_alone:
+            pass  # no other row is waiting to be dealt
 
         rows = np.flatnonzero(out.ended)
         if len(rows):
@@ -260,9 +269,15 @@ class _EpisodeQueue:
         self._playing = np.full(self.rows, IDLE)
         self._next = np.full(self.rows, IDLE)  # for a row that is in the middle of its run
 
-    def start_next(self) -> tuple[np.ndarray, np.ndarray]:
+    @property
+    def is_between_games(self) -> bool:
+        return bool((self._playing == IDLE).all())
+
+    def start_next(self, one_at_a_time: bool) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are to begin an episode now, and the episode of each."""
         runs_left = (self._total - self._handed_out) // self._run_length
+        if one_at_a_time:
+            runs_left = min(runs_left, int(self.finished == self._handed_out))
         free = np.flatnonzero((self._playing == IDLE) & (self._next == IDLE))[:runs_left]
         self._next[free] = self._handed_out + self._run_length * np.arange(len(free))
         self._handed_out += self._run_length * len(free)

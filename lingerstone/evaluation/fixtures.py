@@ -23,7 +23,6 @@ from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.seeds import derive_seed
 
 from .duplicate import Conditions, Played, play_deals
-from .single_deals import AsIfAlone, knows_only_single_deals
 
 
 @dataclass(frozen=True, eq=False)
@@ -187,10 +186,6 @@ class _Order:
 
 def _play(order: _Order, agent: Recipe, *members: Recipe, on_progress: OnProgress) -> Played:
     bot = make_bot(agent, derive_seed(order.seed, "agent"))
-    forget = order.forget
-    if order.in_series and knows_only_single_deals(bot):
-        bot = AsIfAlone(bot)
-        forget = True
     rivals = {
         number: _make_rival(member, order.seed, number)
         for number, member in zip(order.numbers, members, strict=True)
@@ -203,7 +198,7 @@ def _play(order: _Order, agent: Recipe, *members: Recipe, on_progress: OnProgres
         order.episodes,
         order.seed,
         order.purpose,
-        Conditions(duplicate=not order.in_series, forget=forget),
+        Conditions(duplicate=not order.in_series, forget=order.forget),
         lineups=order.lineup_of_episode,
         on_progress=on_progress,
     )

@@ -1,5 +1,6 @@
 """Measuring one agent, and comparing two. What they return is defined in `results/`."""
 
+import dataclasses
 from collections.abc import Callable
 
 import numpy as np
@@ -15,7 +16,14 @@ from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import checked_seed, derive_seed
 
-from .duplicate import USUAL_CONDITIONS, Conditions, Played, checked_deals, play_deals
+from .duplicate import (
+    USUAL_CONDITIONS,
+    Conditions,
+    Played,
+    can_play_duplicate,
+    checked_deals,
+    play_deals,
+)
 from .intervals import DIFFERENCE_OF_SHARES, Bounds, estimate_mean, estimate_share
 from .meetings import has_met
 from .results.comparison import Comparison
@@ -60,6 +68,7 @@ def measure(
     deals = checked_deals(deals)
     if not conditions.duplicate and deals < rules.players:
         raise InputError(f"without duplicate play, {rules.players} seats need as many deals")
+    conditions, deals = _as_playable(conditions, deals, [bot], pool, rules)
     played = play_deals(
         bot,
         pool,
@@ -73,6 +82,15 @@ def measure(
         on_progress=on_progress,
     )
     return result_of(played, bot, pool, rules, seed, conditions)
+
+
+def _as_playable(
+    conditions: Conditions, deals: int, bots: list[Bot], pool: Pool, rules: Rules
+) -> tuple[Conditions, int]:
+    """Where duplicate play is impossible, as many games are played, each of a deal of its own."""
+    if not conditions.duplicate or all(can_play_duplicate(bot, pool, rules) for bot in bots):
+        return conditions, deals
+    return dataclasses.replace(conditions, duplicate=False), checked_deals(deals) * rules.players
 
 
 def result_of(
@@ -165,7 +183,9 @@ def measure_pair(
 ) -> Comparison:
     """Measure two agents on the same deals, and their difference deal by deal."""
     seed = checked_seed(seed)
-    seat_agents(second, against, rules, seed)  # refuse a bad spec before the first agent plays
+    other, pool = seat_agents(second, against, rules, seed)  # refused now, if it cannot play
+    bots = [make_bot(first, derive_seed(seed, "agent")), other]
+    conditions, deals = _as_playable(conditions, deals, bots, pool, rules)
 
     def measure_half(agent: Spec, halves_done: int) -> Result:
         def show(share: float) -> None:

@@ -8,6 +8,7 @@ import numpy as np
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import Population
 from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.in_copies import has_a_connection
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError, whole_number
 
@@ -101,7 +102,7 @@ class Protocol1(Protocol):
             rules=self.rules,
             seed=self.seed,
             protocol=self.number,
-            standard=self.standard,
+            standard=self.standard and not has_a_connection(bot, self.rules),
             agent=bot.name,
             opponents=self.own_split_name,
             win_rate=estimate_share(wins[SCORE]),

@@ -46,7 +46,6 @@ from .results.suite_shared import (
     UNIFORM,
     strong_table_label,
 )
-from .single_deals import knows_only_single_deals
 from .timing import seconds_a_move_in_series
 
 SERIES_OPTIONS = {"deals": DEALS_IN_A_SERIES, "scoring": "win", "target": None, "at_limit": "void"}
@@ -161,7 +160,7 @@ class Protocol2(Protocol):
         """Whether being made to forget could change a card that the agent plays."""
         if bot.needs_rivals:
             bot = bot.with_rivals(self.test_opponents())
-        return bot.reads_earlier_deals(self.rules) and not knows_only_single_deals(bot)
+        return bot.reads_earlier_deals(self.rules)
 
     def _forgetful_role(self, bot: Bot) -> Role:
         """Return the role in which the agent played what it plays when it is made to forget."""
@@ -257,8 +256,7 @@ class Protocol2(Protocol):
         )
 
     def _seconds_a_move(self, bot: Bot) -> float:
-        rules = _changed(self.rules, {"deals": 1}) if knows_only_single_deals(bot) else self.rules
-        return seconds_a_move_in_series(bot, Strangers({"split": "test"}, 0), rules, self.seed)
+        return seconds_a_move_in_series(bot, Strangers({"split": "test"}, 0), self.rules, self.seed)
 
     def _table(self, bot: Bot, fixture: Fixture, played: Sittings) -> SeriesTable:
         wins = _wins(played, [fixture])

@@ -10,6 +10,7 @@ import numpy as np
 
 from lingerstone.agents.specs import Recipe, built_in, recipe_for
 from lingerstone.envs.core.identity import identity_of
+from lingerstone.envs.core.in_copies import refuse_in_several_seats
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.jobs import Job
@@ -49,6 +50,8 @@ def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recip
         raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} agents, not {len(specs)}")
     recipes = [recipe_for(spec) for spec in specs]
     bots = [seat_agents(recipe, built_in("random"), rules, seed)[0] for recipe in recipes]
+    for bot in bots:
+        refuse_in_several_seats(bot, rules)
     if isinstance(entrants, Mapping):
         return dict(zip(map(str, entrants), recipes, strict=True))
 

@@ -1,0 +1,391 @@
+"""Copying a user's objects many times, and telling whether they have changed.
+
+`copy.deepcopy` would take longer than a deal does, would copy a network's weights, and would fail
+on a lock. So an object is pickled once, with whatever its copies are to share left out, and that
+pickle is loaded for each copy. No pickle ever leaves this module.
+"""
+
+import concurrent.futures
+import contextlib
+import copy
+import copyreg
+import io
+import json
+import logging
+import pickle
+import queue
+import random
+import sys
+import threading
+import types
+import weakref
+import zlib
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.seeds import derive_seed
+
+LARGE = 2**14  # bytes; anything smaller is quicker to copy than a few cards are to play
+HUGE = 2**20  # bytes; anything larger is taken to be weights, until it is seen to change
+
+_PROTOCOL = 4
+_NUMBERS = (type(None), bool, int, float)
+_UNCHANGING = (*_NUMBERS, str, bytes, tuple, frozenset, type)
+_PLAIN = (str, bytes, tuple, frozenset, list, dict, set, bytearray)
+_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+# Nothing that an agent learns of a game can be read back from any of these.
+_INERT = (
+    type, types.ModuleType, types.MappingProxyType, types.CodeType, property, weakref.ref,
+    np.dtype, np.number, Rules, logging.Logger, logging.Handler, random.SystemRandom,
+    type(threading.Lock()), type(threading.RLock()),
+    threading.Condition, threading.Event, threading.Semaphore,
+)  # fmt: skip
+# These could be copied, but a copy would have nobody at its other end.
+_CHANNELS = (queue.Queue, threading.Thread, concurrent.futures.Executor)
+
+
+class HoldsNoGame:
+    """The base of our own classes that keep nothing of any game, and so are never copied."""
+
+
+class Template:
+    """An object, ready to be copied.
+
+    Args:
+        original: Any object. Make the copies before anything changes it.
+        shares: Whether the copies are to share some part of it, such as its weights.
+
+    Attributes:
+        shared: All that the copies share, with the classes and functions among it.
+        connections: Those of them that cannot be copied, and yet may keep what they are told.
+        size: About how many bytes each copy takes.
+    """
+
+    def __init__(self, original: Any, shares: Callable[[Any], bool]) -> None:
+        file = io.BytesIO()
+        writer = _Writer(file, shares)
+        writer.dump(original)
+        self._pickle = file.getvalue()
+        self.shared = writer.shared
+        self.connections = writer.connections
+        self.size = len(self._pickle) + writer.array_bytes
+        self._generators = {place: _state_of(self.shared[place]) for place in writer.generators}
+
+    def copy(self, *purpose: int) -> Any:
+        """A copy, with random generators of its own.
+
+        Their streams follow from the original's and from `purpose`. Without any purpose, they go
+        on from where the original's stand.
+        """
+        shared = self.shared.copy()
+        for number, (place, state) in enumerate(self._generators.items()):
+            if purpose:
+                shared[place] = _seeded(shared[place], derive_seed(0, state, number, *purpose))
+            else:
+                shared[place] = _clone_of_generator(shared[place])
+        reader = _Reader(io.BytesIO(self._pickle))
+        reader.shared = shared
+        return reader.load()
+
+
+class _AsItIs(NamedTuple):
+    """In a recipe for a copy: the original itself, and not a copy of it."""
+
+    thing: Any
+
+
+class _Reader(pickle.Unpickler):
+    shared: list[Any]
+
+    def persistent_load(self, place: int) -> Any:
+        return self.shared[place]
+
+
+class _Writer(pickle.Pickler):
+    """`persistent_id` says what is shared, and `reducer_override` how the rest is copied."""
+
+    def __init__(self, file: io.BytesIO, shares: Callable[[Any], bool]) -> None:
+        super().__init__(file, _PROTOCOL)
+        self._shares = shares
+        self._places: dict[int, int] = {}
+        self._copied: set[int] = set()
+        self.shared: list[Any] = []
+        self.generators: list[int] = []  # their places in `shared`
+        self.connections: list[Any] = []
+        self.array_bytes = 0
+
+    def persistent_id(self, thing: Any) -> int | None:
+        kind = type(thing)
+        if kind in _NUMBERS:
+            return None
+        if kind is _AsItIs:
+            return self._place_of(thing.thing)
+        if self._shares(thing) or (kind not in _PLAIN and self._is_never_copied(thing)):
+            return self._place_of(thing)
+        if kind is dict and type(thing.get("act")) is types.FunctionType:
+            self._copied.add(id(thing["act"]))  # such a closure is the agent itself
+        elif kind not in _PLAIN and is_generator(thing):
+            if id(thing) not in self._places:
+                self.generators.append(len(self.shared))
+            return self._place_of(thing)
+        if kind not in _UNCHANGING:
+            self._copied.add(id(thing))
+        return None
+
+    def _place_of(self, thing: Any) -> int:
+        place = self._places.setdefault(id(thing), len(self.shared))
+        if place == len(self.shared):
+            self.shared.append(thing)
+        return place
+
+    def _is_never_copied(self, thing: Any) -> bool:
+        """A function is a callback, and is shared, unless it holds on to a part of the original."""
+        if isinstance(thing, types.FunctionType):
+            held = _held_by(thing)
+            return not held or self._copied.isdisjoint(map(id, [thing, *held]))
+        if isinstance(thing, types.BuiltinFunctionType):
+            return id(thing.__self__) not in self._copied and not is_generator(thing.__self__)
+        return _is_inert(thing)
+
+    def reducer_override(self, thing: Any) -> Any:
+        if isinstance(thing, types.FunctionType):
+            self._copied.update(map(id, _held_by(thing)))
+            return _function_with, (_AsItIs(thing), thing.__closure__)
+        if isinstance(thing, types.CellType):
+            return types.CellType, (), contents_of(thing), None, None, _fill
+        if isinstance(thing, types.MethodType):
+            return types.MethodType, (thing.__func__, thing.__self__)
+        if type(thing) is np.ndarray and not thing.dtype.hasobject:
+            return self._array_recipe(thing)
+        if is_tensor(thing) and not (thing.requires_grad and thing.is_leaf):
+            return self._array_recipe(thing)
+        with contextlib.suppress(Exception):  # a class says that it cannot be copied by raising
+            if recipe := _usual_recipe(thing):
+                return recipe
+        self.connections.append(thing)
+        return _itself, (_AsItIs(thing),)
+
+    def _array_recipe(self, array: Any) -> Any:
+        """For a tensor too. A view of another array stays a view of that one's copy."""
+        base = base_of(array)
+        if base is array:
+            self.array_bytes += array.nbytes
+            return (_clone_of_tensor if is_tensor(array) else copy.copy), (_AsItIs(array),)
+        if is_tensor(array):
+            offset = array.storage_offset() - base.storage_offset()
+            return _view_of, (base, tuple(array.shape), array.stride(), offset)
+        offset = array.ctypes.data - base.ctypes.data
+        return np.ndarray, (array.shape, array.dtype, base, offset, array.strides)
+
+
+def base_of(array: Any) -> Any:
+    """The array or tensor of which this is a view, or else this one itself."""
+    if is_tensor(array):
+        base = array._base  # noqa: SLF001
+        is_plain = base is not None and base.is_contiguous() and base.dtype == array.dtype
+    else:
+        base = array.base
+        is_plain = type(base) is np.ndarray and base.flags.c_contiguous
+    return base if is_plain else array
+
+
+def _held_by(function: types.FunctionType) -> list[Any]:
+    """The cells of a closure, and whatever in them could change."""
+    cells = function.__closure__ or ()
+    contents = [one for cell in cells for one in contents_of(cell)]
+    return [*cells, *(one for one in contents if type(one) not in _UNCHANGING)]
+
+
+def _usual_recipe(thing: Any) -> Any:
+    """How the object's own class copies it, or None if it must not be copied."""
+    if hasattr(type(thing), "__deepcopy__") and not isinstance(thing, np.ndarray):
+        if copy.deepcopy(thing) is thing and hasattr(thing, "act"):
+            return None
+        generators = [one for one in getattr(thing, "__dict__", {}).values() if is_generator(one)]
+        return _deep_copy, (_AsItIs(thing), list(map(id, generators)), generators)
+    closes_something = hasattr(type(thing), "__del__") and not isinstance(thing, io.IOBase)
+    if closes_something or isinstance(thing, _CHANNELS):
+        return None
+    registered = copyreg.dispatch_table.get(type(thing))
+    recipe = registered(thing) if registered else thing.__reduce_ex__(_PROTOCOL)
+    return (_itself, (_AsItIs(thing),)) if isinstance(recipe, str) else recipe
+
+
+def _is_inert(thing: Any) -> bool:
+    if isinstance(thing, io.IOBase):  # a file that is only written to
+        return thing.closed or not thing.readable() or thing in (sys.stdout, sys.stderr)
+    if isinstance(thing, HoldsNoGame):
+        act = getattr(getattr(thing, "act", None), "__module__", None) or ""
+        return act.startswith("lingerstone.")  # and not a user's subclass that plays its own way
+    return isinstance(thing, _INERT) or type(thing) is object
+
+
+# The steps of those recipes.
+
+
+def _itself(thing: Any) -> Any:
+    return thing
+
+
+def _deep_copy(thing: Any, ids: list[int], generators: list[Any]) -> Any:
+    return copy.deepcopy(thing, dict(zip(ids, generators, strict=True)))
+
+
+def contents_of(cell: types.CellType) -> tuple[Any, ...]:
+    try:
+        return (cell.cell_contents,)
+    except ValueError:  # its variable has no value yet
+        return ()
+
+
+def _fill(cell: types.CellType, contents: tuple[Any, ...]) -> None:
+    if contents:
+        [cell.cell_contents] = contents
+
+
+def _function_with(function: types.FunctionType, cells: Any) -> Any:
+    twin = types.FunctionType(
+        function.__code__, function.__globals__, function.__name__, function.__defaults__, cells
+    )
+    twin.__kwdefaults__ = function.__kwdefaults__
+    vars(twin).update(vars(function))
+    return twin
+
+
+def _view_of(base: Any, shape: tuple[int, ...], strides: tuple[int, ...], offset: int) -> Any:
+    return base.as_strided(shape, strides, base.storage_offset() + offset)
+
+
+def _clone_of_tensor(tensor: Any) -> Any:
+    return tensor.detach().clone()
+
+
+# Torch's objects. If torch has not been imported, there are none.
+
+
+def is_tensor(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(thing, torch.Tensor)
+
+
+def is_parameter(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and issubclass(type(thing), torch.nn.Parameter)
+
+
+def is_module(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(thing, torch.nn.Module)
+
+
+# Random generators: Python's, NumPy's and torch's.
+
+
+def is_generator(thing: Any) -> bool:
+    torch = sys.modules.get("torch")
+    kinds = (*_GENERATORS, torch.Generator) if torch else _GENERATORS
+    return issubclass(type(thing), kinds) and not isinstance(thing, random.SystemRandom)
+
+
+def _state_of(generator: Any) -> int:
+    """A number that depends on where a generator stands, and is the same in any process."""
+    if isinstance(generator, random.Random):
+        return hash(generator.getstate()[1])
+    if isinstance(generator, np.random.RandomState):
+        state = generator.get_state(legacy=False)
+    elif isinstance(generator, _GENERATORS):
+        state = getattr(generator, "bit_generator", generator).state
+    else:
+        return zlib.crc32(generator.get_state().numpy())
+    return zlib.crc32(json.dumps(state, default=zlib.crc32).encode())
+
+
+def _seeded(generator: Any, seed: int) -> Any:
+    """A new generator of the same kind."""
+    if isinstance(generator, np.random.Generator):
+        return np.random.Generator(type(generator.bit_generator)(seed))
+    if isinstance(generator, np.random.RandomState):
+        return np.random.RandomState(np.random.PCG64(seed))
+    if isinstance(generator, _GENERATORS):
+        return type(generator)(seed)
+    return type(generator)(generator.device).manual_seed(seed)
+
+
+def _clone_of_generator(generator: Any) -> Any:
+    if isinstance(generator, _GENERATORS):
+        return copy.deepcopy(generator)
+    return type(generator)(generator.device).set_state(generator.get_state())
+
+
+# By `id`: each large array, so that one which several objects hold is read only once.
+_Checksums = dict[int, tuple[np.ndarray, int]]
+
+
+class Mark(NamedTuple):
+    """It stays the same for as long as an object does. Drawing random numbers is no change."""
+
+    checksum: int
+    size: int  # in bytes; a network's parameter always counts as LARGE
+
+
+def marks_of(things: list[Any], read_arrays: bool = True) -> list[Mark]:
+    """The mark of each of these objects. Without `read_arrays`, only the sizes are right."""
+    checksums: _Checksums | None = {} if read_arrays else None
+    marks = []
+    for thing in things:
+        marker = _Marker(checksums)
+        with contextlib.suppress(RecursionError):  # what was read by then will have to do
+            marker.dump(thing)
+        marks.append(Mark(marker.checksum, marker.size))
+    return marks
+
+
+class _Marker(pickle.Pickler):
+    """Pickles into a checksum. The pickle is never loaded, so any tuple will do as a recipe."""
+
+    def __init__(self, checksums: _Checksums | None) -> None:
+        super().__init__(self, _PROTOCOL)
+        self._checksums = checksums
+        self.checksum = 0
+        self.size = 0
+
+    def write(self, content: Any) -> None:
+        self.checksum = zlib.crc32(content, self.checksum)
+        self.size += len(content)
+
+    def reducer_override(self, thing: Any) -> Any:
+        return NotImplemented if thing is tuple else self._recipe(thing)
+
+    def _recipe(self, thing: Any) -> Any:
+        if isinstance(thing, np.ndarray | np.generic) and not thing.dtype.hasobject:
+            return tuple, (thing.shape, self._checksum_of(base_of(np.asarray(thing))))
+        if is_parameter(thing):
+            self.size += max(LARGE, thing.nbytes)
+            return tuple, (id(thing), thing._version)  # noqa: SLF001
+        if isinstance(thing, types.FunctionType):
+            return tuple, (id(thing.__code__),), list(map(contents_of, thing.__closure__ or ()))
+        if _is_inert(thing) or is_generator(thing):
+            return tuple, (id(thing),)
+        try:
+            if is_tensor(thing):
+                flat = base_of(thing).detach().cpu().contiguous().view(-1)
+                return tuple, (flat.view(sys.modules["torch"].int8).numpy(),)
+            recipe = thing.__reduce_ex__(_PROTOCOL)
+        except Exception:
+            contents = thing.state_dict() if is_module(thing) else getattr(thing, "__dict__", None)
+            return tuple, (id(thing),), contents
+        return (tuple, (recipe,)) if isinstance(recipe, str) else recipe
+
+    def _checksum_of(self, array: np.ndarray) -> int:
+        self.size += array.nbytes
+        if self._checksums is None:
+            return 0
+        if id(array) in self._checksums:
+            return self._checksums[id(array)][1]
+        checksum = zlib.crc32(array.ravel(order="K").view(np.uint8))
+        if array.nbytes >= LARGE:
+            self._checksums[id(array)] = array, checksum  # held, so that its id is not reused
+        return checksum
