@@ -196,8 +196,33 @@ def test_the_jump_reaches_every_disagreement_the_first_step_too(page, tmp_path):
         page.keyboard.press("d")
         landings.append(page.inner_text("#count"))
     assert landings == ["3 / 5", "1 / 5", "3 / 5"]
+    assert page.inner_text("#disagreement") == "Next disagreement (2)"
     page.select_option("#view", "1")  # which agreed at its only move
     assert page.is_disabled("#disagreement")
+    assert page.inner_text("#disagreement") == "The adviser agrees"
+
+
+def test_one_seats_page_has_no_other_view(page, cli, tmp_path):
+    write_records("game.jsonl", [Record.of(play_randomly(start("linger_longer").game))])
+    cli("replay", "game.jsonl", "--html", "game.html", "--seat", 0, "--agent", "counter")
+    page.goto((tmp_path / "game.html").as_uri())
+    for _ in range(2):
+        assert page.locator(".hand .back").count() == 11  # the dealer's trump is known
+        assert page.locator(".option").count() == 4
+        page.keyboard.press("v")
+    page.keyboard.press("ArrowRight")
+    assert page.locator(".option").count() == 0
+
+
+def test_a_seat_that_is_out_can_be_read_and_a_phone_has_a_key(page, tmp_path):
+    address = page_of(Record.of(play_randomly(start("linger_longer").game)), tmp_path, "greedy")
+    page.goto(address)
+    assert not page.is_visible(".key.advised")
+    page.set_viewport_size(PHONE)
+    assert page.locator(".key:visible").all_inner_texts() == ["next", "advised"]
+    page.keyboard.press("End")
+    style = "(one) => [getComputedStyle(one).opacity, getComputedStyle(one).color]"
+    assert page.locator(".out").first.evaluate(style) == ["1", "rgb(255, 253, 246)"]
 
 
 def test_the_jumps_and_marks(page, six_players):
@@ -212,7 +237,7 @@ def test_the_jumps_and_marks(page, six_players):
         page.click("#disagreement")
         assert page.inner_text("#count").startswith(f"{step} /")
         assert (
-            f"(seat {seat}). It will play {face(card)}. greedy would play {face(advised)}."
+            f"(seat {seat}). It will play {face(card)}. The adviser, greedy, would play {face(advised)}."
             in page.inner_text("#adviser")
         )
     page.select_option("#deal", label="Deal 2")

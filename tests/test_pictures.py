@@ -1,10 +1,12 @@
+from pathlib import Path
+
 import gymnasium
 import numpy as np
 import pytest
 from helpers import GYM_IDS, play_randomly, start
 from PIL import Image
 
-from lingerstone import write_records
+from lingerstone import Record, write_records
 
 
 @pytest.mark.parametrize("mode", ["rgb_array", "ansi"])
@@ -18,6 +20,30 @@ def test_a_seats_picture_does_not_depend_on_hidden_cards_but_the_open_one_does(m
         real = env.render()
         env._game = env.view("player_1").sample(0)
         assert np.array_equal(env.render(), real) == alike
+
+
+@pytest.mark.parametrize("game", GYM_IDS)
+def test_a_seats_replay_page_does_not_depend_on_hidden_cards(game, cli):
+    real = play_randomly(start(game).game, plays=6)
+    write_records("games.jsonl", [Record.of(real), Record.of(real.view(1).sample(0))])
+
+    def page(episode, *flags):
+        out = Path(f"{episode}-{len(flags)}.html")
+        cli(
+            "replay",
+            "games.jsonl",
+            "--episode",
+            episode,
+            "--html",
+            out,
+            "--agent",
+            "counter",
+            *flags,
+        )
+        return out.read_bytes()
+
+    assert page(1, "--seat", 1) == page(2, "--seat", 1)
+    assert page(1) != page(2)
 
 
 def test_a_gif_has_a_frame_for_each_position(cli):

@@ -94,15 +94,16 @@ def replay_page(
 ) -> str:
     """One HTML file that steps through the record, or through one `deal` (from 0).
 
-    The page holds every card, and its script hides them; `viewer` is only the view that it opens
-    in. With a `bot`, it also shows what that agent makes of each move.
+    With a `viewer`, the file holds only what that seat knew. With none it holds every card, and
+    its script can hide some. With a `bot`, it also shows what that agent makes of each move that
+    is made from a hand in the file.
     """
     narrator = Narrator(record.rules, record.seats, NAMES_ON_A_PAGE)
-    adviser = _adviser_at_start_of(deal or 0, record, bot) if bot else None
+    adviser = _adviser_at_start_of(deal or 0, record, viewer, bot) if bot else None
     frames = []
     for frame in _frames(record, deal, MAX_PAGE_PLAYS, on_progress):
-        described = _describe(frame, narrator)
-        if adviser and frame.next_card is not None:
+        described = _describe(frame, viewer, narrator)
+        if adviser and frame.next_card is not None and viewer in (None, frame.game.player):
             described["advice"] = _advice(adviser, frame.game.view())
         frames.append(described)
     data = {
@@ -114,10 +115,10 @@ def replay_page(
     return render_page(template, record=record, viewer=viewer, data=data)
 
 
-def _describe(frame: _Frame, narrator: Narrator) -> dict[str, Any]:
-    """A frame as the page's script gets it: the scene with every hand face up, and a few extras."""
+def _describe(frame: _Frame, viewer: Seat | None, narrator: Narrator) -> dict[str, Any]:
+    """A frame as the page's script gets it: the viewer's scene, and a few extras."""
     game = frame.game
-    scene = make_scene(game, None, narrator)
+    scene = make_scene(game, viewer, narrator)
     return asdict(scene) | {
         "progress": scene.progress,
         "public_caption": public_caption(game, narrator),
@@ -129,13 +130,14 @@ def _describe(frame: _Frame, narrator: Narrator) -> dict[str, Any]:
     }
 
 
-def _adviser_at_start_of(deal: int, record: Record, bot: Bot) -> BotInOneGame:
+def _adviser_at_start_of(deal: int, record: Record, viewer: Seat | None, bot: Bot) -> BotInOneGame:
     """A bot with memory is first taken through the earlier deals, as if it had played them."""
     adviser = BotInOneGame(bot)
     for game, _ in record.positions():
         if game.deal == deal:
             break
-        adviser.follow(game.view())
+        if viewer in (None, game.player):
+            adviser.follow(game.view())
     return adviser
 
 
