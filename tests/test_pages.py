@@ -237,8 +237,8 @@ def test_the_jumps_and_marks(page, six_players):
         page.click("#disagreement")
         assert page.inner_text("#count").startswith(f"{step} /")
         assert (
-            f"(seat {seat}). It will play {face(card)}. The adviser, greedy, would play {face(advised)}."
-            in page.inner_text("#adviser")
+            f"(seat {seat}). It will play {face(card)}. "
+            f"The adviser, greedy, would play {face(advised)}." in page.inner_text("#adviser")
         )
     page.select_option("#deal", label="Deal 2")
     assert page.inner_text("#count").startswith(f"{len(record.deals[0].plays) + 2} /")

@@ -31,7 +31,9 @@ MAX_EPISODE = 10**12
     "Just this record, from 1. Pages and animations show the first.",
 )
 @number_option("--deal", 1, MAX_DEALS, None, "Just this deal of a match, from 1.")
-@number_option("--seat", 0, MAX_PLAYERS - 1, None, "Give only what this seat knew, and not every hand.")
+@number_option(
+    "--seat", 0, MAX_PLAYERS - 1, None, "Give only what this seat knew, and not every hand."
+)
 @click.option("--html", type=PATH, metavar="OUT", help="Write a page to step through.")
 @click.option("--gif", type=PATH, metavar="OUT", help="Write an animation.")
 @click.option(
