@@ -31,7 +31,7 @@ napoleon_use_ivar = True
 autodoc_member_order, autodoc_typehints = "bysource", "none"
 autodoc_inherit_docstrings = False
 autodoc_class_signature = "separated"
-lingerstone.cli.lingerstone.context_settings["show_default"] = True
+smartquotes = False  # it would turn the -- of an option into a dash
 BUILT_BY_USERS = ("TorchAgent", "SB3Agent", "Lookahead")
 
 
@@ -109,5 +109,8 @@ def check_links(app: Any, error: Exception | None) -> None:
 
 
 def setup(app: Any) -> None:
+    for command in lingerstone.cli.lingerstone.commands.values():
+        for option in command.params:
+            option.show_default = bool(option.to_info_dict()["default"])  # as --help does
     app.connect("build-finished", check_links)
     app.connect("autodoc-skip-member", skip)

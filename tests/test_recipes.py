@@ -93,6 +93,13 @@ def test_the_manual_stays_short():
     assert 0 < sum(len(entry.split(",")) for entry in words) <= 50
 
 
+def test_the_files_that_the_manual_names_exist():
+    text = "".join(page.read_text() for page in PAGES)
+    paths = re.findall(r"`((?:agents|envs|examples|lingerstone|tests)/[\w/]*(?:\.py)?)`", text)
+    assert paths
+    assert [path for path in paths if not (ROOT / path).exists()] == []
+
+
 def test_the_readmes_figures_are_those_of_the_results_page():
     figures = re.findall(r"\d+\.\d+(?:%|x| M\b)", (ROOT / "README.md").read_text())
     results = (ROOT / "docs/results.md").read_text()
