@@ -3,7 +3,7 @@
 Compiled code reads and writes the fields as attributes, such as `state.hands[seat]`. An array of
 these records holds many games, and copying a record copies its game.
 
-A field that you add is public unless `observation.forget_hidden` erases it. docs/architecture.md
+A field that you add is public unless `observation.forget_hidden` erases it. docs/development.md
 lists the other places that it may need.
 """
 
