@@ -19,8 +19,8 @@ import lingerstone
 from lingerstone.agents.specs import BUILT_IN
 from lingerstone.evaluation.intervals import paired_difference
 from lingerstone.evaluation.results.reading import read_results
-from lingerstone.evaluation.results.series_suite import SeriesSuiteResults
 from lingerstone.evaluation.results.suite import SuiteResults
+from lingerstone.evaluation.results.suite_parts import SeriesTable
 from lingerstone.reporting.grids import points, share
 from lingerstone.reporting.plots import COLOURS, SETTINGS
 
@@ -53,7 +53,7 @@ def results_of(agent: str, game: str, protocol: int, folder: Path, workers: int 
     return read_results(out / "suite.json")
 
 
-def label(run: SuiteResults | SeriesSuiteResults) -> str:
+def label(run: SuiteResults) -> str:
     name = LABELS.get(run.agent, f"`{run.agent}`")
     return name if run.standard else f"{name} †"
 
@@ -70,7 +70,8 @@ def protocol_1_row(run: SuiteResults) -> dict[str, str]:
     }
 
 
-def protocol_2_row(run: SeriesSuiteResults) -> dict[str, str]:
+def protocol_2_row(run: SuiteResults) -> dict[str, str]:
+    assert run.memory_gain and run.named_styles
     return {
         "Agent": label(run),
         "Score": share(run.win_rate),
@@ -79,7 +80,7 @@ def protocol_2_row(run: SeriesSuiteResults) -> dict[str, str]:
         "Training split": f"{run.training_win_rate.mean:.1%}",
         **{
             f"At `{table.against}`": f"{table.win_rate.mean:.0%} ({table.at_limit:.0%})"
-            for table in run.tables_in("strong")
+            for table in run.strong_tables
         },
         "ms a move": f"{run.milliseconds_a_move:.2g}",
     }
@@ -91,20 +92,17 @@ def print_table(rows: Sequence[dict[str, str]]) -> None:
         print(f"| {' | '.join(cells)} |")
 
 
-def scores_by_table(run: SuiteResults | SeriesSuiteResults) -> list[Sequence[float]]:
+def scores_by_table(run: SuiteResults) -> list[Sequence[float]]:
     """Return the wins of each deal, or of each series, at each of the score's tables."""
-    if isinstance(run, SeriesSuiteResults):
-        return [table.wins_by_series for table in run.tables_in("test")]
-    return [table.wins_by_deal or () for table in run.results if table.split == "test"]
+    return [
+        table.wins_by_series if isinstance(table, SeriesTable) else table.wins_by_deal or ()
+        for table in run.tables_in("test")
+    ]
 
 
 def gain(first: Any, second: Any) -> str:
     """Compare two scores deal by deal. If one agent played more, its first deals are the same."""
-    of_first = []
-    of_second = []
-    for ours, theirs in zip(scores_by_table(first), scores_by_table(second), strict=True):
-        of_first.append(np.array(ours[: len(theirs)]))
-        of_second.append(np.array(theirs[: len(ours)]))
+    of_first, of_second = (list(map(np.array, scores_by_table(run))) for run in (first, second))
     return f"{first.agent} less {second.agent}: {points(paired_difference(of_first, of_second))}"
 
 
@@ -116,7 +114,7 @@ def print_leaderboard(runs: dict[str, Any], protocol: int) -> None:
             print(f"\n{gain(runs[first], runs[second])}", flush=True)
 
 
-def draw_adapting(runs: dict[str, SeriesSuiteResults], path: Path) -> None:
+def draw_adapting(runs: dict[str, SuiteResults], path: Path) -> None:
     """Plot the score by deal number, for `scout` and the agents on either side of it."""
     curves = {
         "told its rivals\n(the ceiling)": runs[CEILING].win_rate_by_deal_number,
@@ -129,7 +127,7 @@ def draw_adapting(runs: dict[str, SeriesSuiteResults], path: Path) -> None:
         axes = figure.subplots()
         for (name, rates), colour in zip(curves.items(), ("#777777", *COLOURS), strict=False):
             means, lows, highs = np.array(rates).T
-            deals = np.arange(1, len(rates) + 1)
+            deals = np.arange(1, len(means) + 1)
             axes.fill_between(deals, lows, highs, color=colour, alpha=0.15, linewidth=0)
             axes.plot(deals, means, color=colour, marker="o", markersize=3, label=name)
         axes.set_xlabel("deal against the same strangers")

@@ -22,8 +22,12 @@ from lingerstone.evaluation.results.training import TrainingResults
 from lingerstone.reporting.grids import as_text
 
 RELEASED = {kind.kind: DATA / "release-0.2" / f"{kind.kind}.json" for kind in KINDS}
-del RELEASED["suite_over_seeds"]  # which came later
 RELEASED["run"] = DATA / "results-v1.json"
+UNDER_PROTOCOL_2 = {
+    "suite, compared": DATA / "release-0.3" / "suite-compared.json",
+    "suite_over_seeds": DATA / "release-0.3" / "suite_over_seeds.json",
+}
+RELEASED |= UNDER_PROTOCOL_2
 MATCHES = {"deals": 3, "max_plays": 60}
 
 
@@ -62,7 +66,7 @@ def assert_keeps(then, now):
 @pytest.mark.parametrize("kind", RELEASED)
 def test_a_released_file_of_each_kind_is_read_and_written_back(kind):
     results = read_results(RELEASED[kind])
-    assert results.kind == kind
+    assert results.kind == stored(kind)["kind"]
     assert_keeps(stored(kind), results.to_dict())
     assert results_from(json.loads(json.dumps(results.to_dict()))) == results
     assert "%" in repr(Run(DATA, stored(kind)))
@@ -149,7 +153,7 @@ def run_of_matches(tmp_path_factory):
     return TrainingResults.from_dict(run.results)
 
 
-@pytest.mark.parametrize("kind", RELEASED)
+@pytest.mark.parametrize("kind", [kind for kind in RELEASED if kind not in UNDER_PROTOCOL_2])
 def test_matches_cut_short_are_shown_wherever_a_win_rate_is(kind, run_of_matches, cli):
     commands = {
         "evaluation": "evaluate basic --against greedy",

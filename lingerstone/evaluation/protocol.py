@@ -22,7 +22,6 @@ from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import Strata
 from .meetings import has_met, is_on_record
 from .results.estimate import Estimate
-from .results.series_suite import SeriesSuiteResults
 from .results.suite import SuiteResults
 
 STANDARD_SEED = 0
@@ -87,7 +86,7 @@ class Protocol(abc.ABC):
         """Return what is needed to compare this agent with another, or to average over seeds."""
 
     @abc.abstractmethod
-    def results(self, bot: Bot, played: Sittings) -> SuiteResults | SeriesSuiteResults:
+    def results(self, bot: Bot, played: Sittings) -> SuiteResults:
         """Time the agent's moves, and return all its figures."""
 
     def notes_on(self, bot: Bot) -> list[str]:

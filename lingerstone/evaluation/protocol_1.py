@@ -24,12 +24,13 @@ from .measure import result_of
 from .methods import told_apart
 from .protocol import STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
 from .results.evaluation import fields_of, wins_by_deal
-from .results.suite import OWN_FAMILY, SuiteResults, SuiteTable
-from .results.suite_shared import MIXED, SCORE, TRAINING, UNIFORM
+from .results.suite import SuiteResults
+from .results.suite_parts import MIXED, SCORE, TRAINING, UNIFORM, DealsTable
 from .timing import seconds_a_move
 
 DEFAULT_DEALS = 100  # at each style's table
 DEALS = {"linger_longer": 200}  # for the games that take another number
+OWN_FAMILY = "own"  # in place of a style's family, for a user's own opponent
 UNIFORM_TO_MIXED = 4  # in each split, the deals at uniform tables for every one at a mixed table
 
 
@@ -105,6 +106,7 @@ class Protocol1(Protocol):
             standard=self.standard and not has_a_connection(bot, self.rules),
             agent=bot.name,
             opponents=self.own_split_name,
+            par=1 / self.rules.players,
             win_rate=estimate_share(wins[SCORE]),
             uniform_win_rate=estimate_share(wins[UNIFORM]),
             win_rate_across_styles=(
@@ -121,10 +123,10 @@ class Protocol1(Protocol):
             results=tuple(self._table(bot, fixture, played) for fixture in self._sizes),
         )
 
-    def _table(self, bot: Bot, fixture: Fixture, played: Sittings) -> SuiteTable:
+    def _table(self, bot: Bot, fixture: Fixture, played: Sittings) -> DealsTable:
         pool = fixture.rivals.pool
         result = result_of(played[Sitting(fixture)], bot, pool, self.rules, self.seed)
-        return SuiteTable(
+        return DealsTable(
             **fields_of(dataclasses.replace(result, against=fixture.against)),
             wins_by_deal=wins_by_deal(result),
             split=fixture.split,

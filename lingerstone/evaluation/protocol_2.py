@@ -28,22 +28,19 @@ from .intervals import (
 )
 from .meetings import has_met
 from .protocol import NO_GAIN, STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
-from .results.series_suite import (
+from .results.stored import distinct
+from .results.suite import SuiteResults
+from .results.suite_parts import (
     DEALS_IN_A_SERIES,
     FIRST_LATE_DEAL,
     LATE_DEALS,
-    PROTOCOL,
-    SeriesFigures,
-    SeriesSuiteResults,
-    SeriesTable,
-)
-from .results.stored import distinct
-from .results.suite_shared import (
     MIXED,
     NAMED_STYLES,
     SCORE,
     TRAINING,
     UNIFORM,
+    SeriesTable,
+    WinRates,
     strong_table_label,
 )
 from .timing import seconds_a_move_in_series
@@ -87,7 +84,7 @@ def _changed(rules: Rules, changes: dict[str, Any]) -> Rules:
 class Protocol2(Protocol):
     """Each table is cut into parts that take about equally long."""
 
-    number = PROTOCOL
+    number = 2
     in_series = True
 
     def __init__(
@@ -228,11 +225,11 @@ class Protocol2(Protocol):
             return Samples(measures, curves)
         return Samples(measures, curves, forgetful=_wins(played, self._test, role=role))
 
-    def results(self, bot: Bot, played: Sittings) -> SeriesSuiteResults:
+    def results(self, bot: Bot, played: Sittings) -> SuiteResults:
         wins = self.samples(bot, played).measures
         forgetful = self._forgetful_role(bot)
         notes = [*self.notes_on(bot), *self._notes]
-        return SeriesSuiteResults(
+        return SuiteResults(
             **vars(_figures(played, self._test, forgetful)),
             rules=self.rules,
             seed=self.seed,
@@ -301,7 +298,7 @@ def _curve(played: Sittings, fixtures: Sequence[Fixture], role: Role = Role.AGEN
     return [_wins(played, fixtures, deal, role) for deal in each_deal]
 
 
-def _figures(played: Sittings, fixtures: Sequence[Fixture], forgetful: Role) -> SeriesFigures:
+def _figures(played: Sittings, fixtures: Sequence[Fixture], forgetful: Role) -> WinRates:
     wins = _wins(played, fixtures)
     late_wins = _wins(played, fixtures, LATE)
     forgetful_wins = _wins(played, fixtures, role=forgetful)
@@ -311,7 +308,7 @@ def _figures(played: Sittings, fixtures: Sequence[Fixture], forgetful: Role) -> 
     if forgetful is Role.FORGETFUL:
         gain = paired_difference(wins, forgetful_wins)
         late_gain = paired_difference(late_wins, forgetful_late_wins)
-    return SeriesFigures(
+    return WinRates(
         series=sum(map(len, wins)),
         win_rate=estimate_share(wins),
         late_win_rate=estimate_share(late_wins),

@@ -14,8 +14,9 @@ from .methods import Method, told_apart
 from .protocol import NO_GAIN, Protocol, Sittings
 from .results.evaluation import limit_cautions
 from .results.stored import StoredResults, distinct
+from .results.suite import styles_met_in_words
 from .results.suite_over_seeds import MethodFigures, MethodPair, SuiteOverSeeds
-from .results.suite_shared import SCORE, Compared, Paired, styles_met_in_words
+from .results.suite_parts import SCORE, Compared, Paired
 
 MOST_METHODS_ALL_PAIRED = 6
 
@@ -150,7 +151,7 @@ def _method_figures(
         *method.notes,
     ]
     unfinished = limit_cautions(
-        [one.at_limit for one in results], [getattr(one, "cut_short", None) for one in results]
+        [one.at_limit for one in results], [one.cut_short for one in results]
     )
     notes += [f"{name}, in the score: {caution}" for caution in unfinished]
     if len(by_seed) > 1 and len(set(by_seed)) == 1:

@@ -9,6 +9,7 @@ from lingerstone.helpers.errors import printable
 
 # A spreadsheet runs a cell that starts with one of these, in its usual or its full-width form.
 FORMULA_STARTS = tuple("=+-@\uff1d\uff0b\uff0d\uff20")
+CURVE = "_by_deal_number"  # how the name of a curve ends
 
 Row = Mapping[str, Any]  # from a column's name to a value as it stands in JSON
 
@@ -16,8 +17,9 @@ Row = Mapping[str, Any]  # from a column's name to a value as it stands in JSON
 def as_csv(rows: Sequence[Row]) -> str:
     """Return the rows with plain numbers. A cell is empty where its row lacks that column.
 
-    An estimate takes three columns, such as `win_rate`, `win_rate_low` and `win_rate_high`. Other
-    dicts, and lists, are left out.
+    An estimate takes three columns, such as `win_rate`, `win_rate_low` and `win_rate_high`. A
+    curve by deal number has an estimate for each deal, such as `win_rate_in_deal_2`. Other dicts
+    and lists are left out.
     """
     flat_rows = [_flattened(row) for row in rows]
     columns = dict.fromkeys(column for row in flat_rows for column in row)
@@ -35,6 +37,10 @@ def _flattened(row: Row) -> dict[str, Any]:
             cells[column] = value["mean"]
             cells[f"{column}_low"] = value["low"]
             cells[f"{column}_high"] = value["high"]
+        elif column.endswith(CURVE) and len(value) > 1:
+            name = column.removesuffix(CURVE)
+            numbered = enumerate(value, start=1)
+            cells |= _flattened({f"{name}_in_deal_{number}": one for number, one in numbered})
         elif isinstance(value, str):
             cells[column] = _never_a_formula(value)
         elif not isinstance(value, dict | list):

@@ -15,7 +15,6 @@ from .evaluation import (
     Result,
     by_deal_chart,
     cautions_on,
-    csv_figures,
     has_series,
     how_played,
 )
@@ -98,8 +97,8 @@ class ComparisonResults(ResultsAtTable):
                 "win_rate_difference": as_json(pair.win_rate_difference),
                 "payoff_difference": as_json(pair.payoff_difference),
             }
-            rows.append(self._csv_row({**differences, **csv_figures(pair.first)}, pair.notes))
-            rows.append(self._csv_row(csv_figures(pair.second)))
+            rows.append(self._csv_row({**differences, **as_json(pair.first)}, pair.notes))
+            rows.append(self._csv_row(as_json(pair.second)))
         return rows
 
     def charts(self) -> dict[str, Chart]:

@@ -5,7 +5,7 @@ import itertools
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from os import PathLike
-from typing import Any
+from typing import Any, Protocol
 
 from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.games.rules import Rules
@@ -125,28 +125,32 @@ def wins_by_deal(result: Result) -> tuple[float, ...]:
     return tuple(result.outcomes.wins.mean(axis=1).round(6).tolist())
 
 
-def csv_figures(result: Result) -> Row:
-    """Return a result's figures, with columns such as `win_rate_in_deal_2` for a match."""
-    figures = as_json(result)
-    if has_series([result]):
-        for number, rate in enumerate(result.win_rate_by_deal_number, start=1):
-            figures[f"win_rate_in_deal_{number}"] = as_json(rate)
-    return figures
+class AtTable(Protocol):
+    """What a row of a grid says about any table, beside its win rate."""
+
+    @property
+    def against(self) -> str: ...
+    @property
+    def trained_against(self) -> bool: ...
+    @property
+    def at_limit(self) -> float: ...
+    @property
+    def cut_short(self) -> float | None: ...
 
 
-def opponent_label(result: Result) -> str:
+def opponent_label(result: AtTable) -> str:
     """Name the opponent, with the star of `TRAINED_AGAINST_NOTE` if that applies."""
     return f"{result.against} *" if result.trained_against else result.against
 
 
-def limit_header(results: Sequence[Result]) -> list[str]:
+def limit_header(results: Sequence[AtTable]) -> list[str]:
     """Return the headings of the columns that `limit_cells` fills."""
     if all(result.cut_short is None for result in results):
         return ["At limit"]
     return ["At limit", "Cut short"]
 
 
-def limit_cells(result: Result) -> list[str]:
+def limit_cells(result: AtTable) -> list[str]:
     """Say how much play never finished. A row with a win rate ends with these cells."""
     if result.cut_short is None:
         return [f"{result.at_limit:.1%}"]
@@ -288,7 +292,7 @@ class EvaluationResults(ResultsAtTable):
         return Grid("Deals won, by deal number", header, rows[:MOST_DEALS_LISTED], notes)
 
     def csv_rows(self) -> list[Row]:
-        return [self._csv_row(csv_figures(result)) for result in self.results]
+        return [self._csv_row(as_json(result)) for result in self.results]
 
     def charts(self) -> dict[str, Chart]:
         chart = DotChart(

@@ -9,8 +9,7 @@ from lingerstone.helpers.errors import InputError, unknown
 from .comparison import ComparisonResults
 from .evaluation import EvaluationResults
 from .exploit import ExploitResults
-from .series_suite import SeriesSuiteResults
-from .stored import StoredResults, distinct, read_json
+from .stored import StoredResults, read_json
 from .suite import SuiteResults
 from .suite_over_seeds import SuiteOverSeeds
 from .sweep import SweepResults
@@ -23,7 +22,6 @@ KINDS: tuple[type[StoredResults], ...] = (
     TrainingResults,
     ExploitResults,
     TournamentResults,
-    SeriesSuiteResults,  # before the next, which takes any other suite
     SuiteResults,
     SuiteOverSeeds,
     SweepResults,
@@ -33,9 +31,9 @@ KINDS: tuple[type[StoredResults], ...] = (
 def results_from(stored: Mapping[str, Any]) -> StoredResults:
     """Return the typed results for what a JSON file holds, whichever release wrote it."""
     for results_type in KINDS:
-        if results_type.describes(stored):
+        if stored.get("kind") == results_type.kind:
             return results_type.from_dict(stored)
-    kinds = distinct([one.kind for one in KINDS])
+    kinds = [one.kind for one in KINDS]
     raise InputError(unknown("kind of results", stored.get("kind"), kinds))
 
 

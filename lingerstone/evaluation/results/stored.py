@@ -148,11 +148,6 @@ class StoredResults(abc.ABC):
         return self.cautions()
 
     @classmethod
-    def describes(cls, stored: Mapping[str, Any]) -> bool:
-        """Whether this is the class for what a JSON file holds."""
-        return stored.get("kind") == cls.kind
-
-    @classmethod
     def _fields_from(cls, stored: dict[str, Any]) -> dict[str, Any]:
         """Return the JSON with a key for each field. A kind mends its older files here."""
         return stored

@@ -8,9 +8,9 @@ from lingerstone.reporting.grids import Grid, points, share
 from lingerstone.reporting.spreadsheets import Row
 
 from .estimate import Estimate
-from .series_suite import curve_titles, deal_curve, scope_note
-from .stored import MAIN_CHART, ResultsAtTable, as_json, distinct
-from .suite_shared import SCORE, notes_on_standard
+from .stored import MAIN_CHART, as_json, distinct
+from .suite import ResultsOfProtocol, deal_curve
+from .suite_parts import SCORE
 
 BOOTSTRAP_NOTE = "Brackets hold 95% intervals over seeds and deals, from a stratified bootstrap."
 ENOUGH_SEEDS = 20
@@ -60,6 +60,12 @@ class MethodFigures:
     notes: tuple[str, ...]
     runs: tuple[dict[str, Any], ...]
 
+    @property
+    def headline(self) -> dict[str, Any]:
+        """Those of `HEADLINE_KEYS` that it has, as they stand in JSON."""
+        figures = {key: getattr(self, key) for key in HEADLINE_KEYS}
+        return {key: as_json(value) for key, value in figures.items() if value is not None}
+
 
 @dataclass(frozen=True, kw_only=True)
 class MethodPair:
@@ -80,25 +86,16 @@ class MethodPair:
 
 
 @dataclass(frozen=True, kw_only=True)
-class SuiteOverSeeds(ResultsAtTable):
+class SuiteOverSeeds(ResultsOfProtocol):
     """What `suite` finds for a sweep or for several runs, under either protocol.
 
     Attributes:
-        protocol: Its number.
-        standard: Whether the rules, the deals, the seed and the opponents were the protocol's.
-        opponents: The name of the user's own split, if that stood in for the test split.
-        par: One over the number of players.
         comparisons: Pairs of methods.
         methods: In the order in which they were given.
     """
 
     kind = "suite_over_seeds"
-    file_name = "suite"
 
-    protocol: int
-    standard: bool
-    opponents: str | None = None
-    par: float
     comparisons: tuple[MethodPair, ...]
     methods: tuple[MethodFigures, ...]
 
@@ -111,31 +108,18 @@ class SuiteOverSeeds(ResultsAtTable):
         measured = [method for method in self.methods if not method.compared]
         if len(measured) != 1:
             return super()._heading()
-        figures = {key: getattr(measured[0], key) for key in HEADLINE_KEYS}
-        headline = {key: as_json(value) for key, value in figures.items() if value is not None}
-        return super()._heading() | headline
+        return super()._heading() | measured[0].headline
 
     @property
-    def _setting(self) -> str:
-        return f"{self.rules}; protocol {self.protocol}, seed {self.seed}"
-
-    @property
-    def _notes_on_the_whole(self) -> list[str]:
-        scope = "Intervals hold for these test styles only."
-        if self.protocol != 1:
-            scope = scope_note(self.opponents)
-        notes = [scope, *notes_on_standard(self.standard, self.opponents)]
+    def _every_note(self) -> list[str]:
+        notes = self._notes_on_the_whole
         if any(1 < len(method.by_seed) < ENOUGH_SEEDS for method in self.methods):
             notes.append(FEW_SEEDS_NOTE)
         single = [method.name for method in self.methods if len(method.by_seed) == 1]
         if single:
             notes.append(f"One run only, so its intervals ignore seeds: {', '.join(single)}.")
-        return notes
-
-    @property
-    def _every_note(self) -> list[str]:
         on_methods = [note for method in self.methods for note in method.notes]
-        return distinct([*self._notes_on_the_whole, *on_methods, *self.notes])
+        return distinct([*notes, *on_methods, *self.notes])
 
     def grids(self) -> list[Grid]:
         grids = [self._methods_grid()]
@@ -176,25 +160,22 @@ class SuiteOverSeeds(ResultsAtTable):
 
     def csv_rows(self) -> list[Row]:
         """Return rows for each method's measures and for each of its runs, and then the pairs."""
-        rows: list[Row] = []
-        for method in self.methods:
-            rows += _rows_of(method)
-        for pair in self.comparisons:
-            rows.append(
-                {
-                    "method": pair.first,
-                    "against": SCORE,
-                    "compared_with": pair.second,
-                    "win_rate_difference": as_json(pair.win_rate_difference),
-                    "chance_of_beating": as_json(pair.chance_of_beating),
-                }
-            )
-        on_every_row = {"par": self.par, "protocol": self.protocol, "standard": self.standard}
-        return [self._csv_row({**row, **on_every_row}, self._every_note) for row in rows]
+        rows = [row for method in self.methods for row in _rows_of(method)]
+        rows += [
+            {
+                "method": pair.first,
+                "against": SCORE,
+                "compared_with": pair.second,
+                "win_rate_difference": as_json(pair.win_rate_difference),
+                "chance_of_beating": as_json(pair.chance_of_beating),
+            }
+            for pair in self.comparisons
+        ]
+        return [self._csv_row(row, self._every_note) for row in rows]
 
     def charts(self) -> dict[str, Chart]:
         curves = [
-            deal_curve(curve_titles(self.opponents)[SCORE], one.win_rate_by_deal_number, one.name)
+            deal_curve(self._rivals, one.win_rate_by_deal_number, one.name)
             for one in self.methods
             if one.win_rate_by_deal_number
         ]
@@ -218,11 +199,7 @@ def _rows_of(method: MethodFigures) -> list[Row]:
         label: {"seeds": len(method.by_seed), "against": label, "win_rate": as_json(win_rate)}
         for label, win_rate in method.measures.items()
     }
-    for key in ("interquartile_mean", "forgetful_win_rate", "memory_gain"):
-        if getattr(method, key) is not None:
-            rows[SCORE][key] = as_json(getattr(method, key))
-    for number, win_rate in enumerate(method.win_rate_by_deal_number or (), start=1):
-        rows[SCORE][f"win_rate_in_deal_{number}"] = as_json(win_rate)
+    rows[SCORE] |= method.headline
     of_runs = [
         {"against": SCORE, **{key: run[key] for key in ("agent", "win_rate", "at_limit")}}
         for run in method.runs
