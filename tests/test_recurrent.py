@@ -374,7 +374,7 @@ class Samples(Remembers):
         ("networks:ManyParts", None),
         (Detaches, "returns a memory that has no gradient"),
         (IgnoresIt, "same outputs with its initial memory as with the next"),
-        (Samples, "other outputs when it goes through the same sequence again"),
+        (Samples, "other outputs when it learns than when it plays"),
         (TakesMaskAndNewPlays, "ppo.sequence has no effect"),
     ],
 )

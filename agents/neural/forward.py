@@ -6,10 +6,11 @@
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
+from lingerstone.envs.core.agents import AgentError
 from lingerstone.envs.core.memory import Memory, is_tensor, map_parts, require_rows
 from lingerstone.envs.core.users_bots import initial_memory_of
 from lingerstone.envs.core.views import Views
@@ -18,6 +19,28 @@ from lingerstone.helpers.errors import InputError
 
 # A network gets these if it names them.
 BY_NAME = ("observation", "features", "action_mask", "new_plays", "memory")
+
+
+class Judgement(NamedTuple):
+    """What a network makes of `n` views, as it gave them."""
+
+    logits: Any  # [n, 52]
+    values: Any  # [n], or None
+    memory: Memory
+
+
+class Caller(Protocol):
+    """Knows how to call one network, or any copy of it."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def has_memory(self) -> bool: ...
+
+    def first_memory(self, module: Any, seeds: np.ndarray) -> Memory: ...
+
+    def judge(self, module: Any, views: Views, memory: Memory) -> Judgement: ...
 
 
 class _Parameter(NamedTuple):
@@ -114,6 +137,18 @@ class Forward:
 
         return map_parts(move, memory)
 
+    def judge(self, module: Any, views: Views, memory: Memory) -> Judgement:
+        """Run `forward` on these views."""
+        import torch
+
+        device = any_parameter(module).device
+        inputs = {
+            name: torch.from_numpy(one).to(device) for name, one in self.arrays(views).items()
+        }
+        outputs = self.named_outputs(self(module, inputs, memory), len(views))
+        next_memory = outputs["memory"] if self.has_memory else None
+        return Judgement(outputs["logits"], outputs.get("values"), next_memory)
+
     def __call__(self, module: Any, inputs: Mapping[str, Any], memory: Memory = None) -> Any:
         """Whatever the module returns for `inputs`, which are `arrays` as tensors."""
         return self.of_step.call(module, {**self._cast(module, inputs), "memory": memory})
@@ -158,6 +193,29 @@ class Forward:
             except InputError as error:
                 raise InputError(f"{self.name}.forward gave a bad memory: {error}") from None
         return outputs
+
+
+def checked_logits(name: str, logits: Any, legal: np.ndarray) -> np.ndarray:
+    """A network's logits as float32 `[n, 52]`, if a card can be drawn from those that are legal.
+
+    The other cards' logits may be anything, and -inf rules a legal card out.
+    """
+    shape = list(getattr(logits, "shape", ()))
+    if shape != list(legal.shape):
+        raise AgentError(f"{name} must give logits of shape {list(legal.shape)}, not {shape}")
+    array = np.ascontiguousarray(logits.detach().float().cpu().numpy())
+    if not np.isfinite(array).all():
+        best = np.where(legal, array, -np.inf).max(axis=1)
+        if not np.isfinite(best[legal.any(axis=1)]).all():
+            raise AgentError(f"{name} gave logits that are NaN or infinite for legal cards")
+    return array
+
+
+def checked_values(values: Any, rows: int) -> np.ndarray | None:
+    """A network's values as float32 `[n]`, or None if it did not give one for each row."""
+    if not is_tensor(values) or values.numel() != rows:
+        return None
+    return np.ascontiguousarray(values.detach().float().cpu().numpy().ravel())
 
 
 def _by_name(returned: Any, ends_with_memory: bool) -> dict[str, Any]:

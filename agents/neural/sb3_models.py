@@ -10,10 +10,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.layout import observation_slices, observation_space
+from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.state import MAX_PLAYERS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError
+
+from .forward import Judgement, any_parameter
 
 # The ways to make one vector of our dict: without the mask, as Gymnasium's `FlattenObservation`
 # does, and as our own `FlatObservation` does.
@@ -71,14 +74,16 @@ class _Layout(NamedTuple):
         return observation_space(self.players).spaces
 
 
-class ModelInputs:
-    """Makes a model's inputs from views. A model that saw something else is refused at once.
+class SB3Caller:
+    """Calls a model's policy on views. A model that saw something else is refused at once.
 
     Attributes:
         tables: The numbers of players whose observations fit the model.
     """
 
     def __init__(self, model: Any, name: str) -> None:
+        self.name = name
+        self.has_memory = hasattr(model.policy, "lstm_actor")
         space = model.policy.observation_space
         layouts = _layouts_shaped_like(space)
         if not layouts:
@@ -103,7 +108,25 @@ class ModelInputs:
         self._layout = layouts[0]
         self.tables = [layout.players for layout in layouts]
 
-    def __call__(self, views: Views) -> Any:
+    def first_memory(self, module: Any, seeds: np.ndarray) -> Memory:
+        """An LSTM's hidden and cell states, each `[n, layers, units]`."""
+        layers, _, units = module.lstm_hidden_state_shape
+        zeros = any_parameter(module).new_zeros
+        return zeros(len(seeds), layers, units), zeros(len(seeds), layers, units)
+
+    def judge(self, module: Any, views: Views, memory: Memory) -> Judgement:
+        tensors, _ = module.obs_to_tensor(self._inputs(views))
+        if hasattr(module, "q_net"):
+            return Judgement(module.q_net(tensors), None, None)
+        if not self.has_memory:
+            return Judgement(module.get_distribution(tensors).distribution.logits, None, None)
+        states = tuple(part.transpose(0, 1).contiguous() for part in memory)  # layers come first
+        episode_starts = memory[0].new_zeros(len(views))
+        distribution, states = module.get_distribution(tensors, states, episode_starts)
+        memory = tuple(part.transpose(0, 1) for part in states)
+        return Judgement(distribution.distribution.logits, None, memory)
+
+    def _inputs(self, views: Views) -> Any:
         parts = {"action_mask": views.action_mask, "observation": views.observation}
         inputs = self._layout.join(parts)
         return inputs if self._normaliser is None else self._normaliser.normalize_obs(inputs)

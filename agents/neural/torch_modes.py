@@ -28,6 +28,26 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def in_mode(module: torch.nn.Module, device: torch.device, learning: bool) -> Iterator[None]:
+    """Within this, the module is as it is when it learns, or else as it is when it plays.
+
+    Afterwards each part is in the mode that it was in, which `module.train()` would not give.
+    """
+    changed = [part for part in module.modules() if part.training != learning]
+    try:
+        if learning:
+            module.train()  # a user's own `train` may keep some part in evaluation mode
+        else:
+            for part in changed:
+                part.training = False
+        with torch.set_grad_enabled(learning), outside_autocast(device.type):
+            yield
+    finally:
+        for part in changed:
+            part.training = not learning
+
+
+@contextlib.contextmanager
 def outside_autocast(*device_types: str) -> Iterator[None]:
     """Within this, torch behaves as if no `torch.autocast` had been entered.
 

@@ -14,7 +14,7 @@ from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.users_code import Reference, users_code
 
 from .files import UsersNetwork
-from .forward import Forward
+from .forward import Forward, checked_logits
 from .torch_modes import outside_autocast, seeded
 
 
@@ -65,6 +65,7 @@ def _check_outputs(
     module: torch.nn.Module, network: UsersNetwork, views: Views, device: torch.device
 ) -> None:
     games = len(views)
+    legal = views.action_mask.astype(bool)
     forward = forward_of(module, network)
     arrays = forward.arrays(views)
     inputs = {name: torch.from_numpy(one).to(device) for name, one in arrays.items()}
@@ -92,10 +93,10 @@ def _check_outputs(
             require_same_form(named["memory"], memory)
         except InputError as error:
             raise InputError(f"the network {network.name} gave a bad memory: {error}") from None
-    if not all(one.is_floating_point() and one.isfinite().all() for one in outputs):
-        raise InputError(
-            f"the network {network.name} must return finite floats, with no mask and no NaN"
-        )
+    logits, values = outputs
+    if not (logits.is_floating_point() and values.is_floating_point() and values.isfinite().all()):
+        raise InputError(f"the network {network.name} must return finite floats")
+    checked_logits(f"the network {network.name}", logits, legal)
 
 
 def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:

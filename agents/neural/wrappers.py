@@ -1,9 +1,7 @@
 """A torch module or an SB3 model as an agent. Torch is imported only when one is made."""
 
-import contextlib
-from abc import abstractmethod
-from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +15,7 @@ from lingerstone.envs.core.bots import (
 )
 from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.identity import Identity, TrainingRecord
-from lingerstone.envs.core.memory import Memory, is_tensor, join_rows, take_rows
+from lingerstone.envs.core.memory import Memory, join_rows, take_rows
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.users_bots import declared_training_record
 from lingerstone.envs.core.view import View
@@ -30,16 +28,20 @@ from lingerstone.helpers.validation import real_number
 
 from .choosing import pick_slots
 from .files import identity_of_weights, require_same_table
-from .forward import Forward, any_parameter, unwrapped
-from .sb3_models import ModelInputs, rules_of
+from .forward import (
+    Caller,
+    Forward,
+    Judgement,
+    any_parameter,
+    checked_logits,
+    checked_values,
+    unwrapped,
+)
+from .sb3_models import SB3Caller, rules_of
 
-
-class _Judgement(NamedTuple):
-    """What a network makes of `n` views."""
-
-    logits: Any  # [n, 52]
-    values: Any  # [n], or None
-    memory: Memory
+# The check of a network before it plays. It is lenient, as trained weights can magnify rounding.
+STEPS_CHECKED = 3
+TOLERANCE = 1e-3
 
 
 class LogitsAgent(BuiltInAgent):
@@ -51,7 +53,7 @@ class LogitsAgent(BuiltInAgent):
     gives_advice = True
 
     def __init__(
-        self, module: Any, temperature: float, name: str, seed: int, trained_on: Rules | None
+        self, module: Any, caller: Caller, temperature: float, seed: int, trained_on: Rules | None
     ) -> None:
         super().__init__(seed)
         if not isinstance(trained_on, Rules | None):
@@ -60,11 +62,30 @@ class LogitsAgent(BuiltInAgent):
             )
         self.home_rules = trained_on
         self.module = module
-        self.name = name
+        self.name = caller.name
+        self.has_memory = caller.has_memory
         self.temperature = float(real_number("temperature", temperature, 0, 10))
+        self._caller = caller
+        self._sound_under: frozenset[Rules] = frozenset()
 
-    @abstractmethod
-    def _forward(self, views: Views, memory: Memory) -> _Judgement: ...
+    def check_fit(self, rules: Rules) -> list[str]:
+        """Internal: as `Bot.check_fit`."""
+        self._require_sound(rules)
+        return []
+
+    def _require_sound(self, rules: Rules) -> None:
+        if rules in self._sound_under:
+            return
+        from .rehearsal import Rehearsal, sample_episodes
+        from .soundness import require_games_apart
+
+        episodes = sample_episodes(rules, STEPS_CHECKED)
+        require_games_apart(Rehearsal(self._caller, self.module, episodes, TOLERANCE))
+        self._sound_under |= {rules}
+
+    def first_memory(self, seeds: np.ndarray) -> Memory:
+        """Internal: as `Bot.first_memory`."""
+        return self._caller.first_memory(self.module, seeds) if self.has_memory else None
 
     @property
     def initial_memory(self) -> Callable[..., Memory]:
@@ -81,9 +102,8 @@ class LogitsAgent(BuiltInAgent):
         require_turn(view)
         self.check_fit(view.rules)
         logits, values, _ = self._judge(*self._as_in_training(Views.of(view), memory))
-        has_value = is_tensor(values) and values.numel() == 1
         chances = probabilities(legal_cards(view.action_mask), logits[0])
-        return Scores(chances, value=values.item() if has_value else None)
+        return Scores(chances, value=None if values is None else values.item())
 
     def choose(self, turns: Turns, memory: Memory) -> tuple[np.ndarray, Memory]:
         """Internal: as `Bot.choose`."""
@@ -103,10 +123,9 @@ class LogitsAgent(BuiltInAgent):
     def advise(self, turns: Turns, memory: Memory) -> Advice:
         """Internal: as `Bot.advise`."""
         logits, values, memory = self._judge(turns.views, memory)
-        has_values = is_tensor(values) and values.numel() == len(logits)
-        if not has_values:
-            return Advice(logits, np.full(len(logits), np.nan, np.float32), memory)
-        return Advice(logits, np.ascontiguousarray(values.float().cpu().numpy().ravel()), memory)
+        if values is None:
+            values = np.full(len(logits), np.nan, np.float32)
+        return Advice(logits, values, memory)
 
     def temperature_at(self, rules: Rules) -> float:
         """Internal: as `Bot.temperature_at`."""
@@ -122,36 +141,29 @@ class LogitsAgent(BuiltInAgent):
         """Internal: known only if the user has set `trained_against`."""
         return declared_training_record(self)
 
-    def _judge(self, views: Views, memory: Memory) -> _Judgement:
-        """Run the network, and check its logits, which come back as an array."""
-        import torch
-
-        from .torch_modes import outside_autocast
+    def _judge(self, views: Views, memory: Memory) -> Judgement:
+        """Run the network. Its logits and values come back as arrays."""
+        from .torch_modes import in_mode
 
         if self.has_memory and memory is None:
             raise InputError(f"the agent {self.name} needs its memory; begin with initial_memory")
+        self._require_sound(views.rules)
         views = views.asked_with(skips_forced=not self.asked_when_forced)
+        legal = views.action_mask.astype(bool)  # a copy, as the network might change the mask
         with (
             users_code(f"agent {self.name} failed", AgentError),
-            _in_evaluation_mode(self.module),
-            torch.no_grad(),
-            outside_autocast(any_parameter(self.module).device.type),
+            in_mode(self.module, any_parameter(self.module).device, learning=False),
         ):
-            judgement = self._forward(views, memory)
-        shape = list(getattr(judgement.logits, "shape", ()))
-        if shape != [len(views), CARDS]:
-            expected = f"logits of shape {[len(views), CARDS]}"
-            raise AgentError(f"agent {self.name} must give {expected}, not {shape}")
-        logits = np.ascontiguousarray(judgement.logits.float().cpu().numpy())
-        if not (logits < np.inf).all():
-            raise AgentError(f"agent {self.name} gave logits that are NaN or infinite")
-        return judgement._replace(logits=logits)
+            logits, values, memory = self._caller.judge(self.module, views, memory)
+        logits = checked_logits(f"agent {self.name}", logits, legal)
+        return Judgement(logits, checked_values(values, len(views)), memory)
 
 
 class TorchAgent(LogitsAgent):
     """A `torch.nn.Module` as an agent, asked for many games at a time.
 
-    The module runs in evaluation mode, on its own device, and the mask is applied for it.
+    The module runs in evaluation mode, on its own device, and the mask is applied for it. It is
+    first tried on a few fixed positions, and refused if its answer for one game depends on another.
 
     Args:
         module: Its `forward(observation, history)` takes int8 tensors `[n, size]` and
@@ -189,11 +201,10 @@ class TorchAgent(LogitsAgent):
         self._loaded = inner if isinstance(inner, LoadedNetwork) else None
         if temperature is None:
             temperature = 0 if self._loaded is None else self._loaded.temperature
-        super().__init__(module, temperature, name or type(module).__name__, seed, trained_on)
         self.history = whole_number("history", history, 0, MAX_HISTORY)
         offer_history = self._offers_history or self.history > 0
-        self._call = Forward.of(module, self.name, self.history, offer_history)
-        self.has_memory = self._call.has_memory
+        caller = Forward.of(module, name or type(module).__name__, self.history, offer_history)
+        super().__init__(module, caller, temperature, seed, trained_on)
 
     def check_fit(self, rules: Rules) -> list[str]:
         """Internal: a module from `load_network` is for tables of one shape."""
@@ -208,20 +219,6 @@ class TorchAgent(LogitsAgent):
         _, by_slot = encode(turns.store.rules, turns.store.states, turns.rows)
         slots = super()._draw(turns, np.take_along_axis(logits, by_slot, axis=1), by_slot)
         return by_slot[np.arange(len(slots)), slots].astype(np.int64)
-
-    def first_memory(self, seeds: np.ndarray) -> Memory:
-        """Internal: as `Bot.first_memory`."""
-        return self._call.first_memory(self.module, seeds) if self.has_memory else None
-
-    def _forward(self, views: Views, memory: Memory) -> _Judgement:
-        import torch
-
-        device = any_parameter(self.module).device
-        arrays = self._call.arrays(views)
-        inputs = {name: torch.from_numpy(array).to(device) for name, array in arrays.items()}
-        outputs = self._call.named_outputs(self._call(self.module, inputs, memory), len(views))
-        next_memory = outputs["memory"] if self.has_memory else None
-        return _Judgement(outputs["logits"], outputs.get("values"), next_memory)
 
 
 class SB3Agent(LogitsAgent):
@@ -251,38 +248,18 @@ class SB3Agent(LogitsAgent):
             raise InputError(f"SB3Agent takes a model such as MaskablePPO, not {brief(model)}")
         if trained_on is None:
             trained_on = rules_of(model)
-        super().__init__(policy, temperature, name or type(model).__name__, seed, trained_on)
-        self._inputs = ModelInputs(model, self.name)
+        caller = SB3Caller(model, name or type(model).__name__)
+        super().__init__(policy, caller, temperature, seed, trained_on)
+        self._tables = caller.tables
         # RecurrentPPO's LSTM took a step at every turn in training, forced or not.
-        self.has_memory = self.asked_when_forced = hasattr(policy, "lstm_actor")
+        self.asked_when_forced = self.has_memory
 
     def check_fit(self, rules: Rules) -> list[str]:
         """Internal: the size of an observation depends on the number of players."""
-        if rules.players not in self._inputs.tables:
-            learned = f"{self.name} learned at a table of {self._inputs.tables[0]} players"
+        if rules.players not in self._tables:
+            learned = f"{self.name} learned at a table of {self._tables[0]} players"
             raise InputError(f"the agent {learned}, but this table has {rules.players}")
-        return []
-
-    def first_memory(self, seeds: np.ndarray) -> Memory:
-        """Internal: an LSTM's hidden and cell states, each `[n, layers, units]`."""
-        if not self.has_memory:
-            return None
-        layers, _, units = self.module.lstm_hidden_state_shape
-        zeros = any_parameter(self.module).new_zeros
-        return zeros(len(seeds), layers, units), zeros(len(seeds), layers, units)
-
-    def _forward(self, views: Views, memory: Memory) -> _Judgement:
-        policy = self.module
-        tensors, _ = policy.obs_to_tensor(self._inputs(views))
-        if hasattr(policy, "q_net"):
-            return _Judgement(policy.q_net(tensors), None, None)
-        if not self.has_memory:
-            return _Judgement(policy.get_distribution(tensors).distribution.logits, None, None)
-        states = tuple(part.transpose(0, 1).contiguous() for part in memory)  # layers come first
-        episode_starts = memory[0].new_zeros(len(views))
-        distribution, states = policy.get_distribution(tensors, states, episode_starts)
-        memory = tuple(part.transpose(0, 1) for part in states)
-        return _Judgement(distribution.distribution.logits, None, memory)
+        return super().check_fit(rules)
 
 
 def legal_cards(masks: np.ndarray) -> np.ndarray:
@@ -305,16 +282,3 @@ def _where(condition: np.ndarray, memory: Memory, otherwise: Memory) -> Memory:
         return memory
     rows = np.arange(len(condition))
     return take_rows(join_rows([memory, otherwise]), np.where(condition, rows, rows + len(rows)))
-
-
-@contextlib.contextmanager
-def _in_evaluation_mode(module: Any) -> Iterator[None]:
-    """Afterwards each part is in the mode that it was in, which `module.train()` would not give."""
-    in_training = [part for part in module.modules() if part.training]
-    try:
-        for part in in_training:
-            part.training = False
-        yield
-    finally:
-        for part in in_training:
-            part.training = True

@@ -2,10 +2,13 @@
 
 A user's network must learn as it would in a plain torch loop, resume exactly, and play from its
 file as it did in training. No list of cases could cover what people build. So the run's own learner
-makes one tiny update, saves, and is restored into a second learner, and the two are compared.
+makes one tiny update, saves, and is restored into a second learner, and the two are compared. The
+network also gets the check of `neural/soundness.py`, as it will wherever it plays.
 """
 
 import contextlib
+import dataclasses
+import math
 import warnings
 from collections.abc import Iterator
 
@@ -14,8 +17,13 @@ import safetensors.numpy
 import torch
 
 from lingerstone.agents.neural.files import AgentFile
+from lingerstone.agents.neural.forward import Forward
+from lingerstone.agents.neural.rehearsal import Rehearsal, sample_episodes
+from lingerstone.agents.neural.soundness import require_games_apart, require_sequences_agree
 from lingerstone.agents.neural.torch_modes import seeded
-from lingerstone.envs.core.memory import Memory, copy_of, is_tensor, parts_of, take_rows
+from lingerstone.agents.neural.users_network import forward_of
+from lingerstone.envs.core.agents import AgentError
+from lingerstone.envs.core.memory import is_tensor, parts_of
 from lingerstone.helpers.errors import InputError, UsersCodeError
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.users_code import users_code
@@ -24,15 +32,24 @@ from lingerstone.training.settings import Config, Ppo, SelfPlay
 from lingerstone.training.torch_settings import choose_device
 
 from .learner import Learner, make_learner
-from .models import Inputs, Model, make_model
-from .rollout import Minibatch
+from .models import make_model
 from .selfplay import SelfPlayLearner
+from .strays import Strays
 
 TRIAL_GAMES = 4
 GAMES_FOR_A_LOSS = 32  # so that a term which picks out some of the rows is likely to find any
-# Outputs count as the same if they differ by no more than this share of the largest.
-ROUNDING = 1e-4
-HARMLESS_LOG_RATIO = 0.01  # batches of other sizes round differently, above all on a GPU
+TOLERANCE = 2e-4  # see `Rehearsal`
+# How many decisions of each episode a network is taken through.
+FEW_STEPS = 3
+STEPS_WITH_MEMORY = 16
+WHOLE_EPISODE = 512  # a cache and an attention mask may differ only in their reach
+NEAR_ZERO = 0.01
+
+PLAYS_OTHERWISE = (
+    "gives other outputs when it learns than when it plays, as dropout, noise and batch "
+    "normalisation do. PPO takes that for a change in the policy, and clips ratios even before the "
+    "weights move. Layer normalisation has no such effect"
+)
 
 
 def check_learner(config: Config, init: AgentFile | None) -> None:
@@ -55,19 +72,25 @@ def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
     # It has another seed, as the network of a saved agent has before its weights are loaded.
     restored = make_learner(_trial_config(config, derive_seed(config.seed, "restored")))
     with _refusing(config):
+        _require_own_parameters(trained, restored)
         trained.iterate(0)
+    rehearsal = _rehearsal_of(trained)
+    if rehearsal:
+        require_games_apart(rehearsal.cut_short(FEW_STEPS))
+    with _refusing(config):
         restored.restore(safetensors.numpy.load(safetensors.numpy.save(trained.save())))
 
     # The order matters: calling a network in training mode may change it, so both copies must
     # have the same calls until the last comparison between them.
-    on_network = _compare(trained, restored) if config.network.users else []
+    on_network = _compare(rehearsal, restored) if rehearsal else []
     on_loss = []
-    if isinstance(trained, SelfPlayLearner) and isinstance(restored, SelfPlayLearner):
+    if config.loss:
+        assert isinstance(trained, SelfPlayLearner) and isinstance(restored, SelfPlayLearner)
         with _refusing(config):
-            if config.loss:
-                on_loss = _try_loss(trained, restored, network_is_sound=not on_network)
-            if trained.model.has_memory:
-                on_network += _try_memory(trained)
+            on_loss = _try_loss(trained, restored, network_is_sound=not on_network)
+    if rehearsal:
+        _require_no_strays(rehearsal)
+        on_network = list(dict.fromkeys(on_network + _try_network(rehearsal, restored)))
     has_set_sequence = config.ppo.sequence != Ppo().sequence
     if has_set_sequence and config.network.users and not trained.model.has_memory:
         on_network.append("has no initial_memory, so ppo.sequence has no effect")
@@ -104,6 +127,7 @@ def _trial_config(config: Config, seed: int) -> Config:
     sizes = {"games": games, "rollout": rollout, "minibatch": games * rollout, "sequence": rollout}
     changes = {
         "seed": seed,
+        "steps": 1,
         "workers": 1,
         "selfplay": config.selfplay.model_copy(update={"snapshot_share": 0}),
         "ppo": config.ppo.model_copy(update={**sizes, "epochs": 1}),
@@ -112,6 +136,17 @@ def _trial_config(config: Config, seed: int) -> Config:
         changes["opponents"] = () if LEARNERS[config.algorithm].self_play else ("random",)
         changes["selfplay"] = SelfPlay()
     return config.model_copy(update=changes)
+
+
+def _require_own_parameters(first: Learner, second: Learner) -> None:
+    """Snapshots, saved agents and later runs would all follow a parameter that copies share."""
+    of_second = set(map(id, second.parameters))
+    for name, parameter in first.model.networks.named_parameters():
+        if id(parameter) in of_second:
+            raise InputError(
+                f"every copy of it has the very same {name.removeprefix('policy.')}. Make that in "
+                "__init__, if need be with copy.deepcopy, or freeze it with requires_grad_(False)"
+            )
 
 
 def _refuse_sparse_gradient(name: str, parameter: torch.nn.Parameter) -> None:
@@ -126,22 +161,50 @@ def _refuse_sparse_gradient(name: str, parameter: torch.nn.Parameter) -> None:
     parameter.register_post_accumulate_grad_hook(check)
 
 
+def _rehearsal_of(learner: Learner) -> Rehearsal | None:
+    """None for our own network, and at a table where nobody ever has a choice."""
+    network = learner.config.network.users
+    if not network:
+        return None
+    module = learner.model.policy
+    forward = forward_of(module, network)
+    longest = WHOLE_EPISODE if forward.has_memory or forward.has_sequence else FEW_STEPS
+    episodes = sample_episodes(learner.rules, longest)
+    return Rehearsal(forward, module, episodes, TOLERANCE) if episodes else None
+
+
+def _require_no_strays(rehearsal: Rehearsal) -> None:
+    strays = Strays(rehearsal.module)
+    for _ in range(2):
+        judgement = rehearsal.first_step(learning=True)
+        if (stray := strays.find([judgement.logits, judgement.values])) is not None:
+            raise InputError(
+                f"the network {rehearsal.caller.name} uses a weight of shape {list(stray.shape)} "
+                "that is not among its parameters, and so would never learn. Make it an attribute "
+                "in __init__, and keep layers in an nn.ModuleList, not a list. If it is meant to "
+                "stay as it is, freeze it with requires_grad_(False)"
+            )
+
+
 # Each note below is the rest of a sentence that begins with the network's or the loss's name.
 
 
-def _compare(trained: Learner, restored: Learner) -> list[str]:
+def _compare(trained: Rehearsal, restored_learner: Learner) -> list[str]:
     """Run both networks on the same positions, as they play and as they learn."""
-    inputs = _present_inputs(trained)
+    trained = trained.cut_short(FEW_STEPS)
+    restored = dataclasses.replace(trained, module=restored_learner.model.policy)
+    games = trained.games
     notes = []
 
-    playing = _outputs(trained, inputs, learning=False, seed=0)
-    plays_alike = _same(playing, _outputs(restored, inputs, learning=False, seed=0))
-    learning = _outputs(trained, inputs, learning=True, seed=1)
-    learns_alike = _same(learning, _outputs(restored, inputs, learning=True, seed=1))
+    playing = trained.answers(games)
+    plays_alike = trained.agree(playing, restored.answers(games))
+    learning = trained.answers(games, seed=1, learning=True)
+    learns_alike = trained.agree(learning, restored.answers(games, seed=1, learning=True))
 
-    if not plays_alike and _repeats_itself(restored, inputs):
+    # One with its own source of noise does not play alike even twice running.
+    if not plays_alike and restored.agree(restored.answers(games), restored.answers(games)):
         raise InputError(
-            f"the network {trained.config.network.name} gives other outputs once it has been saved "
+            f"the network {trained.caller.name} gives other outputs once it has been saved "
             "and loaded, so the saved agent would not be the one that was trained. All that it "
             "draws at random or changes must be in its state_dict, as a parameter or a persistent "
             "buffer"
@@ -151,12 +214,8 @@ def _compare(trained: Learner, restored: Learner) -> list[str]:
             "depends on something that is neither in its state_dict nor drawn from torch's or "
             "NumPy's global random stream, so a resumed run will differ from an unbroken one"
         )
-    if not _same(playing, learning):
-        notes.append(
-            "gives other outputs when it learns than when it plays, as dropout and batch "
-            "normalisation do. PPO takes that for a change in the policy, and clips ratios even "
-            "before the weights move. Layer normalisation has no such effect"
-        )
+    if not trained.agree(playing, learning):
+        notes.append(PLAYS_OTHERWISE)
     return notes
 
 
@@ -164,19 +223,26 @@ def _try_loss(
     trained: SelfPlayLearner, restored: SelfPlayLearner, network_is_sound: bool
 ) -> list[str]:
     """Work out both learners' losses on the same minibatch."""
-    found = _next_minibatch(trained)
-    if found is None:
+    experience = trained.play_rollout()
+    if experience is None:
         return []
+    minibatch = next(trained.minibatches(experience))
     logged = []
     for learner in (trained, restored):
         learner.model.begin_learning()
         with seeded(0, learner.device):
-            logged.append(list(learner.loss_on(found).logged.values()))
+            logged.append(
+                {name: float(one) for name, one in learner.loss_on(minibatch).logged.items()}
+            )
 
     notes = []
     if trained.users_loss and not trained.users_loss.has_had_gradient:
         notes.append("gave no term that has a gradient, so it is logged but changes nothing")
-    if network_is_sound and not _same(*logged):
+    first, second = logged
+    repeats = first.keys() == second.keys() and all(
+        math.isclose(first[name], second[name], rel_tol=TOLERANCE) for name in first
+    )
+    if network_is_sound and not repeats:
         notes.append(
             "keeps something that a checkpoint does not hold, so a resumed run may differ from an "
             "unbroken one. Make it a torch.nn.Module, and keep all its state in its state_dict"
@@ -184,110 +250,61 @@ def _try_loss(
     return notes
 
 
-def _try_memory(learner: SelfPlayLearner) -> list[str]:
-    """Check that the memory is all that the network carries, and that it can learn to use it."""
-    model = learner.model
-    inputs = _present_inputs(learner)
-    _require_rows_apart(learner, inputs)
+def _try_network(trained: Rehearsal, spare: Learner) -> list[str]:
+    """Check it as it may become, since a layer that starts at zero hides any fault before it."""
+    with seeded(0, spare.device), torch.no_grad():
+        for parameter in spare.model.policy.parameters():
+            if parameter.requires_grad and (parameter.abs() < NEAR_ZERO).all():
+                spread = parameter[0].numel() ** -0.5 if parameter.ndim > 1 else 0.3
+                parameter += spread * torch.randn_like(parameter)
+    try:
+        return _check(dataclasses.replace(trained, module=spare.model.policy))
+    except AgentError:  # it failed or overflowed, which may be the fault of those weights
+        return _check(trained)
+
+
+def _check(rehearsal: Rehearsal) -> list[str]:
+    forward = rehearsal.caller
+    assert isinstance(forward, Forward)
+    require_games_apart(rehearsal.cut_short(STEPS_WITH_MEMORY))
+    if forward.has_sequence:
+        return [] if require_sequences_agree(rehearsal, forward) else [PLAYS_OTHERWISE]
+    return _try_memory(rehearsal) if forward.has_memory else []
+
+
+def _try_memory(rehearsal: Rehearsal) -> list[str]:
+    """See whether it can learn to use its memory, one step of a sequence after another."""
+    games = rehearsal.games
+    short = rehearsal.cut_short(FEW_STEPS)
+    # A minibatch may end on its one longest sequence, which batch normalisation cannot take.
+    short.answers(games[:1], learning=True)
 
     notes = []
-    found = _next_minibatch(learner)
-    if found is not None and not _replays_as_played(model, found):
-        notes.append(
-            "gives other outputs when it goes through the same sequence again. PPO takes that for "
-            "a change in the policy, and clips ratios even before the weights move. It should "
-            "draw nothing at random, and keep all that it remembers in its memory"
-        )
-
-    with seeded(0, model.device):
-        first = model(model.tensors(inputs), _first_memory(model, inputs))
-        second = model(model.tensors(inputs), copy_of(first.memory))
-    floats = [one for one in parts_of(first.memory) if is_tensor(one) and one.is_floating_point()]
-    if floats and not any(part.requires_grad for part in floats):
+    # A memory may count only once a deal has ended, so whole episodes are tried if need be.
+    if rehearsal.steps > 1 and all(
+        np.array_equal(ours, theirs)
+        for one in (short, rehearsal)
+        for ours, theirs in zip(one.answers(games), one.answers(games, forget=True), strict=True)
+    ):
+        notes.append("gave the same outputs with its initial memory as with the next one")
+    if _detaches_memory(rehearsal):
         notes.append(
             "returns a memory that has no gradient, so it cannot learn what to remember. Do not "
             "detach it: the learner does so at the start of each sequence"
         )
-    if torch.equal(first.logits, second.logits) and torch.equal(first.values, second.values):
-        notes.append("gave the same outputs with its initial memory as with the next one")
-
-    # A minibatch may end on its one longest sequence, which batch normalisation cannot take.
-    model.begin_learning()
-    one_row = take_rows(dict(inputs), np.arange(1))
-    with users_code("a sequence's last step may have only one row"):
-        model(model.tensors(one_row), _first_memory(model, one_row))
     return notes
 
 
-def _require_rows_apart(learner: Learner, inputs: Inputs) -> None:
-    """One game's outputs must stay the same when all the games around it are changed."""
-    if not _repeats_itself(learner, inputs):
-        return
-    games = len(learner.seeds)
-    middle = games // 2
-    all_like_middle = take_rows(dict(inputs), np.full(games, middle))
-    before = _outputs(learner, inputs, learning=False, seed=0)
-    after = _outputs(learner, all_like_middle, learning=False, seed=0)
-    if not _same([one[middle] for one in before], [one[middle] for one in after]):
-        raise InputError(
-            "its outputs for a game depend on the other rows of the call, so one seat could learn "
-            "another's cards. Each row is one step of a separate game. nn.GRU and nn.LSTM read the "
-            "rows of a 2-D input as steps in time, while nn.GRUCell and nn.LSTMCell do not"
-        )
+def _detaches_memory(rehearsal: Rehearsal) -> bool:
+    """Whether its memory has no gradient, though it depends on the weights, as a tally does not."""
 
+    def next_memory() -> list[torch.Tensor]:
+        return list(filter(is_tensor, parts_of(rehearsal.first_step(learning=True).memory)))
 
-def _replays_as_played(model: Model, minibatch: Minibatch) -> bool:
-    """Whether the sequences that it has just played give the same log probabilities again."""
-    model.networks.eval()
-    with torch.no_grad():
-        logits = minibatch.run(model, model.network).logits
-    all_log_probs = logits.masked_fill(~minibatch.action_mask, -torch.inf).log_softmax(1)
-    log_probs = all_log_probs.gather(1, minibatch.actions.unsqueeze(1)).squeeze(1)
-    return torch.allclose(log_probs, minibatch.log_probs, rtol=0, atol=HARMLESS_LOG_RATIO)
-
-
-def _next_minibatch(learner: SelfPlayLearner) -> Minibatch | None:
-    """All of a new rollout, played with the present weights, if it has anything to learn from."""
-    experience = learner.play_rollout()
-    return None if experience is None else next(learner.minibatches(experience))
-
-
-def _present_inputs(learner: Learner) -> Inputs:
-    inputs, cards = learner.model.blank(len(learner.seeds))
-    learner.model.encode(learner.arena.store, inputs, cards)
-    return inputs
-
-
-def _first_memory(model: Model, inputs: Inputs) -> Memory:
-    """It is the same every time, even if the network draws it at random."""
-    if not model.has_memory:
-        return None
-    with seeded(0, model.device):
-        return copy_of(model.first_memory(model.network, np.arange(len(inputs["observation"]))))
-
-
-def _outputs(learner: Learner, inputs: Inputs, learning: bool, seed: int) -> list[torch.Tensor]:
-    """Its logits and values. With memory they are of a second step, so the memory counts too."""
-    model = learner.model
-    model.policy.train(learning)
-    with seeded(seed, model.device), torch.set_grad_enabled(learning):
-        outputs = model(model.tensors(inputs), _first_memory(model, inputs))
-        if model.has_memory:
-            outputs = model(model.tensors(inputs), outputs.memory)
-    return [outputs.logits.detach(), outputs.values.detach()]
-
-
-def _repeats_itself(learner: Learner, inputs: Inputs) -> bool:
-    """Whether it plays alike twice running. One with its own source of noise does not."""
-    first = _outputs(learner, inputs, learning=False, seed=0)
-    return _same(first, _outputs(learner, inputs, learning=False, seed=0))
-
-
-def _same(first: list[torch.Tensor], second: list[torch.Tensor]) -> bool:
-    if len(first) != len(second):
+    before = next_memory()
+    if any(part.requires_grad for part in before):
         return False
-    for one, other in zip(first, second, strict=True):
-        largest = float(one.nan_to_num(neginf=0).abs().max())
-        if not torch.allclose(one, other, rtol=0, atol=ROUNDING * largest):
-            return False
-    return True
+    for parameter in rehearsal.module.parameters():
+        if parameter.requires_grad:
+            parameter.data *= 0.9
+    return not all(map(torch.equal, before, next_memory()))

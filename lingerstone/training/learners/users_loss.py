@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from numbers import Real
 from typing import Any
@@ -19,6 +20,7 @@ from lingerstone.training.settings import Config
 from .loss import ILLEGAL_LOGIT
 from .models import Model, NetworkOutputs
 from .rollout import Minibatch
+from .strays import Strays
 
 CALL = "(outputs, batch, network)"
 
@@ -133,6 +135,7 @@ class UsersLoss:
         self.has_had_gradient = False
         self._model = model
         self._rival_names = rival_names
+        self._strays = defaultdict[str, Strays](lambda: Strays(model.networks))  # by term
 
         found = config.loss_code.load("loss")
         made_by = found.func if isinstance(found, functools.partial) else found
@@ -198,5 +201,13 @@ class UsersLoss:
                 f"{fault} is {term.item()}; look for a mean over no rows, a log of 0, "
                 "or a mask of -inf multiplied by 0"
             )
-        self.has_had_gradient |= term.requires_grad
+        if term.requires_grad:
+            self.has_had_gradient = True
+            if (stray := self._strays[name].find([term])) is not None:
+                raise UsersCodeError(
+                    f"{fault} uses a weight of shape {list(stray.shape)} that is a parameter of "
+                    "neither the network nor the loss, and so would never learn. Make the loss a "
+                    "subclass of torch.nn.Module, and make that layer in its __init__. If it is "
+                    "meant to stay as it is, freeze it with requires_grad_(False)"
+                )
         return term.reshape(()).float().to(self._model.device)

@@ -1,0 +1,195 @@
+"""Running a network through some fixed episodes, and telling whether two such runs agree."""
+
+import contextlib
+import itertools
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch.utils._python_dispatch import TorchDispatchMode
+
+from lingerstone.envs.core.agents import AgentError
+from lingerstone.envs.core.game import Game
+from lingerstone.envs.core.memory import Memory, copy_of, take_rows
+from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.core.views import Views
+from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.users_code import users_code
+
+from .forward import Caller, Judgement, any_parameter, checked_logits, checked_values
+from .torch_modes import in_mode, seeded
+
+GAMES = 8
+MOST_TRIES = 100  # at some tables, few deals give anybody a choice
+NEGLIGIBLE = -30  # a card whose logit is so far under the best is as good as ruled out
+# Rounding may move an output by this share of the largest, and near 0 by LEAST_ERROR.
+FLOAT32_ERROR = 1e-5
+GPU_ERROR = 0.005  # it may multiply in TF32
+COARSE_ERROR = 0.05
+LEAST_ERROR = 1e-5
+COARSE_TYPES = (torch.bfloat16, torch.float16, torch.qint8, torch.quint8)
+
+Episode = list[GameStore]  # the positions in which one seat has a choice, in order
+
+
+class Answers(NamedTuple):
+    """A network's outputs in some games, with time as the second axis.
+
+    Attributes:
+        logits: `[n, T, 52]`, with -inf for every card that is not legal.
+        values: `[n, T]`, which are 0 if it gives none.
+    """
+
+    logits: np.ndarray
+    values: np.ndarray
+
+    def at(self, index: Any) -> "Answers":
+        return Answers(self.logits[index], self.values[index])
+
+
+def answers_in(name: str, logits: Any, values: Any, legal: np.ndarray) -> Answers:
+    """What counts of the tensors that a network gave for some rows."""
+    of_legal = np.where(legal, checked_logits(f"the network {name}", logits, legal), -np.inf)
+    of_rows = checked_values(values, len(legal))
+    of_rows = (
+        np.zeros(len(legal)) if of_rows is None else np.nan_to_num(of_rows, posinf=0, neginf=0)
+    )
+    return Answers(of_legal.astype(float), of_rows.astype(float))
+
+
+def sample_episodes(rules: Rules, longest: int) -> list[Episode]:
+    """Up to GAMES episodes of random play, each cut short at `longest` decisions."""
+    episodes = filter(None, (_episode(rules, seed, longest) for seed in range(MOST_TRIES)))
+    return list(itertools.islice(episodes, GAMES))
+
+
+def _episode(rules: Rules, seed: int, longest: int) -> Episode:
+    """That of the first seat to have a choice."""
+    game = Game(rules, seed)
+    random = np.random.default_rng(seed)
+    episode: Episode = []
+    seat = None
+    while not game.is_over and len(episode) < longest:
+        legal = game.legal
+        if len(legal) > 1 and seat in (None, game.player):
+            seat = game.player
+            episode.append(game.store.extract())
+        game.play(legal[random.integers(len(legal))])
+    return episode
+
+
+@dataclass(frozen=True)
+class Rehearsal:
+    """A network, and the episodes to run it through. It leaves no random stream moved.
+
+    Attributes:
+        caller: How to call the module.
+        module: The network.
+        episodes: From `sample_episodes`. One that has ended goes on repeating its last position.
+        tolerance: Rounding builds up. So two runs may also differ by this share of the widest gap
+            between two cards' logits, or of the largest value.
+    """
+
+    caller: Caller
+    module: Any
+    episodes: Sequence[Episode]
+    tolerance: float
+
+    @property
+    def games(self) -> np.ndarray:
+        return np.arange(len(self.episodes))
+
+    @property
+    def steps(self) -> int:
+        return max(map(len, self.episodes))
+
+    def cut_short(self, steps: int) -> "Rehearsal":
+        return replace(self, episodes=[episode[:steps] for episode in self.episodes])
+
+    def views(self, games: np.ndarray, step: int) -> Views:
+        """These episodes, a row each, at one of their decisions."""
+        store = GameStore.dealt(self.episodes[0][0].rules, len(games), seed=0)
+        store.shares_pasts = False
+        for row, game in enumerate(games):
+            episode = self.episodes[game]
+            store.adopt(row, episode[min(step, len(episode) - 1)])
+        return Views.in_rows(store, np.arange(len(games)), skips_forced=True)
+
+    def first_memory(self, games: np.ndarray) -> Memory:
+        """Each episode's is the same every time, even if the network draws it at random."""
+        if not self.caller.has_memory:
+            return None
+        with self.running(seed=0):
+            of_all = self.caller.first_memory(self.module, self.games)
+            return copy_of(take_rows(of_all, games.copy()))  # torch takes no reversed view
+
+    def first_step(self, learning: bool = False) -> Judgement:
+        """The network's own outputs at every episode's first decision."""
+        memory = self.first_memory(self.games)
+        with self.running(seed=0, learning=learning):
+            return self.caller.judge(self.module, self.views(self.games, 0), memory)
+
+    def answers(
+        self, games: np.ndarray, seed: int = 0, learning: bool = False, forget: bool = False
+    ) -> Answers:
+        """Go through these episodes together. With `forget`, each step gets the first memory."""
+        memory = self.first_memory(games)
+        steps = []
+        for step in range(self.steps):
+            views = self.views(games, step)
+            legal = views.action_mask.astype(bool)
+            with self.running(seed * self.steps + step, learning):
+                logits, values, memory = self.caller.judge(self.module, views, memory)
+            steps.append(answers_in(self.caller.name, logits, values, legal))
+            if forget:
+                memory = self.first_memory(games)
+        return Answers(*(np.stack(parts, axis=1) for parts in zip(*steps, strict=True)))
+
+    @contextlib.contextmanager
+    def running(self, seed: int, learning: bool = False) -> Iterator[None]:
+        """Within this, the network is as it plays or as it learns, and draws from `seed`."""
+        device = any_parameter(self.module).device
+        with (
+            users_code(f"the network {self.caller.name} failed", AgentError),
+            seeded(seed, device),
+            in_mode(self.module, device, learning),
+        ):
+            yield
+
+    def agree(self, first: Answers, second: Answers) -> bool:
+        """Whether they are the same but for rounding. Only the legal cards' chances count."""
+        ours, theirs = (one.logits - one.logits.max(-1, keepdims=True) for one in (first, second))
+        counts = ours > NEGLIGIBLE
+        of_logits = np.abs(ours.clip(min=NEGLIGIBLE) - theirs.clip(min=NEGLIGIBLE)).max()
+        of_values = np.abs(first.values - second.values).max()
+
+        def within(error: float) -> bool:
+            in_logits = error * np.abs(first.logits[counts]).max()
+            in_logits += self.tolerance * np.abs(ours[counts]).max()
+            in_values = (error + self.tolerance) * np.abs(first.values).max()
+            return max(of_logits - in_logits, of_values - in_values) <= LEAST_ERROR
+
+        is_on_gpu = any_parameter(self.module).device.type != "cpu"
+        if within(GPU_ERROR if is_on_gpu else FLOAT32_ERROR):
+            return True
+        return within(COARSE_ERROR) and self._rounds_coarsely()
+
+    def _rounds_coarsely(self) -> bool:
+        """Whether it ever works in fewer digits than float32 has, as under an autocast."""
+        with _WatchingTypes() as watch:
+            self.first_step()
+        return watch.saw_coarse
+
+
+class _WatchingTypes(TorchDispatchMode):
+    saw_coarse = False
+
+    def __torch_dispatch__(
+        self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        result = operator(*args, **(kwargs or {}))
+        is_coarse = getattr(result, "dtype", None) in COARSE_TYPES
+        self.saw_coarse |= is_coarse or operator.namespace == "quantized"
+        return result
