@@ -16,8 +16,12 @@ import pytest
 from helpers import DATA
 
 import lingerstone
-from lingerstone import InputError
+from lingerstone import STYLES, Estimate, InputError
 from lingerstone.evaluation.results.reading import read_results
+from lingerstone.reporting.charts import Dot, DotChart
+from lingerstone.reporting.grids import Grid
+from lingerstone.reporting.latex import as_latex
+from lingerstone.reporting.plots import plot
 
 NAMES = ["=cmd|' /C calc'!A0", "+1", "-2", "@x", "\t=1", r"\input{x} & 100% $a_b$ #^~<|>", "[a]--*"]
 
@@ -47,7 +51,7 @@ def test_names_stay_text(name):
 
 @pytest.mark.program
 @pytest.mark.skipif(not shutil.which("pdflatex") and not os.environ.get("CI"), reason="needs LaTeX")
-def test_latex_compiles(trained_run):
+def test_latex_compiles_and_fits_the_page(trained_run):
     for number, name in enumerate(NAMES):
         lingerstone.evaluate(named(name), "linger_longer", named(name), 4).save(f"{number}.tex")
     for kind in ("comparison", "tournament", "suite", "exploit", "sweep"):
@@ -58,13 +62,42 @@ def test_latex_compiles(trained_run):
     few = {"game": "linger_longer", "protocol": 2, "deals": 4, "workers": 1, "quiet": True}
     lingerstone.suite("basic", compare="greedy", **few).save("compared.tex")
     lingerstone.suite({"a_b": [trained_run]}, compare={"c": [trained_run]}, **few).save("seeds.tex")
+    long_names = [f"runs/{'a_very_long_folder/' * 6}agent{number}" for number in range(2)]
+    lingerstone.evaluate(named(long_names[0]), "linger_longer", named("W" * 99), 4).save("w.tex")
+    entrants = dict.fromkeys([*long_names, *(style.name for style in STYLES[:12])], "basic")
+    lingerstone.tournament(entrants, "linger_longer", 2, workers=1, quiet=True).save("many.tex")
+    matches = {"deals": 3, "max_plays": 60, "scoring": "pay_per_card"}
+    response = {"method": "rollout", "steps": 1, "deals": 2, "quiet": True}
+    lingerstone.exploit("greedy", "rolling_stone", rules=matches, **response).save("matches.tex")
+    lingerstone.compare("basic", "greedy", "rolling_stone", deals=2, rules=matches).save("pay.tex")
     tables = "".join(rf"\input{{{path.stem}}}\clearpage" for path in sorted(Path().glob("*.tex")))
     preamble = r"\documentclass{article}\usepackage{booktabs}\begin{document}"
     Path("paper.tex").write_text(preamble + tables + r"\end{document}")
     command = ["pdflatex", "-halt-on-error", "-interaction=nonstopmode", "paper.tex"]
     done = subprocess.run(command, capture_output=True, text=True, errors="replace")
     assert done.returncode == 0, done.stdout[-2000:]
-    assert "Float too large" not in done.stdout and Path("paper.pdf").exists()
+    assert not re.findall("Float too large.*|Overfull.*", done.stdout)
+    assert Path("paper.pdf").exists()
+    assert Path("exploit.tex").read_text().count(r"\begin{table}") == 1
+
+
+def test_a_latex_table_that_is_too_large_goes_on_in_others_and_loses_no_cell():
+    rows = [[f"r{row}", *(f"r{row}c{column};" for column in range(30))] for row in range(90)]
+    text = as_latex([Grid("Large", ["", *map(str, range(30))], rows)])
+    assert text.count("Large.") == text.count(r"\begin{table}") > 6
+    assert all(text.count(cell) == 1 for row in rows for cell in row[1:])
+
+
+@pytest.mark.filterwarnings("ignore:Glyph .* missing from font")
+@pytest.mark.parametrize("form", ["png", "svg", "pdf"])
+def test_a_plot_takes_names_in_any_letters(form):
+    names = ["Ελλάδα", "東京", "مرحبا", "\U00013000\U0001f600", "\udcff\0\n", r"$\frac$", "_a--<b>"]
+    dots = [Dot(row, Estimate(0.3, 0.2, 0.4), 0.25, name, name) for row, name in enumerate(names)]
+    picture = plot(DotChart(" ".join(names), names, dots), form, caption=" ".join(names))
+    if form == "svg":
+        ElementTree.fromstring(picture)
+        assert all(f"<!-- {name} -->" in picture.decode() for name in [*names[:4], names[5]])
+    assert len(picture) > 10_000
 
 
 @pytest.mark.program

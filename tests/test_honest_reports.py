@@ -2,10 +2,8 @@
 
 import json
 import shutil
-import warnings
 from pathlib import Path
 
-import numpy as np
 import pytest
 import torch
 from helpers import DATA, ROOT, TINY_RUN, stored
@@ -82,25 +80,6 @@ def test_a_record_is_called_cut_off_only_if_it_is():
             Record.from_json(text)
     with pytest.raises(InputError, match=r"column \d+ \([^;]*$"):
         Record.from_json(line[:-1] + ",}")
-
-
-def test_a_plot_never_draws_boxes_for_letters():
-    from lingerstone.reporting.charts import HeatMap
-    from lingerstone.reporting.plots import plot
-
-    pictures = []
-    for names in (
-        ["Ελλάδα", "Москва"],
-        ["東京", "\u2146"],
-        ["\U00013000", "a"],
-        ["\U00013001", "a"],
-    ):
-        with warnings.catch_warnings(record=True) as caught:
-            warnings.simplefilter("always")
-            pictures.append(plot(HeatMap(names, [[0.25, 0.25]] * 2, par=0.25)))
-        assert all("code points" in str(one.message) for one in caught)
-        assert not caught or names[0] != "Ελλάδα"
-    assert len(np.unique(pictures)) == 4
 
 
 def test_networks_in_memory_are_told_apart_by_their_weights():

@@ -17,7 +17,6 @@ from matplotlib.ticker import EngFormatter, MaxNLocator, PercentFormatter
 from lingerstone.helpers.errors import printable
 
 from .charts import Chart, Curve, CurveChart, Dot, DotChart, HeatMap, SeriesChart
-from .fonts import drawable, shortened
 from .grids import Interval
 
 GREEN = "#23694a"
@@ -62,13 +61,18 @@ def plot(chart: Chart, form: str = "png", caption: str = "") -> bytes:
 def _make_room(page: Figure, width: float, height: float, caption: str) -> SubFigure:
     """Size the page for a chart of this size above the caption, and return the chart's part."""
     letters_a_line = int(width * CAPTION_LETTERS_AN_INCH)
-    lines = textwrap.wrap(drawable(printable(caption)), letters_a_line)
+    lines = textwrap.wrap(printable(caption), letters_a_line)
     caption_height = CAPTION_LINE_HEIGHT * (len(lines) + 0.5)
     page.set_size_inches(width, height + caption_height)
     parts = page.add_gridspec(2, 1, height_ratios=[height, caption_height])
     below = page.add_subfigure(parts[1])
     below.text(0.01, 1, "\n".join(lines), va="top", fontsize=CAPTION_POINTS, color="#444444")
     return page.add_subfigure(parts[0])
+
+
+def _shortened(name: str, most: int) -> str:
+    """Return a name of at most so many letters. The end of a path says the most."""
+    return printable(name if len(name) <= most else "…" + name[-(most - 1) :])
 
 
 def _distinct(names: Iterable[str]) -> list[str]:
@@ -89,7 +93,7 @@ def _means_lows_highs(estimates: Sequence[Interval]) -> np.ndarray:
 
 
 def _add_legend(figure: SubFigure, marks: Mapping[str, Artist], columns: int, most: int) -> None:
-    names = [shortened(series, most) for series in marks]
+    names = [_shortened(series, most) for series in marks]
     figure.legend(
         list(marks.values()), names, loc="outside lower center", ncols=columns, frameon=False
     )
@@ -114,8 +118,8 @@ def _draw_dot_panels(
 ) -> dict[str, Artist]:
     """Fill the figure with the chart's panels, and return a mark for each series in them."""
     panels = _distinct(dot.panel for dot in chart.dots)
-    labels = [shortened(row, 60) for row in chart.rows]
-    panel_titles = [shortened(panel, 28) for panel in panels]
+    labels = [_shortened(row, 60) for row in chart.rows]
+    panel_titles = [_shortened(panel, 28) for panel in panels]
     [all_axes] = figure.subplots(1, len(panels), sharex=True, sharey=True, squeeze=False)
 
     marks: dict[str, Artist] = {}
@@ -133,7 +137,7 @@ def _draw_dot_panels(
     else:
         all_axes[0].set_xlabel(chart.axis_label)
     if chart.title:
-        figure.suptitle(shortened(chart.title, 70))
+        figure.suptitle(_shortened(chart.title, 70))
     return marks
 
 
@@ -174,7 +178,7 @@ def _draw_curve_chart(page: Figure, chart: CurveChart, caption: str) -> None:
     opponents = _distinct(curve.opponent for curve in chart.curves)
     all_series = _distinct(curve.series for curve in chart.curves)
     has_legend = len(all_series) > 1
-    titles = [f"against {shortened(opponent, 16)}" for opponent in opponents]
+    titles = [f"against {_shortened(opponent, 16)}" for opponent in opponents]
 
     most_columns = 2 if chart.narrow or len(opponents) == 4 else 3
     columns = min(len(opponents), most_columns)
@@ -232,7 +236,7 @@ def _draw_series_chart(page: Figure, chart: SeriesChart, caption: str) -> None:
         axes.xaxis.set_major_formatter(lambda win_rate, _: f"{100 * win_rate:z.3g}%")
         for row in range(0, len(chart.dots.rows), 2):  # stripes show which dots share a row
             axes.axhspan(row - 0.5, row + 0.5, color="#f0f0f0", linewidth=0, zorder=0)
-    names = [shortened(series, 40) for series in marks]
+    names = [_shortened(series, 40) for series in marks]
     for_legend.legend(marks.values(), names, loc="center", ncols=legend_columns, frameon=False)
 
 
@@ -247,7 +251,7 @@ def _draw_deal_curves(
         for curve in curves:
             if curve.opponent == opponent:
                 marks[curve.series] = _draw_curve(axes, curve, all_series.index(curve.series))
-        axes.set_title(f"against {shortened(opponent, 32)}", fontsize="medium")
+        axes.set_title(f"against {_shortened(opponent, 32)}", fontsize="medium")
         axes.set_xlabel("deal of the series")
         axes.set_xticks(curves[0].steps)
 
@@ -262,7 +266,7 @@ def _draw_deal_curves(
 
 
 def _draw_heat_map(page: Figure, chart: HeatMap, caption: str) -> None:
-    names = [shortened(name, 28) for name in chart.names]
+    names = [_shortened(name, 28) for name in chart.names]
     win_rates = np.array(chart.win_rates)
     lowest = min(win_rates.min(), chart.par - 0.02)
     highest = max(win_rates.max(), chart.par + 0.02)
