@@ -308,10 +308,10 @@ def test_only_the_labels_of_a_data_set_depend_on_hidden_cards(table, seed, plays
     last_rows = []
     for world in (game.copy(), game.view().sample(seed)):
         world.play(world.legal[0])
-        extras = Extras(history=20, labels=True)
+        extras = Extras(history=20, labels=True, features=True)
         arrays, _ = decode(game.rules, [Record.of(world).transcript()], extras=extras)
         last_rows.append({name: array[-1] for name, array in arrays.items()})
-    for name in ("observation", "action_mask", "history", "new_plays"):
+    for name in ("observation", "action_mask", "history", "new_plays", "features"):
         np.testing.assert_array_equal(last_rows[0][name], last_rows[1][name])
 
 

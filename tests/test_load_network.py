@@ -93,6 +93,17 @@ def test_every_seat_has_features_to_the_end_of_the_game(game):
             assert view.features[:, -13:].ravel().nonzero()[0].tolist() == list(view.hand)
 
 
+@pytest.mark.parametrize("game", ["linger_longer", "rolling_stone"])
+def test_a_data_set_gives_the_features_that_the_seats_had(game):
+    for name in ("a.jsonl", "a.parquet"):
+        lingerstone.collect("basic", game, 4, name, rules={"deals": 2})
+    records = lingerstone.read_records("a.jsonl")
+    expected = [game.view().features for record in records for game, _ in record.positions()]
+    for name in ("a.jsonl", "a.parquet"):
+        chunks = lingerstone.read_arrays(name, rows=100, features=True)
+        np.testing.assert_array_equal(np.concatenate([one["features"] for one in chunks]), expected)
+
+
 @pytest.mark.parametrize("more", [{"rules.deals": 2}, {"selfplay.critic": "all_hands"}])
 def test_it_reads_a_run_and_a_snapshot(more):
     settings = TINY_RUN | {"steps": 512, "keep_snapshots": True, "evaluation.against": "basic"}

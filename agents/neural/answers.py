@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import torch
 
-from lingerstone.envs.core.game import Game
 from lingerstone.envs.core.memory import copy_of, take_rows
+from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
@@ -18,6 +18,7 @@ from lingerstone.helpers.probes import ROUNDING, Answers, global_generators, num
 from lingerstone.helpers.users_code import Reference
 
 from .files import AgentFile, UsersNetwork
+from .rehearsal import random_episode
 from .torch_modes import outside_autocast
 from .users_network import build_network, forward_of, load_weights
 
@@ -76,14 +77,6 @@ def _episodes(rules: Rules) -> list[list[Views]]:
     """One seat's decisions in each of some episodes of arbitrary play, with the longest first."""
     episodes: list[list[Views]] = []
     while sum(map(len, episodes)) < POSITIONS and len(episodes) < POSITIONS:
-        game = Game(rules, seed=len(episodes))
-        seat = len(episodes) % rules.players
-        chance = np.random.PCG64(len(episodes))
-        decisions: list[Views] = []
-        while not game.is_over and len(decisions) < LONGEST_EPISODE:
-            view = game.view()
-            if view.seat == seat and len(view.legal) > 1:
-                decisions.append(Views.of(view, skips_forced=True))
-            game.play(view.legal[chance.random_raw() % len(view.legal)])
-        episodes.append(decisions)
+        episode = random_episode(rules, len(episodes), LONGEST_EPISODE)
+        episodes.append([Views.in_rows(store, FIRST_ROW, skips_forced=True) for store in episode])
     return sorted(filter(None, episodes), key=len, reverse=True)

@@ -61,22 +61,20 @@ def answers_in(name: str, logits: Any, values: Any, legal: np.ndarray) -> Answer
 
 def sample_episodes(rules: Rules, longest: int) -> list[Episode]:
     """Up to GAMES episodes of random play, each cut short at `longest` decisions."""
-    episodes = filter(None, (_episode(rules, seed, longest) for seed in range(MOST_TRIES)))
+    episodes = filter(None, (random_episode(rules, seed, longest) for seed in range(MOST_TRIES)))
     return list(itertools.islice(episodes, GAMES))
 
 
-def _episode(rules: Rules, seed: int, longest: int) -> Episode:
-    """That of the first seat to have a choice."""
+def random_episode(rules: Rules, seed: int, longest: int) -> Episode:
+    """One seat's first decisions. Agent files keep answers for these, so they cannot change."""
     game = Game(rules, seed)
-    random = np.random.default_rng(seed)
+    chance = np.random.PCG64(seed)
     episode: Episode = []
-    seat = None
     while not game.is_over and len(episode) < longest:
         legal = game.legal
-        if len(legal) > 1 and seat in (None, game.player):
-            seat = game.player
+        if game.player == seed % rules.players and len(legal) > 1:
             episode.append(game.store.extract())
-        game.play(legal[random.integers(len(legal))])
+        game.play(legal[chance.random_raw() % len(legal)])
     return episode
 
 

@@ -106,7 +106,7 @@ def decode(
     arrays["ending"] = _ENDING_OF_STATUS.take(statuses).take(episodes)
     arrays["agent"] = names.take(episodes * rules.players + arrays["seat"])
     if any(extras):
-        arrays |= extra_arrays(extras, trail, episodes, arrays["seat"], names)
+        arrays |= extra_arrays(extras, rules, trail, episodes, names)
     arrays["episode"] += first_episode
     return Decoded(arrays, faulty)
 
@@ -136,7 +136,7 @@ def _run_decoder(
     states = np.frombuffer(bytearray().join([one.start or blank for one in transcripts]), STATE)
     results = _stated_results(transcripts)
     columns = Columns.blank(count_plays(tokens), rules.players)
-    trail = Trail.blank(len(columns.action) if keep_trail else 0, rules.players)
+    trail = Trail.blank(len(columns.action) if keep_trail else 0)
 
     rows, episodes = decode_episodes(tokens, states, results, columns, trail)
 
@@ -248,9 +248,7 @@ def play_deal(
         write_decision(state, card, columns, row)
         total_before[row] = state.totals[state.player]
         if len(trail.plays):
-            trail.legal[row] = state.legal
-            for seat in range(state.players):
-                trail.hands[row, seat] = state.hands[seat]
+            trail.states[row] = state
         place = count(state.trick)
         out_of_play = state.gone | state.trick | only(card)
         happened = play(state, card)

@@ -1,4 +1,4 @@
-"""The arrays that a data set gives on request: each seat's history, and what was hidden from it.
+"""The arrays that a data set gives on request: each seat's history, features and labels.
 
 The decoder has just played every card, so it has the legal cards already. A row's history and
 options are those of the rows before it.
@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lingerstone.envs.core.features import features_of
 from lingerstone.envs.core.kernels import HISTORY_COLUMNS, NO_ENTRY, write_play
 from lingerstone.envs.core.labels import as_masks, going_left
 from lingerstone.envs.core.views import checked_history
@@ -16,14 +17,16 @@ from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.jit import kernel
 from lingerstone.envs.engine.log_words import FORCED
 from lingerstone.envs.engine.seat_log import censored_play
-from lingerstone.envs.engine.state import Array
+from lingerstone.envs.engine.state import STATE, Array
+from lingerstone.envs.games.rules import Rules
 
 
 class Extras(NamedTuple):
-    """Which of them are wanted. `read_arrays` explains both."""
+    """Which of them are wanted. `read_arrays` explains them."""
 
     history: int = 0
     labels: bool = False
+    features: bool = False
 
 
 NO_EXTRAS = Extras()
@@ -33,50 +36,51 @@ class Trail(NamedTuple):
     """What the decoder notes of each of `n` plays, with nothing hidden."""
 
     plays: Array  # int64 [n]: its PLAY word, as in a game's log
-    legal: Array  # int64 [n]: a CardSet
-    hands: Array  # int64 [n, players]: each seat's CardSet, just before it
+    states: Array  # STATE [n]: the game, just before it
 
     @classmethod
-    def blank(cls, rows: int, players: int) -> "Trail":
-        return cls(*(np.empty(shape, np.int64) for shape in (rows, rows, (rows, players))))
+    def blank(cls, rows: int) -> "Trail":
+        return cls(np.empty(rows, np.int64), np.empty(rows, STATE))
 
 
 def extra_arrays(
-    wanted: Extras, trail: Trail, episodes: np.ndarray, seats: np.ndarray, names: np.ndarray
+    wanted: Extras, rules: Rules, trail: Trail, episodes: np.ndarray, names: np.ndarray
 ) -> dict[str, np.ndarray]:
     """The wanted arrays by name.
 
     Args:
         wanted: Which.
+        rules: Those of the episodes.
         trail: Of whole episodes.
         episodes: int64 `[n]`: the episode of each play, from 0 up.
-        seats: int64 `[n]`: who made it.
         names: str `[episodes, players]`: who had each seat.
     """
-    rows = len(seats)
-    players = names.shape[1]
+    rows = len(episodes)
+    states = trail.states[:rows]
+    seats = states["player"].astype(np.int64)
     length = checked_history(rows, wanted.history, CARDS if wanted.labels else len(HISTORY_COLUMNS))
     options = np.zeros((rows, length), np.int64)
     arrays = {}
     if length:
         history = np.full((rows, length, len(HISTORY_COLUMNS)), NO_ENTRY, np.int8)
         new_plays = np.empty(rows, np.int64)
-        write_histories(trail, episodes, history, options, new_plays)
+        write_histories(trail, rules.players, episodes, history, options, new_plays)
         arrays |= {"history": history, "new_plays": new_plays}
     if wanted.labels:
-        table = going_left(seats, players)
-        arrays["hands"] = as_masks(trail.hands[np.arange(rows)[:, None], table]).view(np.int8)
+        table = going_left(seats, rules.players)
+        arrays["hands"] = as_masks(states["hands"][np.arange(rows)[:, None], table]).view(np.int8)
         arrays["rivals"] = names[episodes[:, None], table[:, 1:]]
         arrays["options"] = as_masks(options)
+    if wanted.features:
+        arrays["features"] = features_of(rules, states, seats)
     return arrays
 
 
 @kernel
 def write_histories(
-    trail: Trail, episodes: Array, history: Array, options: Array, new_plays: Array
+    trail: Trail, players: int, episodes: Array, history: Array, options: Array, new_plays: Array
 ) -> None:
     """Fill the arrays as `Views.history`, `options_in` and `Views.new_plays` do in training."""
-    players = trail.hands.shape[1]
     length = history.shape[1]
     last_choice = np.zeros(players, np.int64)  # each seat's row, or else the episode's first
     first_row = 0
@@ -89,7 +93,7 @@ def write_histories(
             place = length - (row - earlier)
             seen = censored_play(trail.plays[earlier], seat)
             write_play(seen, seat, players, history[row, place])
-            options[row, place] = trail.legal[earlier]
+            options[row, place] = trail.states[earlier].legal
         new_plays[row] = row - last_choice[seat]
         if not trail.plays[row] & FORCED:
             last_choice[seat] = row

@@ -33,6 +33,7 @@ def read_arrays(
     teacher: Spec | None = None,
     *,
     history: int = 0,
+    features: bool = False,
     labels: bool = False,
 ) -> Iterator[dict[str, np.ndarray]]:
     """Stream a file of records, or Parquet from `collect`, as arrays with a row for each play.
@@ -44,6 +45,7 @@ def read_arrays(
         teacher: An agent whose `scores` to add for every row of a file of records.
         history: Add `history`, of so many plays, and `new_plays`, as a network gets them in
             training. Like the observation, they hold only what the seat knew.
+        features: Add `features`, as in `Views.features`.
         labels: Add what was hidden from the seat, for a loss and never for a policy: `hands` and
             `options`, as in `Labels`, and `rivals`, which has the name in each other seat.
 
@@ -63,7 +65,8 @@ def read_arrays(
     """
     file = checked_path(path)
     rows = whole_number("rows", rows, 1, MAX_CHUNK_ROWS)
-    extras = Extras(whole_number("history", history, 0, MAX_HISTORY), flag("labels", labels))
+    history = whole_number("history", history, 0, MAX_HISTORY)
+    extras = Extras(history, flag("labels", labels), flag("features", features))
     if is_parquet(file):
         if teacher is not None:
             raise InputError("a teacher needs records; for Parquet, collect with scores=True")

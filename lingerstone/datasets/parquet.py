@@ -50,7 +50,7 @@ VECTORS = ("observation", "action_mask", "scores")
 # pandas and polars drop our description. Without one, these columns show that a file is ours.
 TELLTALE_COLUMNS = ("observation", "action")
 SOURCE_COLUMNS = ("record", "play")
-EXTRA_COLUMNS = ("history", "new_plays", "hands", "rivals", "options")
+EXTRA_COLUMNS = ("history", "new_plays", "features", "hands", "rivals", "options")
 ROWS_DECODED_AT_ONCE = 16_384
 MAX_DICTIONARY_BYTES = 2**30  # past its limit, Arrow would write a record out for every row
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the row numbers from before a filter
@@ -130,8 +130,8 @@ def read_parquet(path: Path, rows: int, extras: Extras) -> Iterator[Arrays]:
                 names = [name for name in names if name not in SOURCE_COLUMNS]
             elif any(extras):
                 raise InputError(
-                    "history and labels need the columns record and play, which it lacks; "
-                    "collect it again with the same seed, and keep those columns"
+                    "history, features and labels need the columns record and play, which it "
+                    "lacks; collect it again with the same seed, and keep those columns"
                 )
             wanted = [*names, *SOURCE_COLUMNS] if any(extras) else names
             # Asked for all the row groups at once, Arrow would keep everything that it has read.
