@@ -95,6 +95,7 @@ def test_any_lines_of_a_file_in_any_order_give_the_agents_games(against):
     assert seats_in(dataset) == [1, 1, 3, 2]
     assert dataset.storage.metadata["algorithm_name"] == "basic"
     assert dataset.env_spec.kwargs["opponents"] == against
+    assert [agents_seat(record, "random", 0) for record in records] == [1, 2, 3, 0, 1, 2]
 
 
 def test_a_record_with_no_subject_gives_a_seat_only_where_that_is_certain():

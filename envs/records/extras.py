@@ -60,7 +60,7 @@ def extra_arrays(
     seats = states["player"].astype(np.int64)
     length = checked_history(rows, wanted.history, CARDS if wanted.labels else len(HISTORY_COLUMNS))
     options = np.zeros((rows, length), np.int64)
-    arrays = {}
+    arrays: dict[str, np.ndarray] = {}
     if length:
         history = np.full((rows, length, len(HISTORY_COLUMNS)), NO_ENTRY, np.int8)
         new_plays = np.empty(rows, np.int64)

@@ -32,7 +32,8 @@ def agents_seat(record: Record, agent: str | None, index: int) -> Seat:
     if len(seats) == 1:
         return seats[0]
     if seats and record.subject is not None:  # it is an opponent with several seats
-        return min(seats, key=lambda seat: (seat - record.subject) % players)
+        to_its_left = [seat for seat in seats if seat > record.subject]
+        return (to_its_left or seats)[0]
 
     table = brief(list(record.seats))
     if seats:
