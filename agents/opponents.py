@@ -22,20 +22,25 @@ Opponents: TypeAlias = Table | Sequence[Table] | Mapping[Any, float]
 """A table, or a pool from which each episode draws one: a list, or a dict of weights."""
 
 
-def make_table(table: Table, players: int, seed: int) -> list[Bot]:
-    """A bot for each of the other seats, going left. Seats that have the same spec share one."""
+def going_left(table: Table, players: int) -> list[Any]:
+    """The spec for each of the other seats."""
     specs = members_of(table)
     if len(specs) not in (1, players - 1):
         raise InputError(
             f"a table of {players} players takes one opponent or {players - 1}, not {len(specs)}"
         )
+    return specs * ((players - 1) // len(specs))
+
+
+def make_table(table: Table, players: int, seed: int) -> list[Bot]:
+    """A bot for each of the other seats, going left. Seats that have the same spec share one."""
+    specs = going_left(table, players)
     made: dict[Hashable, Bot] = {}
     for spec in specs:
         if _key(spec) not in made:
             own_seed = derive_seed(seed, "seat", len(made)) if made else seed
             made[_key(spec)] = make_bot(spec, own_seed)
-    bots = [made[_key(spec)] for spec in specs]
-    return bots * (players - 1) if len(bots) == 1 else bots
+    return [made[_key(spec)] for spec in specs]
 
 
 def _key(spec: Spec) -> Hashable:

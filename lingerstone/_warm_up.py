@@ -17,7 +17,8 @@ from .agents.neural.choosing import pick_slots
 from .agents.search.response import RolloutResponse
 from .agents.specs import BUILT_IN, Lookahead, make_bot
 from .envs.core import features
-from .envs.core.bots import Advice, BuiltInAgent, Turns
+from .envs.core.abilities import Advice, occupant_of
+from .envs.core.bots import BuiltInAgent, Turns
 from .envs.core.game import Game
 from .envs.core.memory import Memory
 from .envs.core.positions import make_position
@@ -113,8 +114,7 @@ def _use_agent(name: str) -> None:
         evaluate(name, game, deals=2)
         if hasattr(bot, "scores"):
             bot.scores(view)
-        drawn = bot.occupants(np.zeros(1, np.uint64), np.zeros(1, np.int64))
-        bot.occupant(drawn.labels[0])
+        occupant_of(bot, seed=0, seat=0)
 
 
 def _use_views() -> None:
@@ -160,7 +160,7 @@ class _Undecided(BuiltInAgent):
     """Stands in for a user's network, which would need torch. All its logits are 0."""
 
     name = "undecided"
-    gives_advice = True
+    temperature = 0.0
 
     def advise(self, turns: Turns, memory: Memory) -> Advice:
         games = len(turns.rows)

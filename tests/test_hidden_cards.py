@@ -22,6 +22,7 @@ from lingerstone.agents.scout import learning
 from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.agents.specs import make_bot
+from lingerstone.envs.core.abilities import needs_rivals
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
@@ -120,7 +121,7 @@ def test_in_a_measurement_the_searches_play_as_they_would_from_a_sample_of_the_v
     for record in records:
         seat = record.seats.index(player.name)
         going_left = [make_bot(record.seats[(seat + place) % 4]) for place in (1, 2, 3)]
-        again = player.with_rivals(going_left) if player.needs_rivals else player
+        again = player.with_rivals(going_left) if needs_rivals(player) else player
         for game, card in record.positions():
             if game.player == seat and len(game.legal) > 1:
                 assert again.act(game.view().sample(choices).view()) == card

@@ -14,9 +14,9 @@ from scipy.stats import chi2_contingency, chisquare
 import lingerstone
 from benchmarks.population import agreement_of, positions, strangers_of
 from lingerstone import Game, InputError, Views, make_agent
+from lingerstone.agents.population.generator import family_index, is_changing
 from lingerstone.agents.population.styles import FAMILIES
 from lingerstone.agents.specs import make_bot
-from lingerstone.envs.core.bots import UNLABELLED
 from lingerstone.envs.core.kernels import ask_policy
 from lingerstone.envs.games.rules import make_rules
 from lingerstone.evaluation.meetings import has_met, is_on_record
@@ -71,12 +71,11 @@ def test_the_occupant_is_who_really_plays_the_seat(spec, game):
     states["deal"] = np.arange(len(states)) % 8
     for seed in range(60):
         states["seed"] = seed
-        labels = bot.occupants(states["seed"], states["player"]).labels
         cards = cards_played(bot, states, game)
         states["seed"] = 999  # which the occupant must not need
-        for label in set(labels.tolist()):
-            its = labels == label
-            assert (cards_played(bot.occupant(label), states, game) == cards)[its].all()
+        for seat in range(4):
+            its = states["player"] == seat
+            assert (cards_played(bot.occupant_in(seed, seat), states, game) == cards)[its].all()
 
 
 @pytest.mark.parametrize("spec", BOTH_SPLITS)
@@ -123,34 +122,28 @@ def test_population_is_still_named_as_itself():
 )
 def test_the_chosen_families_are_drawn_evenly(settings_given, families):
     bot = make_bot(f"strangers:{settings_given}")
-    occupants = bot.occupants(MANY_SEEDS, in_seat(1))
-    drawn, counts = np.unique(occupants.families, return_counts=True)
+    labels = bot.labels_drawn(MANY_SEEDS, in_seat(1))
+    drawn, counts = np.unique(family_index(labels), return_counts=True)
     assert drawn.tolist() == families
     assert chisquare(counts).pvalue > 0.001
-    assert len(set(occupants.labels.tolist())) == len(MANY_SEEDS)
+    assert len(set(labels.tolist())) == len(MANY_SEEDS)
     for family in families:
-        assert occupants.changes[occupants.families == family].mean() == pytest.approx(
+        assert is_changing(labels)[family_index(labels) == family].mean() == pytest.approx(
             0.2, abs=0.04
         )
     assert make_bot(bot.name).families == bot.families
 
     classes = np.array(bot.styles)[bot.styles_drawn(MANY_SEEDS, in_seat(1))]
-    assert classes.tolist() == [f"strangers:families={FAMILIES[n].key}" for n in occupants.families]
+    assert classes.tolist() == [
+        f"strangers:families={FAMILIES[n].key}" for n in family_index(labels)
+    ]
 
 
 @pytest.mark.parametrize(("kind", "share"), [("uniform", 1), ("both", 0.5), ("mixed", 0)])
 def test_tables_says_how_often_the_seats_share_a_stranger(kind, share):
     bot = make_bot(f"strangers:tables={kind}")
-    one, other = (bot.occupants(MANY_SEEDS, in_seat(seat)).labels for seat in (0, 3))
+    one, other = (bot.labels_drawn(MANY_SEEDS, in_seat(seat)) for seat in (0, 3))
     assert (one == other).mean() == pytest.approx(share, abs=0.03 if kind == "both" else 0)
-
-
-def test_named_styles_have_labels_and_other_agents_have_none():
-    label = [style.name for style in lingerstone.STYLES].index("gnat")
-    gnat = make_bot("gnat").occupants(MANY_SEEDS, in_seat(0))
-    assert set(gnat.labels) == {label}
-    assert FAMILIES[gnat.families[0]] == ("small networks", "test")
-    assert set(make_bot("basic").occupants(MANY_SEEDS, in_seat(0)).families) == {UNLABELLED}
 
 
 @pytest.mark.parametrize("family", FAMILIES, ids=lambda family: family.key)
@@ -170,8 +163,9 @@ def test_an_odd_stranger_changes_its_habit_once_and_an_even_one_never(family):
 
 
 def test_changes_chooses_whether_they_do():
-    assert make_bot("strangers:changes=always").occupants(MANY_SEEDS, in_seat(2)).changes.all()
-    assert not make_bot("strangers:changes=never").occupants(MANY_SEEDS, in_seat(2)).changes.any()
+    for changes in ("always", "never"):
+        labels = make_bot(f"strangers:changes={changes}").labels_drawn(MANY_SEEDS, in_seat(2))
+        assert (is_changing(labels) == (changes == "always")).all()
 
 
 @pytest.mark.parametrize("game", GAMES)
@@ -218,13 +212,13 @@ def test_who_sits_in_a_seat_tells_nothing_of_the_cards(spec):
     batch = lingerstone.make_batch("rolling_stone", len(MANY_SEEDS), 0)
     batch.reset()
     states = batch._arena.states
-    occupants = make_bot(spec).occupants(states["seed"], in_seat(1))
+    labels = make_bot(spec).labels_drawn(states["seed"], in_seat(1))
     holders = [
         ((states["hands"][:, :4] >> card) & 1).argmax(axis=1)
         for card in range(52)
         if (states["pack"][0] >> card) & 1
     ]
-    for trait in (occupants.families, occupants.changes, occupants.labels >> 1 & 3):
+    for trait in (family_index(labels), is_changing(labels), labels >> 1 & 3):
         for holder in holders:
             counts = np.histogram2d(trait, holder, bins=(len(set(trait.tolist())), 4))[0]
             assert chi2_contingency(counts).pvalue > 1e-5

@@ -80,11 +80,8 @@ class PretrainedAgent(BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return self.at_table(rules).compiled_policy(rules)
 
-    def compiled_adviser(self, rules: Rules) -> PolicyAddress:
+    def compiled_adviser(self, rules: Rules) -> tuple[PolicyAddress, float]:
         return self.at_table(rules).compiled_adviser(rules)
-
-    def temperature_at(self, rules: Rules) -> float:
-        return self.at_table(rules).temperature
 
     def check_fit(self, rules: Rules) -> list[str]:
         notes = self.at_table(rules).check_fit(rules)

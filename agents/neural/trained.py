@@ -91,11 +91,8 @@ class TrainedAgent(_FromFile, BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return network_card.addresses(self.packed)
 
-    def compiled_adviser(self, rules: Rules) -> PolicyAddress:
-        return network_advice.addresses(self.packed)
-
-    def temperature_at(self, rules: Rules) -> float:
-        return self.temperature
+    def compiled_adviser(self, rules: Rules) -> tuple[PolicyAddress, float]:
+        return network_advice.addresses(self.packed), self.temperature
 
     def scores(self, view: View) -> Scores:
         """The network's probability for each legal card, before any temperature."""

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from lingerstone.envs.core.abilities import Advice
 from lingerstone.envs.core.agents import AgentError
 from lingerstone.envs.core.bots import (
     NO_CARD,
-    Advice,
     BuiltInAgent,
     Turns,
     require_turn,
@@ -50,7 +50,6 @@ class LogitsAgent(BuiltInAgent):
     needs_history = True
     largest_batch = 4096  # so that the network's activations never take much memory
     scores_are = "probability"
-    gives_advice = True
 
     def __init__(
         self, module: Any, caller: Caller, temperature: float, seed: int, trained_on: Rules | None
@@ -121,15 +120,11 @@ class LogitsAgent(BuiltInAgent):
         return chosen
 
     def advise(self, turns: Turns, memory: Memory) -> Advice:
-        """Internal: as `Bot.advise`."""
+        """Internal: as `Adviser.advise`."""
         logits, values, memory = self._judge(turns.views, memory)
         if values is None:
             values = np.full(len(logits), np.nan, np.float32)
         return Advice(logits, values, memory)
-
-    def temperature_at(self, rules: Rules) -> float:
-        """Internal: as `Bot.temperature_at`."""
-        return self.temperature
 
     def identity(self, rules: Rules) -> Identity:
         """Internal: a network is known by its weights."""

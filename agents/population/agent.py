@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Bot, BuiltInAgent, Occupants, PolicyAddress
+from lingerstone.envs.core.bots import Bot, BuiltInAgent, PolicyAddress
 from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
@@ -18,16 +18,14 @@ from lingerstone.helpers.validation import Settings, choice, validate
 
 from .kernels import drawn_styles, style_card
 from .layout import STYLE
-from .styles import FAMILIES, STYLES, family_of, names_in, records_of
+from .styles import names_in, records_of
 
 # For each setting of `tables`, the share of episodes in which each seat draws its own style.
 SHARE_MIXED = {"both": 0.5, "uniform": 0.0, "mixed": 1.0}
-_LABELS = {style.name: label for label, style in enumerate(STYLES)}
-_FAMILY_BY_LABEL = np.array([FAMILIES.index(family_of(style.name)) for style in STYLES])
 
 
 def checked_seats(seeds: np.ndarray, seats: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The arguments of `Bot.occupants` as a kernel takes them: new uint64 and int64 arrays."""
+    """Episodes' seeds and seats as a kernel takes them: new uint64 and int64 arrays."""
     if np.ndim(seeds) != 1 or np.shape(seeds) != np.shape(seats):
         raise ValueError("expected as many seats as seeds, in one dimension")
     return np.array(seeds, np.uint64), np.array(seats, np.int64)
@@ -62,14 +60,6 @@ class StyleAgent(BuiltInAgent):
         first["share_mixed"] = self._share_mixed
         return drawn_styles(first, *checked_seats(seeds, seats))
 
-    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
-        drawn = self.styles_drawn(seeds, seats)
-        labels = np.array([_LABELS[name] for name in self.styles])[drawn]
-        return Occupants(labels, _FAMILY_BY_LABEL[labels], changes=np.zeros(len(labels), bool))
-
-    def occupant(self, label: int) -> Bot:
-        return StyleAgent(STYLES[label].name, 0)
-
 
 class _PopulationSettings(Settings):
     split: Annotated[str, choice("training", "test")] = "training"
@@ -83,8 +73,6 @@ class Population(StyleAgent):
     first dealt, which also stays the same all through an episode.
     """
 
-    is_many = True
-
     def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
         checked = validate(_PopulationSettings, settings, "the agent population")
         changed = checked.model_dump(exclude_defaults=True)
@@ -93,6 +81,13 @@ class Population(StyleAgent):
         self.styles = names_in(checked.split)
         self._share_mixed = SHARE_MIXED[checked.tables]
         self._seed = seed
+
+    def occupant_in(self, seed: int, seat: int) -> Bot:
+        [drawn] = self.styles_drawn(np.array([seed], np.uint64), np.array([seat]))
+        return StyleAgent(self.styles[drawn], 0)
+
+    def occupant_names(self, seeds: np.ndarray, seats: np.ndarray) -> list[str]:
+        return [self.name] * len(seeds)
 
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
         cards, memory = self._choose_in_views(Views.of(view), memory)

@@ -7,7 +7,7 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import pydantic
 
-from lingerstone.envs.core.bots import Bot, BuiltInAgent, Occupants, PolicyAddress
+from lingerstone.envs.core.bots import Bot, BuiltInAgent, PolicyAddress
 from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
@@ -61,9 +61,6 @@ class Stranger(BuiltInAgent):
     def compiled_policy(self, rules: Rules) -> PolicyAddress:
         return style_card.addresses(self.records)
 
-    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
-        return _occupants(np.full(len(seeds), self.label))
-
 
 def label_in(settings: Mapping[str, Any]) -> int:
     """The label that the settings of a spec such as `stranger:sloppy=12` stand for."""
@@ -76,10 +73,6 @@ def label_in(settings: Mapping[str, Any]) -> int:
     family = FAMILY_KEYS.index(one_of("family", key, FAMILY_KEYS))
     number = whole_number("a stranger's number", read_number(number), 0, generator.MAX_NUMBER)
     return generator.label_of(family, number)
-
-
-def _occupants(labels: np.ndarray) -> Occupants:
-    return Occupants(labels, generator.family_index(labels), generator.is_changing(labels))
 
 
 def _read_families(text: Any) -> str:
@@ -123,8 +116,6 @@ class Strangers(BuiltInAgent):
         styles: The spec of each of those.
     """
 
-    is_many = True
-
     def __init__(self, settings: Mapping[str, Any], seed: int) -> None:
         super().__init__(seed)
         checked = validate(_StrangersSettings, settings, "the agent strangers")
@@ -147,16 +138,17 @@ class Strangers(BuiltInAgent):
 
     def styles_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
         ascending = [FAMILIES.index(family) for family in self.families]
-        return np.searchsorted(ascending, self.occupants(seeds, seats).families)
+        return np.searchsorted(ascending, generator.family_index(self.labels_drawn(seeds, seats)))
 
-    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
-        return _occupants(generator.drawn_labels(self._crowd, *checked_seats(seeds, seats)))
+    def labels_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """int64 `[n]`: the label of the stranger in each of these episodes and seats."""
+        return generator.drawn_labels(self._crowd, *checked_seats(seeds, seats))
 
-    def occupant(self, label: int) -> Bot:
-        return Stranger(int(label), 0)
+    def occupant_in(self, seed: int, seat: int) -> Bot:
+        return Stranger(self.labels_drawn(np.array([seed], np.uint64), np.array([seat])).item(), 0)
 
     def occupant_names(self, seeds: np.ndarray, seats: np.ndarray) -> list[str]:
-        return [stranger_name(label) for label in self.occupants(seeds, seats).labels.tolist()]
+        return [stranger_name(label) for label in self.labels_drawn(seeds, seats).tolist()]
 
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
         cards, memory = self._choose_in_views(Views.of(view), memory)

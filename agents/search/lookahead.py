@@ -20,12 +20,12 @@ import numpy as np
 from lingerstone.agents.neural.pretrained import PretrainedAgent, generalist_for
 from lingerstone.agents.neural.trained import TrainedAgent, TrainedTorchAgent
 from lingerstone.agents.scripted.agent import ScriptedAgent
+from lingerstone.envs.core.abilities import is_many, refuse_if_untold
 from lingerstone.envs.core.bots import (
     NO_CARD,
     Bot,
     BuiltInAgent,
     Turns,
-    refuse_if_untold,
     require_turn,
 )
 from lingerstone.envs.core.identity import Identity, TrainingRecord, identity_of, training_record_of
@@ -153,7 +153,7 @@ class LookaheadSearch(BuiltInAgent):
         return any(_minds_the_match(bot, rules) for bot in self._bots_given())
 
     def with_rivals(self, rivals: Sequence[Bot]) -> Bot:
-        """Internal: as `Bot.with_rivals`."""
+        """Internal: as `Informed.with_rivals`."""
         return LookaheadSearch(self.name, self._policy, rivals, self._settings, self._seed)
 
     def _bots_given(self) -> tuple[Bot, ...]:
@@ -265,7 +265,7 @@ class LookaheadSearch(BuiltInAgent):
         seed = derive_seed(self._seed, view.seat, view.deal, seen.tobytes())
 
         size = math.ceil(tuning.samples * tuning.candidates)
-        if not any(bot.is_many for bot in bots):
+        if not any(map(is_many, bots)):
             size = int(min(size, CANDIDATES_A_WORLD * count_worlds(view)))
         starts, played = view.sample_starts(size, seed, seen)
         if as_if_alone:

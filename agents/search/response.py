@@ -4,7 +4,8 @@ import threading
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Advice, Bot, Turns
+from lingerstone.envs.core.abilities import Advice
+from lingerstone.envs.core.bots import Bot, Turns
 from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS, Card, Seat
@@ -44,7 +45,7 @@ class RolloutResponse(LookaheadSearch):
         plays: The work of all its moves so far, in calls on the target for one game.
     """
 
-    gives_advice = True  # so that it is asked once for all the playouts that look alike to it
+    temperature = 0.0
 
     def __init__(self, target: Bot, seed: int) -> None:
         super().__init__("rollout response", target, None, LookaheadSettings(), seed)
@@ -67,7 +68,7 @@ class RolloutResponse(LookaheadSearch):
         return findings.card, memory
 
     def advise(self, turns: Turns, memory: Memory) -> Advice:
-        """It is certain of its card, and has no critic."""
+        """So that it is asked once for all the playouts that look alike. It has no critic."""
         cards, memory = self.choose(turns, memory)
         logits = np.where(np.arange(CARDS) == cards[:, None], 0, -np.inf).astype(np.float32)
         return Advice(logits, np.full(len(cards), np.nan, np.float32), memory)

@@ -12,11 +12,12 @@ recognised by a *key*: a hash of every play so far, and of that seat's hand at e
 """
 
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
 from lingerstone.agents.neural.advice import ADVICE, AdviceRecord, advice_at, softmax_in_place
+from lingerstone.envs.core.abilities import gives_advice, gives_compiled_advice
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.bots import Bot, PolicyAddress
 from lingerstone.envs.core.in_copies import seated_in_samples
@@ -69,16 +70,16 @@ class Player(NamedTuple):
     def of(cls, bot: Bot, rules: Rules) -> "Player":
         """The quickest way to consult this bot."""
         bot = seated_in_samples(bot, rules)
-        if adviser := bot.compiled_adviser(rules):
-            return cls(bot, COMPILED_NETWORK, adviser, bot.temperature_at(rules))
+        if gives_compiled_advice(bot):
+            return cls(cast(Bot, bot), COMPILED_NETWORK, *bot.compiled_adviser(rules))
         if policy := bot.compiled_policy(rules):
             return cls(bot, COMPILED_POLICY, policy)
-        return cls(bot, PYTHON_AGENT, temperature=bot.temperature_at(rules))
+        return cls(bot, PYTHON_AGENT, temperature=bot.temperature if gives_advice(bot) else 0.0)
 
     @property
     def has_logits(self) -> bool:
         """Whether it ranks all its cards, where another only names one."""
-        return self.kind == COMPILED_NETWORK or (self.bot is not None and self.bot.gives_advice)
+        return self.kind == COMPILED_NETWORK or gives_advice(self.bot)
 
 
 class Arrays(NamedTuple):
@@ -170,7 +171,7 @@ class SampledGames:
                 self._ask(asker, arrays, its_rows)
 
     def _ask(self, asker: BotInManyGames, arrays: Arrays, rows: Array) -> None:
-        if asker.bot.gives_advice:
+        if gives_advice(asker.bot):
             keys = np.empty(len(rows), np.uint64)
             write_keys(arrays.states, arrays.trails, rows, keys)
             _, firsts, groups = np.unique(keys, return_index=True, return_inverse=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from lingerstone.envs.core.abilities import is_many
 from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.in_copies import seated
@@ -98,7 +99,10 @@ class Roster:
         names[:] = [f"player_{seat}" for seat in range(tables.shape[1])]
         for number in set(tables.ravel().tolist()) - {CALLER}:
             rows, seats = np.nonzero(tables == number)
-            names[rows, seats] = self.members[number].bot.occupant_names(seeds[rows], seats)
+            bot = self.members[number].bot
+            names[rows, seats] = (
+                bot.occupant_names(seeds[rows], seats) if is_many(bot) else bot.name
+            )
         return names.tolist()
 
     def table_names(self, tables: np.ndarray, seeds: np.ndarray) -> list[str]:

@@ -1,4 +1,8 @@
-"""Who may be drawn for which seats when an episode begins."""
+"""Who may be drawn for which seats when an episode begins.
+
+Whatever deals its games from Python, as measuring and self-play do, calls `draw_tables`. An
+environment deals again inside its kernel, so that draws there, from `lineup_rows`.
+"""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -6,6 +10,7 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.engine.state import MAX_PLAYERS
@@ -38,6 +43,34 @@ Pool = Sequence[Lineup]
 def bots_in(pool: Pool) -> list[Bot]:
     """Each bot of a pool, once."""
     return list({id(bot): bot for lineup in pool for bot in lineup.agents.values()}.values())
+
+
+def draw_tables(
+    lineups: np.ndarray,
+    weights: ArrayLike,
+    episodes: int,
+    random: np.random.Generator,
+    mixed: bool = False,
+) -> np.ndarray:
+    """`[episodes, places]`: who sits where. More episodes leave the first ones as they were.
+
+    Args:
+        lineups: `[lineups, places]`: a number for the agent at each place.
+        weights: How often each lineup is drawn, in proportion.
+        episodes: How many tables to draw.
+        random: Gives one number for each draw.
+        mixed: Each place draws a lineup of its own, and takes that one's agent for it.
+    """
+    places = lineups.shape[1]
+    cumulative = np.cumsum(weights)
+    points = random.random((episodes, places if mixed else 1)) * cumulative[-1]
+    return lineups[np.searchsorted(cumulative[:-1], points, side="right"), np.arange(places)]
+
+
+def by_seat(tables: np.ndarray, seats: np.ndarray) -> np.ndarray:
+    """Turn `[n, players]` tables of places into tables of seats, with place 0 in `seats`."""
+    games, players = tables.shape
+    return tables[np.arange(games)[:, None], (np.arange(players) - seats[:, None]) % players]
 
 
 def lineup_rows(pools: Sequence[Pool], number_of: Callable[[Bot], int]) -> np.ndarray:

@@ -8,6 +8,7 @@ single deals is shown each deal of a match as if it were alone.
 """
 
 from collections.abc import Callable, Sequence
+from typing import cast
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from lingerstone.envs.engine.bits import Card, Seat
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed
 
+from .abilities import Adviser, has_scores
 from .agents import AgentError
 from .bots import NO_CARD, Bot, Turns
 from .in_copies import seated
@@ -64,14 +66,14 @@ class BotInOneGame:
 
         A bot that has no scores gives 1 to the card that it would play, and 0 to the others.
         """
-        if self.bot.scores_are is None:
-            return _only(self.suggest(view), view)
-        view, memory = self._turn(view)
-        return self.bot.opinion(view, copy_of(memory))
+        seen, memory = self._turn(view)
+        if has_scores(self.bot):
+            return self.bot.opinion(seen, copy_of(memory))
+        return _only(self.suggest(view), view)
 
     def advise(self, view: View) -> dict[Card, float]:
         """The same as `opinion` and then `follow`, without asking for any card twice."""
-        if self.bot.scores_are is None:
+        if not has_scores(self.bot):
             return _only(self.play(view), view)
         scores = self.opinion(view)
         self.follow(view)
@@ -152,12 +154,13 @@ class BotInManyGames:
         `rows[firsts[g]]` is that one of group `g`, and `groups[i]` is the group of `rows[i]`.
         """
         turns = self._turns(store, rows[firsts], threads=1)
+        adviser = cast(Adviser, self.bot)
         if self.bot.has_memory:
             slots = _slots_to_move(store, rows)
-            advice = self.bot.advise(turns, self._recall(turns, slots[firsts]))
+            advice = adviser.advise(turns, self._recall(turns, slots[firsts]))
             self._keep(store, slots, take_rows(advice.memory, groups))
         else:
-            advice = self.bot.advise(turns, None)
+            advice = adviser.advise(turns, None)
         return advice.logits, advice.values
 
     def copies(self, store: GameStore, rows: np.ndarray) -> "BotInManyGames":

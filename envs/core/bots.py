@@ -4,14 +4,15 @@ Users write `act` or `act_batch`, with or without memory. `users_bots.as_bot` wr
 in a `Bot` once, where it enters the library, and our own agents are bots from the start. All other
 code reads what a bot declares, and never looks at what kind of agent is behind it.
 
-A bot holds nothing about any game. It is handed a memory and returns the next one, and the classes
-in `asking.py` keep those memories between turns.
+A bot only plays, and holds nothing about any game. It is handed a memory and returns the next one,
+and the classes in `asking.py` keep those memories between turns. What a few bots can do besides is
+in `abilities.py`.
 """
 
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -28,7 +29,6 @@ from .view import View
 from .views import Views
 
 NO_CARD = -1
-UNLABELLED = -1
 PolicyAddress: TypeAlias = tuple[int, int]  # of a CompiledPolicy, and of its parameters
 
 
@@ -54,56 +54,16 @@ class Turns:
     rivals: "Sequence[Sequence[Bot]] | None" = None
 
 
-class Advice(NamedTuple):
-    """What a network makes of `n` turns."""
-
-    logits: np.ndarray  # float32 [n, 52], of which only the legal cards' count
-    values: np.ndarray  # float32 [n]: its critic's, to the seat to move; NaN if it has none
-    memory: Memory
-
-
-class Occupants(NamedTuple):
-    """Who really sits in some seats, where a bot plays each episode as one of many players.
-
-    These are labels for losses and reports. No observation or view may depend on them.
-
-    Attributes:
-        labels: int64 `[n]`: equal for the same player. A named style has its index in `STYLES`, a
-            stranger has 2**32 or more, and any other agent is UNLABELLED.
-        families: int64 `[n]`: an index into the population's `FAMILIES`, or UNLABELLED.
-        changes: bool `[n]`: whether it changes its habit in the course of a match.
-    """
-
-    labels: np.ndarray
-    families: np.ndarray
-    changes: np.ndarray
-
-    @classmethod
-    def alike(
-        cls, count: int, label: int = UNLABELLED, family: int = UNLABELLED, changes: bool = False
-    ) -> "Occupants":
-        """The same player in all of `count` seats."""
-        return cls(np.full(count, label), np.full(count, family), np.full(count, changes))
-
-
 class Bot(ABC):
-    """An agent as the library sees it. These members are internal."""
+    """An agent as the library sees it: how to ask it, and its cards. All this is internal."""
 
     name: str
-
-    # How it must be asked.
     needs_history: bool = True  # whether it reads views, and not only the engine's states
     takes_batches: bool = True  # whether it gains from being asked about many games at once
     largest_batch: int | None = None
     asked_when_forced: bool = False  # whether it is asked when only one card is legal
     has_memory: bool = False
-    needs_rivals: bool = False  # whether it must be told who its rivals are
-
-    # What can be said of it.
-    scores_are: str | None = None  # such as "probability"; None if it has no scores
-    home_rules: Rules | None = None  # of the table that it was trained at
-    is_many: bool = False  # whether it plays each episode as one of many players
-    gives_advice: bool = False  # whether it has `advise`
+    home_rules: Rules | None = None  # of the table that it was trained at, if that is known
 
     @property
     def agent(self) -> Any:
@@ -117,10 +77,6 @@ class Bot(ABC):
     @abstractmethod
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
         """Internal: a legal card for a game that no arena runs, and the next memory."""
-
-    def opinion(self, view: View, memory: Memory) -> dict[Card, float]:
-        """Internal: a score for each legal card. Ask only a bot whose `scores_are` something."""
-        raise NotImplementedError
 
     def first_memory(self, seeds: np.ndarray) -> Memory:
         """Internal: a row of memory for each of these games, whose seeds tell nothing of cards."""
@@ -143,22 +99,6 @@ class Bot(ABC):
         home = self.home_rules
         return home is not None and self.needs_history and rules.is_match and not home.is_match
 
-    def advise(self, turns: Turns, memory: Memory) -> Advice:
-        """Internal: its logits and values, in place of a card, for a search to play it by."""
-        raise NotImplementedError
-
-    def compiled_adviser(self, rules: Rules) -> PolicyAddress | None:
-        """Internal: the same for a kernel, as `agents/neural/advice.py` describes."""
-        return None
-
-    def temperature_at(self, rules: Rules) -> float:
-        """Internal: that at which it draws its card from its logits, if it has any."""
-        return 0.0
-
-    def with_rivals(self, rivals: "Sequence[Bot]") -> "Bot":
-        """Internal: one that `needs_rivals`, as it plays against these, going left from it."""
-        return self
-
     def check_fit(self, rules: Rules) -> list[str]:
         """Internal: refuse a table that it cannot play, and give notes on one that it can."""
         return []
@@ -166,25 +106,6 @@ class Bot(ABC):
     def reseeded(self, seed: int) -> "Bot":
         """Internal: the bot to seat after a seeded reset. Most are the same as before."""
         return self
-
-    def occupants(self, seeds: np.ndarray, seats: np.ndarray) -> Occupants:
-        """Internal: whom it plays as in an arena, given `[n]` episodes' seeds and `[n]` seats."""
-        return Occupants.alike(len(seeds))
-
-    def occupant(self, label: int) -> "Bot":
-        """Internal: the player that has one of those labels, as a bot that is nobody else."""
-        return self
-
-    def occupant_in(self, seed: int, seat: int) -> "Bot":
-        """Internal: the `occupant` of one seat of the episode that has this seed."""
-        if not self.is_many:
-            return self
-        [label] = self.occupants(np.array([seed], np.uint64), np.array([seat])).labels
-        return self.occupant(label)
-
-    def occupant_names(self, seeds: np.ndarray, seats: np.ndarray) -> list[str]:
-        """Internal: what records call it in each of those seats."""
-        return [self.name] * len(seeds)
 
 
 class BuiltInAgent(Bot, HoldsNoGame):
@@ -195,6 +116,7 @@ class BuiltInAgent(Bot, HoldsNoGame):
     """
 
     needs_history = False
+    scores_are: str | None = None  # what its public `scores` gives, if it has that
 
     def __init__(self, seed: int) -> None:
         self._random = np.random.default_rng(checked_seed(seed))
@@ -267,16 +189,6 @@ class BuiltInAgent(Bot, HoldsNoGame):
         store = views.stored()
         store.states["player_stream"][:, 0] = self._random.bit_generator.random_raw(len(views))
         return store
-
-
-def refuse_if_untold(bot: Bot) -> None:
-    """For a place where nobody can tell a bot who its rivals are."""
-    if bot.needs_rivals:
-        raise InputError(
-            f"{bot.name} can be told its rivals only as the agent that plays in evaluate, compare, "
-            "suite or collect; as an opponent, a teacher or a hint, name them, as in "
-            "lookahead:rivals=ducker"
-        )
 
 
 def require_turn(view: View) -> None:

@@ -90,6 +90,7 @@ class UsersBot(Bot):
         self.name = str(getattr(agent, "name", type(agent).__name__))
         self.has_memory = _has(agent, "initial_memory")
         self.home_rules = _home_rules_of(agent, self.name)
+        self.scores_are = None
         if _has(agent, "scores"):
             self.scores_are = str(getattr(agent, "scores_are", None) or "score")
         # If a subclass of ours replaces only one of the two methods, that one is how it plays.

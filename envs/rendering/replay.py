@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
+from lingerstone.envs.core.abilities import has_scores
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.game import Game
@@ -106,9 +107,10 @@ def replay_page(
         if adviser and frame.next_card is not None and viewer in (None, frame.game.player):
             described["advice"] = _advice(adviser, frame.game.view())
         frames.append(described)
+    scores_are = bot.scores_are if has_scores(bot) else "score"
     data = {
         "frames": frames,
-        "adviser": {"name": bot.name, "scores_are": bot.scores_are or "score"} if bot else None,
+        "adviser": {"name": bot.name, "scores_are": scores_are} if bot else None,
         "cardNames": NAMES_ON_A_PAGE,
     }
     template = Path(__file__).with_name("replay.html")
@@ -143,7 +145,7 @@ def _adviser_at_start_of(deal: int, record: Record, viewer: Seat | None, bot: Bo
 
 def _advice(adviser: BotInOneGame, view: View) -> dict[str, Any]:
     """The adviser's score for each legal card and its own choice. Its memory moves on a turn."""
-    if adviser.bot.scores_are is None:
+    if not has_scores(adviser.bot):
         choice = adviser.play(view)
         scores = {card: float(card == choice) for card in view.legal}
     else:

@@ -10,8 +10,9 @@ import click
 from lingerstone import AgentError, Game, InputError, Record, Rules, View, card_id
 from lingerstone.agents.opponents import specs_in
 from lingerstone.agents.specs import make_bot
+from lingerstone.envs.core.abilities import has_scores, refuse_if_untold
 from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot, refuse_if_untold
+from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, names
 from lingerstone.envs.core.view import why_not
 from lingerstone.envs.engine.bits import Card, Seat
@@ -137,7 +138,7 @@ class _Adviser:
                 self._in_game.follow(self._turns_to_follow[0])
                 self._turns_to_follow.popleft()
             hint = f"{self._bot.name} would play {NAMES[self._in_game.suggest(view)]}"
-            if self._bot.scores_are is None:
+            if not has_scores(self._bot):
                 return hint
             scores = self._in_game.opinion(view)
         except AgentError as error:

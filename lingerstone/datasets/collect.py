@@ -10,6 +10,7 @@ import numpy as np
 from lingerstone.agents.opponents import Table, pool_name
 from lingerstone.agents.specs import Spec, make_bot
 from lingerstone.envs.batched.seating import Pool
+from lingerstone.envs.core.abilities import is_many, needs_rivals
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.records.decoding import decode
@@ -48,10 +49,11 @@ def collect_games(
     """Play the episodes, and write a new file of the kind that the suffix of `path` names."""
     episodes = whole_number("episodes", episodes, 1, MAX_DEALS_PLAYED)
     bot, pool = seat_agents(agent, against, rules, seed)
-    if bot.needs_rivals and against is agent:
-        raise InputError(f"{bot.name} cannot be its own opponent; say whom it plays against")
-    if scores and bot.is_many:
-        raise InputError(f"{bot.name} is many players, and so has no scores; name one style")
+    name = bot.name
+    if needs_rivals(bot) and against is agent:
+        raise InputError(f"{name} cannot be its own opponent; say whom it plays against")
+    if scores and is_many(bot):
+        raise InputError(f"{name} is many players, and so has no scores; name one style")
 
     writer: contextlib.AbstractContextManager[OnRecord]
     if path.suffix.lower() == ".parquet":

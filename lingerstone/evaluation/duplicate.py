@@ -11,7 +11,8 @@ import numpy as np
 
 from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.batched.outcomes import Outcomes, outcomes_of, share_of_win
-from lingerstone.envs.batched.seating import Pool, bots_in
+from lingerstone.envs.batched.seating import Pool, bots_in, by_seat, draw_tables
+from lingerstone.envs.core.abilities import needs_rivals, occupant_of
 from lingerstone.envs.core.asking import ILLEGAL_CHOICES, BotInManyGames
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.in_copies import InCopies, has_a_connection, seated
@@ -149,11 +150,14 @@ def play_deals(
     if rules.is_match:
         arena.keep_deal_winners()
     agent = BotInManyGames(bot, conditions.forget, conditions.illegal, SUBJECT)
-    if bot.needs_rivals:
+    if needs_rivals(bot):
         agent.rivals_in = functools.partial(_true_rivals, arena)
-    tables = _tables(arena, agent, pool)
+    numbers = _enrol(arena, agent, pool)
     if lineups is None:
-        lineups = _draw_lineups(pool, deals, derive_seed(seed, purpose, "pool"))
+        random = np.random.default_rng(derive_seed(seed, purpose, "pool"))
+        tables = draw_tables(numbers, [lineup.weight for lineup in pool], deals, random)
+    else:
+        tables = numbers[lineups]
     first_seed = np.uint64(derive_seed(seed, purpose))
 
     tally = _Tally(total)
@@ -166,7 +170,7 @@ def play_deals(
         rows, episodes = queue.start_next(one_at_a_time=bool(playing_alone))
         if len(rows):
             seeds = first_seed + (episodes // games_a_deal).astype(np.uint64)
-            agents = tables[lineups[episodes // repeats], episodes % players]
+            agents = by_seat(tables[episodes // repeats], episodes % players)
             arena.deal(rows, seeds, agents, out=out, answer=False)
         while arena.answer_once(out) and playing_alone:
             pass  # no other row is waiting to be dealt
@@ -190,16 +194,15 @@ def play_deals(
     )
 
 
-def _tables(arena: Arena, agent: BotInManyGames, pool: Pool) -> np.ndarray:
-    """Enrol everybody. Returns `[lineup, the agent's seat, seat]`: the number of who sits there."""
+def _enrol(arena: Arena, agent: BotInManyGames, pool: Pool) -> np.ndarray:
+    """Enrol everybody. Returns `[lineup, place]`: the number of who sits there, the agent first."""
     players = arena.rules.players
     opponents = [
         [arena.roster.enrol(lineup.agents[place]) for place in range(1, players)] for lineup in pool
     ]
     # It is added last and by itself, since it may also be an opponent, under the usual conditions.
     number = arena.roster.add(agent)
-    going_left = np.array([[number, *numbers] for numbers in opponents])
-    return np.stack([np.roll(going_left, seat, axis=1) for seat in range(players)], axis=1)
+    return np.array([[number, *numbers] for numbers in opponents], np.int16)
 
 
 def _true_rivals(arena: Arena, row: int) -> list[Bot]:
@@ -208,16 +211,7 @@ def _true_rivals(arena: Arena, row: int) -> list[Bot]:
     state = arena.states[row]
     seats = [(state["player"] + place) % players for place in range(1, players)]
     bots = [arena.roster.members[arena.seatings["agents"][row, seat]].bot for seat in seats]
-    return [bot.occupant_in(state["seed"], seat) for bot, seat in zip(bots, seats, strict=True)]
-
-
-def _draw_lineups(pool: Pool, deals: int, seed: int) -> np.ndarray:
-    """int64 `[deals]`: which lineup plays each. More deals leave the first ones as they were."""
-    if len(pool) == 1:
-        return np.zeros(deals, np.int64)
-    cumulative = np.cumsum([lineup.weight for lineup in pool])
-    points = np.random.default_rng(seed).random(deals) * cumulative[-1]
-    return np.searchsorted(cumulative[:-1], points, side="right")
+    return [occupant_of(bot, state["seed"], seat) for bot, seat in zip(bots, seats, strict=True)]
 
 
 class _Tally:

@@ -12,12 +12,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.agents.opponents import Opponents, members_of, pool_name, weighted
+from lingerstone.agents.opponents import Opponents, going_left, pool_name, weighted
 from lingerstone.agents.specs import Recipe, make_bot, recipe_for
-from lingerstone.envs.batched.seating import Lineup, Pool
+from lingerstone.envs.batched.seating import Lineup, Pool, draw_tables
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.seeds import derive_seed
@@ -46,7 +45,6 @@ class Rivals:
     @classmethod
     def of(cls, opponents: Opponents, rules: Rules, seed: int) -> "Rivals":
         """Read a pool, and refuse any member that cannot play. A list is never taken as a table."""
-        places = rules.players - 1
         numbers: dict[object, int] = {}
         members: list[Recipe] = []
         lineups = []
@@ -54,18 +52,13 @@ class Rivals:
         for table, weight in weighted(opponents):
             if weight == 0:
                 continue
-            specs = members_of(table)
-            if len(specs) not in (1, places):
-                raise InputError(
-                    f"a table of {rules.players} players takes one opponent or {places}, "
-                    f"not {len(specs)}"
-                )
+            specs = going_left(table, rules.players)
             keys = [spec if isinstance(spec, str) else id(spec) for spec in specs]
             for key, spec in zip(keys, specs, strict=True):
                 if key not in numbers:
                     numbers[key] = len(members)
                     members.append(recipe_for(spec))
-            lineups.append([numbers[key] for key in keys] * (places // len(specs)))
+            lineups.append([numbers[key] for key in keys])
             weights.append(weight)
 
         bots = [_make_rival(member, seed, number) for number, member in enumerate(members)]
@@ -90,11 +83,8 @@ class Rivals:
 
     def draw(self, episodes: int, seed: int) -> np.ndarray:
         """int64 `[episodes, players - 1]`: the member at each place in each episode."""
-        places = self.lineups.shape[1]
-        shape = (episodes, places if self.mixed else 1)
-        chances = self.weights / self.weights.sum()
-        drawn = np.random.default_rng(seed).choice(len(self.lineups), shape, p=chances)
-        return self.lineups[drawn, np.arange(places)]
+        random = np.random.default_rng(seed)
+        return draw_tables(self.lineups, self.weights, episodes, random, self.mixed)
 
 
 def _make_rival(member: Recipe, seed: int, number: int) -> Bot:

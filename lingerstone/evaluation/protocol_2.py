@@ -14,6 +14,7 @@ from lingerstone.agents.neural.pretrained import PretrainedAgent
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.strangers import Strangers
 from lingerstone.agents.scripted.agent import ScriptedAgent
+from lingerstone.envs.core.abilities import needs_rivals
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError, whole_number
@@ -155,7 +156,7 @@ class Protocol2(Protocol):
 
     def _can_use_its_past(self, bot: Bot) -> bool:
         """Whether being made to forget could change a card that the agent plays."""
-        if bot.needs_rivals:
+        if needs_rivals(bot):
             bot = bot.with_rivals(self.test_opponents())
         return bot.reads_earlier_deals(self.rules)
 

@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from lingerstone.envs.core.abilities import needs_rivals, occupant_of
 from lingerstone.envs.core.asking import BotInOneGame
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.game import Game
@@ -75,8 +76,8 @@ def _timed_game(player: Bot, rivals: Bot, rules: Rules, seed: int, number: int) 
     game_seed = derive_seed(seed, "timing", number)
     game = Game(rules, game_seed)
     seat = (number + 1) % rules.players
-    if player.needs_rivals:
-        rivals = rivals.occupant_in(game_seed, seat)
+    if needs_rivals(player):
+        rivals = occupant_of(rivals, game_seed, seat)
         player = player.with_rivals([rivals])
     timed = BotInOneGame(player, game_seed, SUBJECT)
     others = BotInOneGame(rivals, game_seed)

@@ -8,13 +8,13 @@ import torch
 
 from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.batched.kernels import CALLER
-from lingerstone.envs.batched.seating import Pool
+from lingerstone.envs.batched.seating import Pool, by_seat, draw_tables
 from lingerstone.training.settings import SelfPlay
 
 from .models import Model
 
 
-class Rivals:
+class League:
     """Draws the agents for each new episode, and keeps the snapshots up to date.
 
     One seat, chosen at random, is always the policy's. Every other seat draws a *table*, and takes
@@ -51,17 +51,15 @@ class Rivals:
         tables.append([CALLER for _ in places])  # it has the share that the others leave
 
         self._agents = np.array([[CALLER, *table] for table in tables])  # [table, place]
-        self._cumulative_shares = np.cumsum(shares)
+        self._shares = [*shares, max(0.0, 1 - sum(shares))]
 
     def draw(self, games: int, random: np.random.Generator) -> np.ndarray | None:
         """Roster numbers `[games, players]` for new episodes, or None if all are the policy's."""
-        if len(self._cumulative_shares) == 0:
+        if len(self._shares) == 1:
             return None
-        draws_per_game = self._players if self._settings.draw == "seat" else 1
-        tables = np.searchsorted(self._cumulative_shares, random.random((games, draws_per_game)))
-        policy_seats = random.integers(self._players, size=(games, 1))
-        places = (np.arange(self._players) - policy_seats) % self._players
-        return self._agents[tables, places]
+        mixed = self._settings.draw == "seat"
+        tables = draw_tables(self._agents, self._shares, games, random, mixed)
+        return by_seat(tables, random.integers(self._players, size=games))
 
     def refresh_snapshots(self, iteration: int) -> None:
         """Once in `snapshot_every` iterations, copy the policy over the oldest snapshot."""

@@ -22,9 +22,9 @@ from lingerstone.helpers.seeds import derive_seed
 from .advantages import seat_advantages
 from .group import Arrays
 from .labels import LabelRecorder
+from .league import League
 from .learner import Learner, Metrics, part_of
 from .loss import Loss, ppo_loss
-from .rivals import Rivals
 from .rollout import Minibatch, Rollout
 from .seat_memories import SeatMemories
 from .sequences import Sequences
@@ -64,7 +64,7 @@ class SelfPlayLearner(Learner):
 
     def set_up(self) -> None:
         ppo = self.config.ppo
-        self._rivals = Rivals(self.config.selfplay, self.model, self.arena, self.pool)
+        self._league = League(self.config.selfplay, self.model, self.arena, self.pool)
         self._rollout = Rollout(self.model, ppo.rollout, len(self.seeds))
         self._random = np.random.default_rng(derive_seed(self.first_seed, *self.group.seed_label))
 
@@ -85,7 +85,7 @@ class SelfPlayLearner(Learner):
 
     def learn(self, iteration: int, seed: int) -> Metrics:
         self._random = np.random.default_rng(seed)
-        self._rivals.refresh_snapshots(iteration)
+        self._league.refresh_snapshots(iteration)
         experience = self.play_rollout()
         if experience is None:
             return {"decisions": 0}
@@ -191,7 +191,7 @@ class SelfPlayLearner(Learner):
             self._memories.begin_episodes(rows)
         while len(rows):
             out = self.arena.new_outputs(observe=False)
-            self.arena.deal(rows, seeds, self._rivals.draw(len(rows), self._random), out=out)
+            self.arena.deal(rows, seeds, self._league.draw(len(rows), self._random), out=out)
             rows = np.flatnonzero(out.ended)
             seeds = None
 
