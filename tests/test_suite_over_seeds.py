@@ -110,3 +110,67 @@ def test_a_dict_names_methods_and_a_sweep_that_lost_a_run_is_refused(sweep):
     one_run = "ppo.entropy=0.1,seed=0"
     with pytest.raises(InputError, match="among the runs twice"):
         suite([sweep.folder / one_run, Path("copy", one_run)])
+
+
+@pytest.fixture(scope="module")
+def runs(tmp_path_factory):
+    """A folder of runs, which are named for how they stand to the one called `first`."""
+    folder = tmp_path_factory.mktemp("runs")
+
+    def train(name, **settings):
+        quick = TINY_RUN | {"steps": 1, "evaluation.against": "basic", "validation.keep": "last"}
+        lingerstone.train("linger4", folder / name, quick | settings, quiet=True)
+
+    train("first", keep_snapshots=True)
+    train("same-seed", **{"ppo.entropy": 0.5})
+    train("child", seed=1, init=str(folder / "first"))
+    train("sibling", seed=2, init=str(folder / "first"))
+    train("grandchild", seed=3, init=str(folder / "child"))
+    return folder
+
+
+def test_runs_that_are_not_independent_are_refused_as_seeds(runs, cli):
+    snapshots = sorted(runs.glob("first/snapshots/*"))
+    first, child = runs / "first", runs / "child"
+    refused = [
+        (snapshots, "both were trained with seed 0"),
+        ([first, runs / "same-seed"], "seed 0"),
+        ([first, f"{first}:temperature=1"], "seed 0"),
+        ([lingerstone.make_agent(one) for one in snapshots], "seed 0"),
+        ([f"lookahead:policy={one}" for one in snapshots], "seed 0"),
+        ([child, snapshots[0]], "child began from the weights of"),
+        ([child, runs / "grandchild"], "grandchild began from the weights of"),
+        ([runs / "sibling", first], "sibling began from the weights of"),
+    ]
+    for agents, reason in refused:
+        with pytest.raises(InputError, match=f"cannot count as two seeds.*{reason}"):
+            suite(agents)
+    with pytest.raises(InputError, match="cannot count as two seeds"):
+        suite("basic", compare={"theirs": snapshots})
+    assert "two seeds" in cli("suite", *snapshots, "--deals", 2, status=2).err
+    assert not list(Path().iterdir())
+
+
+def test_a_continuation_is_refused_although_its_start_has_moved(runs):
+    (runs / "first").rename(runs / "moved")
+    try:
+        with pytest.raises(InputError, match="began from trained weights"):
+            suite([runs / "moved", runs / "child"])
+    finally:
+        (runs / "moved").rename(runs / "first")
+
+
+def test_seeds_may_share_their_start_and_other_methods_may_share_their_seeds(runs):
+    run = suite([runs / "child", runs / "sibling"], compare={"a": runs / "first"})
+    assert [len(method["by_seed"]) for method in run["methods"]] == [2, 1]
+    assert suite(runs / "first", compare=runs / "same-seed")["comparison"]
+
+
+def test_copies_of_an_agent_whose_training_is_unknown_count_once():
+    class Lowest:
+        def act_batch(self, views):
+            return views.action_mask.argmax(axis=1)
+
+    run = suite([Lowest(), "basic", Lowest(), "Basic"])
+    assert run["win_rate"] == suite([Lowest(), "basic"])["win_rate"]
+    assert len(run["methods"][0]["by_seed"]) == 2 and "not counted (2)" in str(run)

@@ -67,6 +67,12 @@ class AgentFile:
         return {name: array for name, array in self.weights.items() if not name.startswith(CRITIC)}
 
     @property
+    def config(self) -> dict[str, Any]:
+        """That of the run that trained it. It is empty if the file does not say."""
+        config = self.provenance.get("config")
+        return config if isinstance(config, dict) else {}
+
+    @property
     def sizes(self) -> dict[str, int]:
         """The `width` and `layers` of our own network. It is empty for a user's."""
         return {} if self.network else network_sizes(self.weights)

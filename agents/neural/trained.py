@@ -44,7 +44,7 @@ class _FromFile(Bot):
     def _read_description(self, file: AgentFile) -> None:
         self.rules = self.home_rules = file.rules
         self.trained_against = file.trained_against
-        self._met = file.met
+        self._record = TrainingRecord(file.trained_against, file.met, file.config or None)
         self._identity = file.identity
 
     def check_fit(self, rules: Rules) -> list[str]:
@@ -65,7 +65,7 @@ class _FromFile(Bot):
         return Identity((self._identity,), f"temperature {float(self.temperature)}")
 
     def training_record(self, rules: Rules) -> TrainingRecord:
-        return TrainingRecord(self.trained_against, self._met)
+        return self._record._replace(opponents=self.trained_against)
 
 
 class TrainedAgent(_FromFile, BuiltInAgent):

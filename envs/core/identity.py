@@ -32,10 +32,12 @@ class TrainingRecord(NamedTuple):
     Attributes:
         opponents: As they were given: specs, or any table or pool of them.
         players: Those of their identities at the time, if that was stored.
+        config: That of the run that trained it, if one of ours did.
     """
 
     opponents: Any = ()
     players: tuple[str, ...] | None = None
+    config: dict[str, Any] | None = None
 
 
 def identity_of(bot: Bot, rules: Rules) -> Identity:

@@ -33,6 +33,7 @@ from .protocol import Protocol, Sittings
 from .protocol_1 import Protocol1
 from .protocol_2 import Protocol2
 from .results.stored import StoredResults, as_json
+from .seeds import require_independent
 from .summaries import Finished, summary_of_agent, summary_over_seeds
 from .unfinished import AFRESH, KeptParts, Setup, suite_folder
 
@@ -74,11 +75,13 @@ def run_suite(
     methods = [*measured, *compared]
     is_over_seeds = not all(method.is_one_agent for method in methods)
     entrants: list[_Entrant] = []
-    for recipe in (run for method in methods for run in method.runs):
-        bot = make_bot(recipe, derive_seed(protocol.seed, "agent"))
-        bot.check_fit(protocol.rules)
-        # An agent that is only there to be compared with is spared the forgetful series.
-        entrants.append(_Entrant(recipe, bot, forgetful_too=is_over_seeds or not entrants))
+    for method in methods:
+        bots = [make_bot(recipe, derive_seed(protocol.seed, "agent")) for recipe in method.runs]
+        for recipe, bot in zip(method.runs, bots, strict=True):
+            bot.check_fit(protocol.rules)
+            # An agent that is only there to be compared with is spared the forgetful series.
+            entrants.append(_Entrant(recipe, bot, forgetful_too=is_over_seeds or not entrants))
+        require_independent(bots, protocol.rules)
 
     probes = _Probes(protocol, entrants)
     setup = Setup(_settings(protocol, entrants), probes.by_place)

@@ -17,6 +17,7 @@ from .results.stored import StoredResults, distinct
 from .results.suite import styles_met_in_words
 from .results.suite_over_seeds import MethodFigures, MethodPair, SuiteOverSeeds
 from .results.suite_parts import SCORE, Compared, Paired
+from .seeds import config_of
 
 MOST_METHODS_ALL_PAIRED = 6
 
@@ -83,7 +84,8 @@ def summary_over_seeds(
 
     methods = [*measured, *compared]
     in_order = iter(finished)
-    runs = [list(itertools.islice(in_order, len(method.runs))) for method in methods]
+    given = [list(itertools.islice(in_order, len(method.runs))) for method in methods]
+    runs = [_without_copies(protocol, own) for own in given]
     names = told_apart([_name_of(method, own) for method, own in zip(methods, runs, strict=True)])
     figures = [
         _method_figures(protocol, method, names[number], runs[number], number >= len(measured))
@@ -112,6 +114,15 @@ def summary_over_seeds(
         comparisons=tuple(pairs),
         methods=tuple(figures),
     )
+
+
+def _without_copies(protocol: Protocol, runs: Sequence[Finished]) -> list[Finished]:
+    """Of runs that won the very same games, keep the first, unless their seeds are on record."""
+    kept: dict[bytes | int, Finished] = {}
+    for number, run in enumerate(runs):
+        winners = b"".join(table.deal_winners.tobytes() for table in run.played.values())
+        kept.setdefault(number if config_of(run.bot, protocol.rules) else winners, run)
+    return list(kept.values())
 
 
 def _name_of(method: Method, runs: Sequence[Finished]) -> str:
@@ -154,8 +165,8 @@ def _method_figures(
         [one.at_limit for one in results], [one.cut_short for one in results]
     )
     notes += [f"{name}, in the score: {caution}" for caution in unfinished]
-    if len(by_seed) > 1 and len(set(by_seed)) == 1:
-        notes.append(f"Every run of {name} has the same score; are they really different seeds?")
+    if copies := len(method.runs) - len(runs):
+        notes.append(f"{name}: runs that played just as another did are not counted ({copies}).")
     figures = MethodFigures(
         name=name,
         compared=compared,
