@@ -103,12 +103,12 @@ def make_sb3_env(
     opponents: Opponents = "basic",
     seat: int | None = None,
     illegal: Illegal = "forfeit",
-    seed: int | None = None,
+    seed: int | Sequence[int] | None = None,
     keep_records: bool = False,
     threads: int = 1,
     max_episode_steps: int | None = None,
     render_mode: RenderMode | None = None,
-    render_view: Literal["all", "player"] | int = "all",
+    render_view: Literal["all", "player"] | int = "player",
     **rules: Unpack[RuleOptions],
 ) -> "OneSeatVecEnv":
     """A compiled Stable-Baselines3 `VecEnv`: one seat of each game against the opponents.
@@ -120,12 +120,13 @@ def make_sb3_env(
             or a dict of weights.
         seat: Yours; by default one is drawn for each episode.
         illegal: What an illegal card does.
-        seed: Game `i` gets `seed + i` at the first reset.
+        seed: Fixes the first reset. One gives the games that `make_batch` would, and a list gives
+            each game its own.
         keep_records: Keep each game's history, for `record`.
         threads: Split large vectors over this many. Results do not depend on it.
         max_episode_steps: Truncate an episode after so many of your steps.
         render_mode: What `render()` gives.
-        render_view: Whose cards are drawn face up: everybody's, yours, or one seat's.
+        render_view: Whose cards are drawn face up: by default yours; or `all`, or one seat's.
         **rules: Rule options, such as `players=5`.
     """
     require_extra("train", "make_sb3_env", "stable_baselines3")
@@ -143,7 +144,7 @@ def _make_gym_env(
     seat: int | None = None,
     illegal: Illegal = "forfeit",
     render_mode: RenderMode | None = None,
-    render_view: str | int = "all",
+    render_view: str | int = "player",
     **rules: Unpack[RuleOptions],
 ) -> OneSeatEnv:
     arena = Arena.blank(keyword_rules(game, rules), 1, keep_history=True)
@@ -163,7 +164,7 @@ def _make_vector_env(
     threads: int = 1,
     max_episode_steps: int | None = None,
     render_mode: RenderMode | None = None,
-    render_view: str | int = "all",
+    render_view: str | int = "player",
     disable_env_checker: bool | None = None,  # Gymnasium passes it on; a vector has no checker
     **rules: Unpack[RuleOptions],
 ) -> OneSeatVectorEnv:

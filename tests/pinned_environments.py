@@ -40,6 +40,7 @@ TABLES = {
     ),
 }
 AGENTS = ["random", "greedy", "basic", "counter", "search:samples=9", "ismcts:samples=9"]
+SEEDS = [3, 4, 5, 6, 7]  # of the games of a vector
 # The `repr` of each int8, at that index. The negative ones count from the end.
 INT8_REPRS = np.array([repr(number) for number in (*range(128), *range(-128, 0))], object)
 
@@ -111,7 +112,7 @@ def one_seat(game, options, opponents, **arguments):
 
 def vector(game, options, opponents, **arguments):
     envs = gymnasium.make_vec(IDS[game], 5, opponents=opponents(), **arguments, **options)
-    for seed, choices in [(3, None), (None, None), ([9, 8, 7, 6, 5], stacked(envs.rules, 1))]:
+    for seed, choices in [(SEEDS, None), (None, None), ([9, 8, 7, 6, 5], stacked(envs.rules, 1))]:
         yield envs.reset(seed=seed, options=choices)
         for turn in range(40):
             cards = picks(envs.action_masks(), turn)
@@ -122,7 +123,7 @@ def vector(game, options, opponents, **arguments):
 
 
 def sb3(game, options, opponents):
-    envs = lingerstone.make_sb3_env(game, 5, opponents=opponents(), seed=3, **options)
+    envs = lingerstone.make_sb3_env(game, 5, opponents=opponents(), seed=SEEDS, **options)
     for _ in range(2):
         yield envs.reset()
         for turn in range(40):

@@ -26,7 +26,7 @@ from lingerstone import InputError, make_sb3_env
 pytestmark = pytest.mark.filterwarnings("ignore::UserWarning")
 SIZE = 3
 SEED = st.integers(0, 2**32)
-OPTIONS = st.sampled_from([{}, {"dealer": 1}, {"unknown": 1}])
+OPTIONS = st.sampled_from([{}, {"dealer": 1}, {"dealer": None}])
 CAUTIOUS = "examples.own_agent:Cautious"
 OPPONENTS = st.sampled_from(
     ["basic", "greedy+random+counter", {"random": 1, "counter": 2}, CAUTIOUS]
@@ -49,6 +49,13 @@ ATTRIBUTES = ["rules", "seat", "render_mode", "opponents", "observation_space", 
 
 def same(ours, theirs):
     assert data_equivalence(ours, theirs, exact=True)
+
+
+def seeds_of_a_batch(seed):
+    """Other libraries' vectors count up from one seed, so they are given these in its place."""
+    batch = lingerstone.make_batch("rolling_stone", SIZE, seed)
+    batch.reset()
+    return batch.seeds.tolist()
 
 
 def some_actions(masks, chooser, share_astray):
@@ -86,7 +93,10 @@ def test_the_vector_does_what_gymnasiums_own_does(table, arguments, mode, calls)
     theirs = gymnasium.make_vec(name, SIZE, "sync", {"autoreset_mode": mode}, **arguments)
 
     def both(method, *given, **named):
-        answers = [getattr(one, method)(*given, **copy.deepcopy(named)) for one in (ours, theirs)]
+        answers = [getattr(ours, method)(*given, **copy.deepcopy(named))]
+        if isinstance(named.get("seed"), int):
+            named["seed"] = seeds_of_a_batch(named["seed"])
+        answers.append(getattr(theirs, method)(*given, **named))
         if "final_info" in (infos := answers[1][-1] if method == "step" else {}):
             infos["illegal"] |= infos["final_info"]["illegal"]  # ours stays set as the game resets
         same(*answers)
@@ -143,8 +153,12 @@ def test_the_sb3_vector_does_what_sb3s_own_does(table, arguments, calls):
     single = partial(gymnasium.make, GYM_IDS[table[0]], **arguments, **table[1])
     theirs, chooser = make_vec_env(single, SIZE, seed=0), np.random.default_rng(0)
     pair = ours, theirs
+    theirs._seeds = seeds_of_a_batch(0)
     for method, *given_ in [("reset",), *calls]:
-        if method == "steps":
+        if method == "seed":
+            theirs._seeds = seeds_of_a_batch(*given_)
+            assert ours.seed(*given_) == theirs._seeds
+        elif method == "steps":
             for _ in range(given_[0]):
                 actions = some_actions(ours.action_masks(), chooser, given_[1])
                 outcomes = [one.step(actions) for one in pair]

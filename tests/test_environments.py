@@ -285,7 +285,7 @@ def test_one_bad_action_stops_a_whole_batch_and_changes_nothing(make):
 
 def test_decks_are_dealt_from_the_dealers_left():
     env = make_env("linger_longer", players=3, hand_size=2, deals=3)
-    env.reset(seed=1, options={"decks": [range(52), range(51, -1, -1)], "dealer": 0, "other": 1})
+    env.reset(seed=1, options={"decks": [range(52), range(51, -1, -1)], "dealer": 0})
     assert (env.game.hands, env.game.stock[0], env.game.player) == (((2, 5), (0, 3), (1, 4)), 6, 1)
     play_randomly(env.game)
     seeded = start("linger_longer", 1, players=3, hand_size=2, deals=3)

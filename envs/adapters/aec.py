@@ -11,7 +11,7 @@ from pettingzoo import AECEnv
 from lingerstone.envs.core import kernels, layout
 from lingerstone.envs.core.asking import ILLEGAL_CHOICES
 from lingerstone.envs.core.cards import card_id, members
-from lingerstone.envs.core.game import Game
+from lingerstone.envs.core.game import PLAYED_ON, Game
 from lingerstone.envs.core.positions import start_game
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.core.view import View, refusal
@@ -73,7 +73,7 @@ class CardEnv(AECEnv):
 
     @property
     def game(self) -> Game:
-        """The live game, hidden cards and all. Copy it before you play on it."""
+        """The live game, hidden cards and all. To play on it, take `game.copy()`."""
         if self._game is None:
             raise InputError("call reset() first")
         self._handed_out = True  # whoever holds it keeps this episode after a reset
@@ -93,7 +93,7 @@ class CardEnv(AECEnv):
             options: `dealer` is the seat that deals first. Give at most one of the others. `deck`
                 is the first deal's, top card first, and `decks` has one for each deal of a match.
                 `position` is a `Game` with the same rules. `hands` goes with any other arguments
-                of `make_position`. PettingZoo requires that unknown options be ignored.
+                of `make_position`. An option that would have no effect is refused.
         """
         leader = self._deal(seed, options)
         self.agents = self.possible_agents.copy()
@@ -128,6 +128,8 @@ class CardEnv(AECEnv):
             raise InputError("call reset() first")
         if not self.agents:
             raise InputError("the episode is over; call reset()")
+        if game.played_on:
+            raise InputError(PLAYED_ON)
         agent = self.agent_selection
         if self.terminations[agent] or self.truncations[agent]:
             self._remove(agent, action)

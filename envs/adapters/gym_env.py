@@ -9,7 +9,7 @@ from lingerstone.envs.batched.arena import NEVER_STEPPED
 from lingerstone.envs.batched.kernels import RESTART
 from lingerstone.envs.batched.one_seat import Observation, OneSeatGames
 from lingerstone.envs.core.cards import card_id
-from lingerstone.envs.core.game import Game
+from lingerstone.envs.core.game import PLAYED_ON, Game
 from lingerstone.envs.core.layout import observation_space, state_space
 from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
@@ -59,7 +59,7 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
 
     @property
     def game(self) -> Game:
-        """The live game, hidden cards and all. Copy it before you play on it."""
+        """The live game, hidden cards and all. To play on it, take `game.copy()`."""
         self._games.arena.require_start()
         self._game = self._game or Game.on(self._games.arena.store)
         return self._game
@@ -112,7 +112,8 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
                 games.arena.carry_out(self._order, games.rows, out)
             else:
                 seed = None if seed is None else checked_seed(seed)
-                dealt = games.reset(seed, checked_dict("options", options))
+                its_own = None if seed is None else [seed]  # one seed would stand for a vector's
+                dealt = games.reset(its_own, checked_dict("options", options))
                 for kept, new in zip(out, dealt, strict=True):
                     kept[:] = new
                 super().reset(seed=seed)
@@ -123,6 +124,8 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
         """Play a card, by id or name. The reward is all that you earn up to your next turn."""
         out = self._out
         with self._games.arena.lock:
+            if self._game and self._game.played_on:
+                raise InputError(PLAYED_ON)
             self._order[0] = card_id(action)
             out.illegal[0] = False
             self._games.step(self._order, out, NEVER_STEPPED)

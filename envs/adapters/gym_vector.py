@@ -60,7 +60,8 @@ class OneSeatVectorEnv(VectorFace, VectorEnv):
         """Begin episodes.
 
         Args:
-            seed: One gives game `i` the seed `seed + i`. A list gives each its own, or `None`.
+            seed: One, from which each game's is derived as in `make_batch`, so that two seeds
+                share no games. A list gives each game its own, or `None`.
             options: As for `OneSeatEnv`, and `reset_mask`, bool `[n]`, to choose the games.
         """
         options = checked_dict("options", options)

@@ -2,6 +2,7 @@
 
 import time
 import warnings
+from collections.abc import Sequence
 from functools import cached_property
 from typing import Any
 
@@ -17,7 +18,7 @@ from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, checked_dict, whole_number
-from lingerstone.helpers.seeds import checked_seed, seed_range
+from lingerstone.helpers.seeds import checked_seed, is_list, seeds_of_games
 
 from .one_seat_face import VectorFace
 
@@ -28,7 +29,9 @@ class OneSeatVecEnv(VectorFace, VecEnv):
     Like the vectors of `make_vec_env`, it reports each episode's return and length.
     """
 
-    def __init__(self, games: OneSeatGames, renderer: Renderer, seed: int | None = None) -> None:
+    def __init__(
+        self, games: OneSeatGames, renderer: Renderer, seed: int | Sequence[int] | None = None
+    ) -> None:
         VectorFace.__init__(self, games, renderer)
         self.render_mode = renderer.mode
         size = len(games.rows)
@@ -56,9 +59,19 @@ class OneSeatVecEnv(VectorFace, VecEnv):
         self._seats = seats
         vars(self).pop("reset_infos", None)
 
-    def seed(self, seed: int | None = None) -> list[int | None]:
-        """Game `i` gets `seed + i` at the next reset."""
-        self._seeds = seed_range(checked_seed(seed), self.num_envs).tolist()
+    def seed(self, seed: int | Sequence[int] | None = None) -> list[int | None]:
+        """Fix the next reset, and return each game's seed.
+
+        Args:
+            seed: One, from which each game's is derived as in `make_batch`, so that two seeds
+                share no games. A list gives each game its own.
+        """
+        if not is_list(seed):
+            self._seeds = seeds_of_games(seed, self.num_envs).tolist()
+        elif len(seed) == self.num_envs:
+            self._seeds = [checked_seed(one) for one in seed]
+        else:
+            raise InputError(f"expected {self.num_envs} seeds, not {len(seed)}")
         return self._seeds
 
     def reset(self) -> Any:

@@ -16,7 +16,7 @@ from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
 from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
-from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list, seed_range
+from lingerstone.helpers.seeds import checked_seed, is_list, seeds_of_games
 
 from .arena import NEVER, SAME_STEP, Arena
 from .kernels import BEGIN
@@ -106,8 +106,7 @@ class Batch:
             if is_list(seed):
                 seeds = arena.seeds_for(rows, seed)
             elif seed is not None or not self._started:
-                first = derive_seed(checked_seed(self._seed if seed is None else seed), "batch")
-                seeds = seed_range(first, self.num_games)[rows]
+                seeds = seeds_of_games(self._seed if seed is None else seed, self.num_games)[rows]
             out = arena.reset(rows, seeds)
             self._started = True
             self._last_flags = _NO_FLAGS

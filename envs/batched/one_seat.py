@@ -14,7 +14,7 @@ from lingerstone.envs.core.users_bots import as_cards
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
 from lingerstone.helpers.errors import InputError, one_of, whole_number
-from lingerstone.helpers.seeds import checked_seed, is_list, seed_range
+from lingerstone.helpers.seeds import is_list, seeds_of_games
 
 from .arena import NEVER_STEPPED, NEXT_STEP, Arena, Autoreset
 from .kernels import RESTART
@@ -75,7 +75,7 @@ class OneSeatGames:
         """Deal the games that `mask` chooses, or all of them.
 
         Args:
-            seed: One gives game `i` the seed `seed + i`. A list has one for each game.
+            seed: One, from which each game's is derived; or a list of one for each game.
             options: One dict, or a list of one for each game.
             mask: bool `[n]`.
         """
@@ -86,7 +86,7 @@ class OneSeatGames:
         elif seed is None and arena.ready:
             seeds = None
         else:
-            seeds = seed_range(checked_seed(seed), len(self.rows))[rows]
+            seeds = seeds_of_games(seed, len(self.rows))[rows]
         each_options = options if is_list(options) else [options]
         if any(one and one.get("dealer") is not None for one in each_options):
             require_a_turn(self.rules, None)

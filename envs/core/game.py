@@ -21,6 +21,11 @@ from .setups import Setup
 from .store import FIRST_ROW, GameStore
 from .view import View, refusal, sample_makers
 
+PLAYED_ON = (
+    "a card was played on env.game, so the environment has lost its place. "
+    "Call reset(), and try cards out on env.game.copy()"
+)
+
 
 class Stacking(NamedTuple):
     """One deal's cards, chosen ahead.
@@ -40,6 +45,7 @@ class Game(PublicState):
     """An episode with nothing hidden. Environments, records and `make_position` make these."""
 
     store: GameStore  # internal
+    played_on = False  # internal: whether `play` has moved it on, which no environment would know
 
     def __init__(
         self, rules: Rules, seed: int, dealer: int | None = None, stacked: Sequence[Stacking] = ()
@@ -90,6 +96,7 @@ class Game(PublicState):
         card = card_id(card)
         if self.store.try_play(card) == kernels.REFUSED:
             raise InputError(refusal(self.view(), card))
+        self.played_on = True
 
     def view(self, seat: int | None = None) -> View:
         """What a seat knows; by default the seat to move."""

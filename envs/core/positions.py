@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from lingerstone.envs.games.rules import Rules, make_rules
-from lingerstone.helpers.errors import InputError, brief, checked_dict
+from lingerstone.envs.games.rules import OPTION_NAMES, Rules, make_rules
+from lingerstone.helpers.errors import InputError, brief, checked_dict, unknown
 from lingerstone.helpers.seeds import checked_seed
 from lingerstone.helpers.validation import plain_keys
 
@@ -14,6 +14,10 @@ from .game import Game, Stacking
 from .mid_deal import IN_PROGRESS, description_of, game_at
 
 _WAYS_TO_CHOOSE_CARDS = ("deck", "decks", "hands", "position")  # among the options of `reset`
+_ONLY_WITH_HANDS = ("stock", *IN_PROGRESS)
+_OPTIONS = ("dealer", *_WAYS_TO_CHOOSE_CARDS, *_ONLY_WITH_HANDS)
+# PettingZoo's API test sends the first. Minari's `DataCollector` reads the other, and passes it on.
+_OTHER_LIBRARIES_OPTIONS = ("options", "minari_autoseed")
 
 
 def make_position(
@@ -80,20 +84,10 @@ def make_position(
 
 
 def start_game(rules: Rules, seed: int, options: Mapping[str, Any] | None) -> Game:
-    """A new game under the `options` of an environment's `reset`.
-
-    Keys that mean nothing here are ignored, as PettingZoo requires.
-    """
+    """A new game under the `options` of an environment's `reset`."""
     if options is None:
         return Game(rules, seed)
-    if not isinstance(options, Mapping):
-        raise InputError(f"options must be a dict, not {brief(options)}")
-    given = [key for key in _WAYS_TO_CHOOSE_CARDS if options.get(key) is not None]
-    if len(given) > 1:
-        raise InputError(f"give only one of {' and '.join(given)}")
-    if options.get("stock") is not None and "hands" not in given:
-        raise InputError("stock needs hands as well")
-
+    given = _options_given(checked_dict("options", options))
     if "position" in given:
         return game_at(rules, seed, _described(rules, options["position"]))
     if "hands" in given and _is_in_progress(rules, options):
@@ -110,6 +104,25 @@ def start_game(rules: Rules, seed: int, options: Mapping[str, Any] | None) -> Ga
         for number, deck in enumerate(listed(options["decks"], "decks")[: rules.deals], start=1):
             decks.append(checked_deck(rules, deck, f"deck {number}"))
     return Game(rules, seed, dealer, [Stacking(deck) for deck in decks])
+
+
+def _options_given(options: Mapping[str, Any]) -> list[str]:
+    """The keys that have a value. Any that would have no effect is refused."""
+    for key in options:
+        if key in ("seat", "opponents", *OPTION_NAMES) and key not in _OPTIONS:
+            raise InputError(f"reset cannot choose {key}; give it when you make the environment")
+        if key not in (*_OPTIONS, *_OTHER_LIBRARIES_OPTIONS):
+            raise InputError(unknown("option of reset", key, _OPTIONS))
+    given = [key for key in _OPTIONS if options.get(key) is not None]
+    ways = [key for key in given if key in _WAYS_TO_CHOOSE_CARDS]
+    if len(ways) > 1:
+        raise InputError(f"give only one of {' and '.join(ways)}")
+    for key in given:
+        if key in _ONLY_WITH_HANDS and "hands" not in given:
+            raise InputError(f"{key} needs hands as well")
+    if "position" in given and "dealer" in given:
+        raise InputError("a position has its own dealer, so give only one of the two")
+    return given
 
 
 def _described(rules: Rules, position: Any) -> dict[str, Any]:

@@ -40,3 +40,11 @@ def derive_seed(seed: int, *purpose: object) -> int:
 def seed_range(first: int, count: int) -> np.ndarray:
     """Consecutive seeds, as uint64 [count]. The engine scrambles each, so games are unrelated."""
     return np.uint64(first) + np.arange(count, dtype=np.uint64)
+
+
+def seeds_of_games(seed: object, count: int) -> np.ndarray:
+    """uint64 `[count]`: the games that one seed stands for in a batch or a vector.
+
+    Counting up from the seed itself would give seeds 0 and 1 all but one of their games in common.
+    """
+    return seed_range(derive_seed(checked_seed(seed), "batch"), count)
