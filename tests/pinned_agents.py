@@ -112,7 +112,7 @@ def cut_short(game, options, opponents, mode):
     envs = gymnasium.make_vec(
         IDS[game], 4, opponents=opponents(), max_episode_steps=3, autoreset_mode=mode, **options
     )
-    yield envs.reset(seed=1)
+    yield envs.reset(seed=[1, 2, 3, 4])
     for turn in range(25):
         yield envs.step(picks(envs.action_masks(), turn)), envs.opponent_names(finished=True)
 
