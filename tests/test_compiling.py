@@ -133,6 +133,30 @@ def test_the_progress_line_says_when_anything_compiles(empty_cache):
     assert str(meter) == "Evaluating 0%, getting ready"
 
 
+TWO_WORKERS_COMPILE = """
+from lingerstone.envs.engine.state import STATE
+from lingerstone.helpers.jobs import Job
+from lingerstone.helpers.runners import Runner
+import numpy
+
+def compile_something(on_progress):
+    from lingerstone.envs.core.kernels import forfeit
+    forfeit(numpy.zeros(1, STATE))
+
+jobs = {number: Job("compiling", compile_something) for number in range(2)}
+Runner(2).map(jobs, lambda share: None)
+"""
+
+
+@pytest.mark.program
+def test_the_user_is_told_of_compiling_once_however_many_workers_do_it(tmp_path):
+    (tmp_path / "a file").touch()  # so that neither worker finds the other's code
+    environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "a file"))
+    command = [sys.executable, "-c", TWO_WORKERS_COMPILE]
+    done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
+    assert done.stderr.count("compiling the engine") == 1
+
+
 def test_there_is_a_job_for_every_built_in_agent():
     assert {f"the agent {name}" for name in BUILT_IN} < set(_warm_up.jobs())
 

@@ -155,17 +155,19 @@ def test_a_forked_child_steps_on_threads_too():
 
 
 DAMAGE_THE_CACHE = """
-import contextlib, errno, importlib, io, os, pathlib, shutil
+import contextlib, errno, importlib, io, os, pathlib, shutil, threading
 import lingerstone
 from lingerstone.agents.scripted.policies import greedy
 from lingerstone.envs.core import kernels
 from lingerstone.envs.engine import cache
+from lingerstone.helpers import compiling
 
 def run():
     '''As a new process would, but sparing the helpers their compiling. Says if it compiled.'''
     importlib.reload(kernels)
     vars(greedy).pop("_compiled", None)
     cache._explain_pause.cache_clear()
+    compiling._explained = threading.Lock()
     with contextlib.redirect_stderr(io.StringIO()) as said:
         env = lingerstone.make_env("linger_longer")
         env.reset(seed=0)

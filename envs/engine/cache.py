@@ -25,6 +25,7 @@ from numba.core.compiler import CompileResult
 from numba.core.registry import cpu_target
 from numba.core.runtime import rtsys
 
+from lingerstone.helpers.compiling import explain_pause
 from lingerstone.helpers.errors import InputError
 
 from .sources import short_digest, sources_digest
@@ -128,11 +129,10 @@ def _checksum(path: Path, code: bytes) -> bytes:
 
 @functools.cache
 def _explain_pause(place: Path) -> None:
-    """Make the folder, and tell the user, once, why they are about to wait."""
+    """Make the folder, and tell the user why they are about to wait."""
     try:
         _try_writing_in(place)
         advice = "later runs reuse it"
     except OSError:
         advice = "set NUMBA_CACHE_DIR to a writable folder to keep it"
-    with contextlib.suppress(OSError):  # stderr may be a file on a full disk
-        print(f"lingerstone: compiling the engine for this machine; {advice}", file=sys.stderr)
+    explain_pause(f"lingerstone: compiling the engine for this machine; {advice}")

@@ -1,45 +1,40 @@
-"""Knowing whether anything is being compiled, so that a progress line can say why it stands still.
-
-The compiler notes its own work here. A worker process passes those notes on to its parent.
-"""
+"""Letting the user know why the program stands still: the compiler notes its work here."""
 
 import contextlib
-from collections.abc import Callable, Hashable, Iterator
+import sys
+import threading
+from collections.abc import Callable, Iterator
 
-# Each is called with True when this process starts to compile, and with False when it stops.
-listeners: list[Callable[[bool], None]] = []
-
-_THIS_PROCESS = "this process"
-_at_work: set[Hashable] = set()
+_compiling = False
+_explained = threading.Lock()  # taken, for good, by the first explanation
 
 
 def is_compiling() -> bool:
-    """Whether this process, or any of its workers, is compiling."""
-    return bool(_at_work)
-
-
-def note_compiling(worker: Hashable, compiling: bool) -> None:
-    """Note that a worker has started or stopped compiling."""
-    if compiling:
-        _at_work.add(worker)
-    else:
-        _at_work.discard(worker)
+    """Whether this process is compiling."""
+    return _compiling
 
 
 @contextlib.contextmanager
 def compiling_here() -> Iterator[None]:
-    """Mark a stretch of compiling in this process. numba allows only one thread at a time in it."""
-    if _THIS_PROCESS in _at_work:  # one kernel calls another
-        yield
-        return
+    """Mark a stretch of compiling. numba allows only one thread at a time in it."""
+    global _compiling
+    before, _compiling = _compiling, True  # it is true already if one kernel calls another
     try:
-        _announce(True)
         yield
     finally:
-        _announce(False)
+        _compiling = before
 
 
-def _announce(compiling: bool) -> None:
-    note_compiling(_THIS_PROCESS, compiling)
-    for listener in listeners:
-        listener(compiling)
+def _print(text: str) -> None:
+    with contextlib.suppress(OSError):  # stderr may be a file on a full disk
+        print(text, file=sys.stderr)
+
+
+# A worker process replaces this, to send the text to its parent, which speaks for all its workers.
+say: Callable[[str], None] = _print
+
+
+def explain_pause(text: str) -> None:
+    """Tell the user that code is about to be compiled, unless they have been told."""
+    if _explained.acquire(blocking=False):
+        say(text)

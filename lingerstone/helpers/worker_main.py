@@ -8,6 +8,7 @@ asks it to and what happens if the parent dies.
 
 import contextlib
 import enum
+import functools
 import os
 import pickle
 import queue
@@ -18,7 +19,7 @@ from typing import Any, BinaryIO
 
 import cloudpickle
 
-from . import signals
+from . import compiling, signals
 from .errors import JobError
 
 SECONDS_TO_STOP = 3.5  # for a job to save its work, once its worker has been asked to stop
@@ -29,6 +30,7 @@ class Message(enum.Enum):
     """The kinds of message that a worker sends, with the content of each."""
 
     PROGRESS = enum.auto()  # the share of the job that is done
+    COMPILING = enum.auto()  # the text that tells the user so
     RESULT = enum.auto()  # what the job returned, pickled
     FAILURE = enum.auto()  # a `JobError`
 
@@ -62,6 +64,7 @@ class _Parent:
 def main() -> None:
     """Run jobs until the input closes, and then end the process."""
     parent = _Parent()
+    compiling.say = functools.partial(parent.send, Message.COMPILING)
     jobs: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
     with contextlib.suppress(signals.Stopped), signals.stoppable():
         threading.Thread(target=_read_jobs, args=(parent, jobs), daemon=True).start()

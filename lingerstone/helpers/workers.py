@@ -22,6 +22,7 @@ from concurrent.futures import Future
 from typing import Any
 
 from . import worker_main
+from .compiling import explain_pause
 from .errors import JobError
 from .jobs import FinishedJob, FinishedJobs, Job, JobProgress
 from .progress import OnProgress, ignore_progress
@@ -90,9 +91,12 @@ class Worker:
             self._process.stdin.flush()
             while True:
                 kind, content = pickle.load(self._process.stdout)
-                if kind is not Message.PROGRESS:
+                if kind is Message.PROGRESS:
+                    on_progress(content)
+                elif kind is Message.COMPILING:
+                    explain_pause(content)
+                else:
                     break
-                on_progress(content)
         except (OSError, ValueError, EOFError, pickle.UnpicklingError):  # a pipe has closed
             status = self._process.wait()
             hint = "; was it out of memory?" if status == _KILLED else ""
