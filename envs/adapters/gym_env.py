@@ -15,7 +15,7 @@ from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.records.record import Record
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
-from lingerstone.helpers.errors import checked_dict
+from lingerstone.helpers.errors import InputError, checked_dict
 from lingerstone.helpers.seeds import checked_seed
 
 from .one_seat_face import OneSeatFace
