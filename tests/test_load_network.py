@@ -113,6 +113,15 @@ def test_it_reads_a_run_and_a_snapshot(more):
         assert_same_scores(load_network(spec), make_agent(spec), views)
 
 
+def test_a_run_on_matches_that_starts_from_a_network_for_single_deals_first_plays_as_it_does():
+    settings = TINY_USERS_RUN | {"init": "generalist", "steps": 512, "keep_snapshots": True}
+    settings |= {"rules.deals": 3, "evaluation.against": "basic"}
+    lingerstone.train("linger4-selfplay", "run", settings, quiet=True)
+    views = views_after(60, "linger_longer", deals=3)
+    first = make_agent("run/snapshots/0.safetensors")
+    assert_same_scores(load_network("generalist", views.rules), first, views)
+
+
 @pytest.mark.parametrize(
     ("spec", "rules", "message"),
     [

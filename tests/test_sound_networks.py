@@ -257,8 +257,8 @@ def test_a_layer_that_starts_at_zero_hides_nothing():
 
 # Memory, and whole sequences.
 
-SERIES = {"game": "rolling_stone", "rules": {"deals": 3, "scoring": "win", "at_limit": "void"}}
-CACHE = 20
+SERIES = {"game": "rolling_stone", "rules": {"deals": 4, "scoring": "win", "at_limit": "void"}}
+CACHE = 128  # which is more than random play ever fills
 
 
 class Caches(nn.Module):
@@ -295,9 +295,9 @@ class Tallies(Reads):
         return logits * (1 + memory[:, None]), values, memory + (history[..., 6] == 1).any(1)
 
 
-@pytest.mark.parametrize("network", [Caches, Tallies])
-def test_a_cache_or_a_tally_gets_no_warning(network):
-    assert notes_of_trial(network, table=SERIES) == []
+def test_a_cache_or_a_tally_gets_no_warning():
+    assert notes_of_trial(Caches) == []
+    assert notes_of_trial(Tallies, table={"game": GAME, "rules": {"deals": 3}}) == []
 
 
 class Sequences(Caches):
@@ -338,8 +338,8 @@ class SequencesInBfloat16(Sequences):
 
 def test_a_forward_sequence_that_agrees_with_forward_is_accepted():
     assert notes_of_trial(Sequences, table=SERIES) == []
-    assert notes_of_trial(SequencesInBfloat16, table=SERIES) == []
-    [note] = notes_of_trial(Sequences, table=SERIES, fault="dropout")
+    assert notes_of_trial(SequencesInBfloat16) == []
+    [note] = notes_of_trial(Sequences, fault="dropout")
     assert "other outputs when it learns than when it plays" in note
 
 
@@ -355,8 +355,9 @@ def test_a_forward_sequence_that_agrees_with_forward_is_accepted():
     ],
 )
 def test_one_that_does_not_is_refused(fault):
+    table = SERIES if fault == "no window" else None
     with pytest.raises(InputError, match=r"forward_sequence (does not give|gives outputs that)"):
-        notes_of_trial(Sequences, table=SERIES, fault=fault)
+        notes_of_trial(Sequences, table=table, fault=fault)
 
 
 # Weights that would never learn.

@@ -18,7 +18,7 @@ from lingerstone.helpers.probes import ROUNDING, Answers, global_generators, num
 from lingerstone.helpers.users_code import Reference
 
 from .files import AgentFile, UsersNetwork
-from .rehearsal import random_episode
+from .rehearsal import arbitrary_episode
 from .torch_modes import outside_autocast
 from .users_network import build_network, forward_of, load_weights
 
@@ -77,6 +77,6 @@ def _episodes(rules: Rules) -> list[list[Views]]:
     """One seat's decisions in each of some episodes of arbitrary play, with the longest first."""
     episodes: list[list[Views]] = []
     while sum(map(len, episodes)) < POSITIONS and len(episodes) < POSITIONS:
-        episode = random_episode(rules, len(episodes), LONGEST_EPISODE)
+        episode = arbitrary_episode(rules, len(episodes), LONGEST_EPISODE)
         episodes.append([Views.in_rows(store, FIRST_ROW, skips_forced=True) for store in episode])
     return sorted(filter(None, episodes), key=len, reverse=True)

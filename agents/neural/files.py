@@ -2,13 +2,14 @@
 
 import hashlib
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 import numpy as np
 import pydantic
 
+from lingerstone.envs.core.features import match_columns
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.probes import Answers
@@ -81,6 +82,18 @@ class AgentFile:
     def identity(self) -> str:
         """A name that is the same for every copy of these weights, whatever the file is called."""
         return identity_of_weights(self.policy_weights)
+
+    def blind_to_matches(self) -> "AgentFile":
+        """For a learner to start from: the same network, which now plays alike when shown a match.
+
+        If ours was trained on single deals, it has only ever had 0 in the columns about the match.
+        So their weights are still as they were drawn, and here they are 0.
+        """
+        if self.network or self.rules.is_match:
+            return self
+        read = self.weights["read.weight"].copy()
+        read[:, match_columns(self.rules)] = 0
+        return replace(self, weights={**self.weights, "read.weight": read})
 
     def write(self, path: Path) -> None:
         architecture: Mapping[str, Any] = self.sizes

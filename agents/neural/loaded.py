@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor, nn
 
-from lingerstone.envs.core.features import match_columns, row_size, slot_count
+from lingerstone.envs.core.features import row_size, slot_count
 from lingerstone.envs.engine.bits import RANKS, SUITS
 from lingerstone.helpers.errors import InputError
 
@@ -38,7 +38,8 @@ class LoadedNetwork(nn.Module):
             self.critic = Critic(file.rules, self.width, sees_all=False).float()
             self.register_buffer("slot_weights", _slot_weights(), persistent=False)
 
-        weights = {name: torch.tensor(array, device=cpu) for name, array in file.weights.items()}
+        arrays = file.blind_to_matches().weights
+        weights = {name: torch.tensor(array, device=cpu) for name, array in arrays.items()}
         self.policy.load_state_dict({name: weights[name] for name in file.policy_weights})
         if has_plain_critic(file.weights):
             names = self.critic.state_dict()
@@ -46,9 +47,6 @@ class LoadedNetwork(nn.Module):
         else:  # its values are 0 until it has learned better
             for parameter in self.critic.value[-1].parameters():
                 nn.init.zeros_(parameter)
-        if not file.rules.is_match:
-            # It has only ever seen 0 in these columns, so their weights are still as first drawn.
-            self.policy.read.weight.data[:, match_columns(file.rules)] = 0
         self.eval()
 
     def forward(self, features: Tensor) -> dict[str, Tensor]:

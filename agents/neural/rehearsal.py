@@ -60,13 +60,17 @@ def answers_in(name: str, logits: Any, values: Any, legal: np.ndarray) -> Answer
 
 
 def sample_episodes(rules: Rules, longest: int) -> list[Episode]:
-    """Up to GAMES episodes of random play, each cut short at `longest` decisions."""
-    episodes = filter(None, (random_episode(rules, seed, longest) for seed in range(MOST_TRIES)))
-    return list(itertools.islice(episodes, GAMES))
+    """Up to GAMES episodes, each cut short at `longest` decisions."""
+    tried = (arbitrary_episode(rules, seed, longest, seed % 4 == 0) for seed in range(MOST_TRIES))
+    return list(itertools.islice(filter(None, tried), GAMES))
 
 
-def random_episode(rules: Rules, seed: int, longest: int) -> Episode:
-    """One seat's first decisions. Agent files keep answers for these, so they cannot change."""
+def arbitrary_episode(rules: Rules, seed: int, longest: int, stalls: bool = False) -> Episode:
+    """One seat's first decisions. Agent files keep answers for these, so they cannot change.
+
+    All play at random, which ends a deal soon. With `stalls` they always play their first legal
+    card, which often goes round in circles, and so makes episodes as long as any in training.
+    """
     game = Game(rules, seed)
     chance = np.random.PCG64(seed)
     episode: Episode = []
@@ -74,7 +78,7 @@ def random_episode(rules: Rules, seed: int, longest: int) -> Episode:
         legal = game.legal
         if game.player == seed % rules.players and len(legal) > 1:
             episode.append(game.store.extract())
-        game.play(legal[chance.random_raw() % len(legal)])
+        game.play(legal[0 if stalls else chance.random_raw() % len(legal)])
     return episode
 
 

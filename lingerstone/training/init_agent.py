@@ -42,7 +42,7 @@ def init_file(config: Config) -> AgentFile | None:
     file = read_agent_file(path)
     if table_shape(file.rules) != table_shape(rules):
         raise InputError(f"init plays {table_shape(file.rules)}, not {table_shape(rules)}")
-    return file
+    return file.blind_to_matches() if rules.is_match else file
 
 
 def network_to_train(config: Config) -> Network:
