@@ -222,7 +222,7 @@ class GoesWrong(Assembled):
         if self.updates < 6 or self.training != self.when_learning:
             return logits, values
         if self.what == "logits":
-            return logits.index_fill(1, torch.tensor([7]), torch.nan), values
+            return logits.index_fill(1, torch.arange(13), torch.nan), values
         if self.what == "values":
             return logits, values * torch.nan
         return logits, values + (values * 0).sqrt()
@@ -277,3 +277,30 @@ class ManyParts(nn.Module):
         memory["lstm"] = self.cell(observation, memory["lstm"])
         out = self.head(memory["lstm"][0]) * memory["turns"].unsqueeze(1).float().sqrt()
         return out[:, :52], out[:, 52], memory
+
+
+class SumsUp(nn.Module):
+    """It remembers the mean of all that it has seen, and learns through `forward_sequence`."""
+
+    def __init__(self, rules):
+        super().__init__()
+        self.read = nn.LazyLinear(WIDTH)
+        self.head = nn.Linear(WIDTH, 53)
+
+    def initial_memory(self, n):
+        return torch.zeros(n, WIDTH), torch.zeros(n, 1)
+
+    def forward(self, observation, history, memory):
+        total, count = memory[0] + self.see(observation, history), memory[1] + 1
+        return self.answer(total / count) | {"memory": (total, count)}
+
+    def forward_sequence(self, observation, history, valid):
+        totals = self.see(observation, history).cumsum(1)
+        return self.answer(totals / valid.cumsum(1).unsqueeze(2))
+
+    def see(self, observation, history):
+        return self.read(torch.cat([observation, history.flatten(-2) / 8], -1)).tanh()
+
+    def answer(self, mean):
+        out = self.head(mean)
+        return {"logits": 3 * out[..., :52], "values": out[..., 52], "mean": mean}

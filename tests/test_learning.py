@@ -14,8 +14,8 @@ from lingerstone.agents.neural.choosing import pick_slots
 from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.evaluation import measure
 from lingerstone.training.learners.loss import ppo_loss
+from lingerstone.training.learners.minibatch import Minibatch
 from lingerstone.training.learners.models import NetworkOutputs
-from lingerstone.training.learners.rollout import Minibatch
 from lingerstone.training.settings import Ppo
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")

@@ -64,8 +64,9 @@ def log_probs_now(learner, minibatch):
 @pytest.mark.parametrize("network", ["networks:Remembers", "networks:ManyParts"])
 def test_it_learns_from_the_log_probabilities_that_it_played_by(network, table):
     learner = make_learner(config_for(network, table))
-    for iteration in range(3):
-        learner.iterate(iteration)  # so that the memories that it carries come from older weights
+    learner.iterate(0)
+    learner.play_rollout()  # what this one carries on was played by the present weights
+    for _ in range(3):
         experience = learner.play_rollout()
         learner.model.begin_learning()
         minibatches = list(learner.minibatches(experience))
@@ -75,7 +76,7 @@ def test_it_learns_from_the_log_probabilities_that_it_played_by(network, table):
 
         # Each decision with a known outcome is there once, and there is no padding.
         learned = torch.cat([minibatch.log_probs for minibatch in minibatches])
-        usable = experience.batch.log_probs[experience.usable_rows]
+        usable = experience.batch.log_probs[experience.rows]
         assert sorted(learned.tolist()) == sorted(usable.tolist())
         assert 1 < max(len(minibatch.packing.step_sizes) for minibatch in minibatches) <= 4
 
@@ -94,9 +95,9 @@ def test_the_learner_plays_as_an_agent_does_that_keeps_one_memory_for_each_seat(
 
     learner.model.decide = watched_decide
     for _ in range(3):
-        learner.play_rollout()
-        cards += learner._rollout.actions.tolist()
-        log_probs += learner._rollout.log_probs.tolist()
+        batch = learner.play_rollout().batch
+        cards += batch.actions[-120:].view(20, 6).tolist()
+        log_probs += batch.log_probs[-120:].view(20, 6).tolist()
 
     episodes = 0
     for row in range(2):
@@ -169,24 +170,26 @@ def share_recalled(cut):
     settings = {"ppo.games": 64, "ppo.rollout": 16, "ppo.minibatch": 256, "ppo.sequence": 8}
     settings |= {"ppo.learning_rate": 0.03, "ppo.gamma": 0, "network.arguments": {"cut": cut}}
     learner = make_learner(config_for(Recalls, "truncated deals", **settings))
-    rollout, play_step = learner._rollout, learner._play_step
+    rollout, play_cards = learner._rollout, learner._rollout._play_cards
     cues = {}
     recalled = []
 
-    def play_step_for_our_reward(step):
+    def play_for_our_reward(step, games, cards):
         seeds = learner.arena.states["seed"].tolist()
-        play_step(step)
-        rollout.rewards[step] = 0
-        shown = cue_in(rollout.inputs["observation"][step])
-        is_highest = rollout.actions[step] == rollout.cards[step].max(1)
-        for row, seat in enumerate(rollout.seats[step].tolist()):
+        play_cards(step, games, cards)
+        rewards = rollout.steps.rewards[step]
+        rewards[:] = 0
+        columns, rows = learner._decisions.columns, rollout._rows_of(step, games)
+        shown = cue_in(columns["observation"][rows].numpy())
+        is_highest = cards == columns["cards"][rows].numpy().max(1)
+        for row, seat in enumerate(rollout.steps.seats[step].tolist()):
             if (seeds[row], seat) in cues:
                 recalled.append(is_highest[row] == cues[seeds[row], seat])
-                rollout.rewards[step, row, seat] = recalled[-1]
+                rewards[row, seat] = recalled[-1]
             else:
                 cues[seeds[row], seat] = shown[row]
 
-    learner._play_step = play_step_for_our_reward
+    rollout._play_cards = play_for_our_reward
     for iteration in range(25):
         learner.iterate(iteration)
     return np.mean(recalled[-3000:])

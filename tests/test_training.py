@@ -97,7 +97,8 @@ def test_a_learner_learns(algorithm, cli):
 def test_forced_plays_never_reach_the_network():
     learner = make_learner(load_config("linger4-selfplay", TINY_RUN | MIXED))
     learner.iterate(0)
-    assert ((learner._rollout.cards >= 0).sum(axis=2) >= 2).all()
+    cards = learner._decisions.columns["cards"][: len(learner._decisions)]
+    assert ((cards >= 0).sum(1) >= 2).all()
     assert (
         0.2 < np.count_nonzero(learner.arena.seatings["agents"]) / (4 * 32) < 0.45
     )  # 40% of three seats in four

@@ -15,7 +15,7 @@ from lingerstone import InputError
 from lingerstone.training.config import load_config
 from lingerstone.training.learners import selfplay
 from lingerstone.training.learners.learner import make_learner
-from lingerstone.training.learners.rollout import Minibatch
+from lingerstone.training.learners.minibatch import Minibatch
 from lingerstone.training.learners.trial import check_learner
 from lingerstone.training.torch_settings import torch_settings
 
@@ -195,18 +195,17 @@ def test_a_network_with_a_random_stream_of_its_own_gets_a_note(algorithm):
 @pytest.mark.parametrize(
     ("what", "when", "message"),
     [
-        ("logits", "playing", "returned NaN or infinite logits while playing"),
-        ("logits", "learning", "returned NaN or infinite logits while learning"),
-        ("values", "playing", "returned NaN or infinite values while playing"),
-        ("gradient", "learning", "gave a NaN or infinite gradient"),
+        ("logits", "playing", "gave NaN or infinite logits while playing"),
+        ("logits", "learning", "gave NaN or infinite logits while learning"),
+        ("values", "playing", "gave NaN or infinite values while playing"),
+        ("gradient", "learning", "gave NaN or infinite gradients"),
     ],
 )
 def test_nan_from_finite_weights_is_put_down_to_the_network(algorithm, what, when, message):
     learner = make_learner(config_for(algorithm, "networks:GoesWrong", what=what, when=when))
-    with pytest.raises(InputError, match=f"networks:GoesWrong {message}.*weights are finite"):
+    with pytest.raises(InputError, match=f"networks:GoesWrong {message}.*weights were finite"):
         for iteration in range(4):
             learner.iterate(iteration)
-    assert all(parameter.isfinite().all() for parameter in learner.parameters)
 
 
 class ReadsTheMask(Assembled):

@@ -146,9 +146,19 @@ def take_rows(memory: Memory, rows: np.ndarray) -> Memory:
     """A new memory of these rows. Its arrays are copies, and so lead to no other row."""
 
     def take(part: Part) -> Part:
-        return [part[row] for row in rows.tolist()] if isinstance(part, list) else part[rows]
+        if isinstance(part, list):
+            return [part[row] for row in rows.tolist()]
+        if isinstance(part, np.ndarray):
+            return part[rows]
+        return part.index_select(0, _index_for(part, rows))
 
     return map_parts(take, memory)
+
+
+def _index_for(tensor: Part, rows: np.ndarray) -> Part:
+    """Indexing a tensor by an array is slower, and would wait for a GPU."""
+    index = sys.modules["torch"].from_numpy(np.array(rows, np.int64))
+    return index.to(tensor.device, non_blocking=True)
 
 
 def each_row(memory: Memory, rows: int) -> Iterator[Memory]:
@@ -319,7 +329,7 @@ class MemoryBank:
             return take_rows(first, np.arange(len(slots)))
         memory = self.recall(slots)
         require_same_form(first, memory)
-        return map_parts(functools.partial(_with_rows, beginning), memory, first)
+        return map_parts(functools.partial(with_rows, beginning), memory, first)
 
     def keep(self, slots: np.ndarray, memory: Memory, capacity: int) -> None:
         """Store a row of `memory` in each of these slots, of which there are `capacity` in all."""
@@ -333,10 +343,10 @@ class MemoryBank:
         if self.contents is None:
             self.contents = map_parts(blank, memory)
         require_same_form(memory, self.contents)
-        self.contents = map_parts(functools.partial(_with_rows, slots), self.contents, memory)
+        self.contents = map_parts(functools.partial(with_rows, slots), self.contents, memory)
 
 
-def _with_rows(rows: np.ndarray, whole: Part, part: Part) -> Part:
+def with_rows(rows: np.ndarray, whole: Part, part: Part) -> Part:
     """`whole`, or a copy of it in a wider type, with `part` written into these rows."""
     if isinstance(part, list):
         for row, value in zip(rows.tolist(), part, strict=True):
@@ -344,5 +354,8 @@ def _with_rows(rows: np.ndarray, whole: Part, part: Part) -> Part:
         return whole
     if whole.dtype != part.dtype:
         whole, part = _in_one_type((whole, part))
-    whole[rows] = part if isinstance(part, np.ndarray) else part.detach().to(whole)
+    if isinstance(part, np.ndarray):
+        whole[rows] = part
+    else:
+        whole.index_copy_(0, _index_for(whole, rows), part.detach().to(whole))
     return whole

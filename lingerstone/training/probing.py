@@ -154,6 +154,8 @@ def _small(config: Config) -> Config:
         "seed": 0,
         "steps": GAMES * ROLLOUT * MOST_ITERATIONS,
         "device": "cpu",
+        "precision": "float32",
+        "compile": False,
         "threads": 1,
         "workers": 1,
         "ppo": config.ppo.model_copy(update=ppo),

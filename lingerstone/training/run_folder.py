@@ -31,11 +31,11 @@ REPORT = "report.html"
 SNAPSHOTS = "snapshots"  # a folder of agents, one for each validation
 EARLIER = "earlier"  # a folder of what a finished run had before it was made longer
 
-CHECKPOINT_VERSION = 2
+CHECKPOINT_VERSION = 3
 MAX_CHECKPOINT_BYTES = 8 * 2**30
 BEST_PREFIX = "best/"  # of the arrays in a checkpoint that are the weights kept so far
 SOURCE_PREFIX = "# Made from "  # of the first line of config.yaml
-MAY_CHANGE_ON_RESUMING = ("steps", "device", "threads")
+MAY_CHANGE_ON_RESUMING = ("steps", "device", "threads", "precision", "compile")
 
 
 @dataclass
@@ -100,7 +100,7 @@ def _config_text(config: Config, source: str) -> str:
 
 def source_of(folder: Path) -> str:
     """The config that the run was made from, if the comment at the top of its own still says."""
-    text = (folder / CONFIG).read_bytes().decode(errors="replace")
+    text = (folder / CONFIG).read_text(encoding="utf-8-sig")
     first_line = text.partition("\n")[0].strip()
     return first_line.removeprefix(SOURCE_PREFIX) if first_line.startswith(SOURCE_PREFIX) else ""
 
@@ -159,7 +159,7 @@ def _require_same_run(config: Config, original: Config, problem: str) -> None:
     ]
     if changed:
         raise InputError(
-            f"{problem} ({', '.join(changed)}); only steps, device and threads may change"
+            f"{problem} ({', '.join(changed)}); only {', '.join(MAY_CHANGE_ON_RESUMING)} may change"
         )
 
 

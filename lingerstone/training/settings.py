@@ -151,9 +151,9 @@ class Ppo(Settings):
         rollout: The decisions in each game between updates. Its product with `ppo.games` may be
             up to 1,048,576.
         minibatch: The decisions in each gradient step.
-        sequence: For a network with memory, the most decisions of one seat that the gradient flows
-            through. Each call of `forward` has about `minibatch / sequence` rows, so a shorter
-            sequence is quicker.
+        sequence: For a network with memory but no `forward_sequence`, the most decisions of one
+            seat that the gradient flows through. Each call of `forward` has about
+            `minibatch / sequence` rows, so a shorter sequence is quicker.
         epochs: Passes over each rollout. Fresh games are cheap, so one is enough.
         learning_rate: At the start. It falls linearly to 0.
         gamma: The discount from each decision to the same seat's next.
@@ -252,8 +252,13 @@ class Config(Settings):
         loss: In self-play, a function or a module's class whose terms are added to PPO's loss.
         steps: The decisions to train on, rounded up to whole rollouts.
         seed: Fixes the first weights, and the deals of training and validation.
-        device: `auto`, `cpu` or `cuda`.
-        threads: torch's CPU threads.
+        device: `cpu`, `cuda`, or `auto`, which takes a GPU unless the network needs under 100,000
+            multiplications for a decision, and so is quicker on the CPU.
+        precision: `float32`, or `bfloat16` to run the network under `torch.autocast` in training.
+            Its weights, the losses and all measurements stay in float32.
+        compile: Run the network through `torch.compile` in training. On a CPU that needs a C++
+            compiler.
+        threads: torch's CPU threads. With 2,048 games or more, they share the games too.
         workers: The processes that share a self-play run.
         keep_snapshots: Save the agent at each validation, as `snapshots/<steps>.safetensors`.
     """
@@ -268,6 +273,8 @@ class Config(Settings):
     steps: Annotated[int, whole(1, MAX_STEPS)] = 5_000_000
     seed: Annotated[int, whole(0, MAX_SEED)] = 0
     device: Annotated[str, choice("auto", "cpu", "cuda")] = "auto"
+    precision: Annotated[str, choice("float32", "bfloat16")] = "float32"
+    compile: Flag = False
     threads: Annotated[int, whole(1, 256)] = 1
     workers: Annotated[int, whole(1, MAX_WORKERS)] = 1
     keep_snapshots: Flag = False

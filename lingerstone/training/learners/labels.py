@@ -7,6 +7,7 @@ from lingerstone.envs.batched.labels import SELF, labels_of_seats, number_styles
 from lingerstone.envs.batched.seating import Pool
 from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.labels import as_masks, going_left, options_in
+from lingerstone.envs.core.layout import observation_size
 from lingerstone.envs.core.store import observations_of
 from lingerstone.training.settings import Config
 
@@ -51,7 +52,8 @@ class LabelRecorder:
         """
         self._arena = arena
         self._rivals = rivals
-        self._observations: list[np.ndarray] | None = [] if observe else None
+        size = observation_size(arena.rules.players)
+        self._observations = np.zeros((steps, len(arena.rows), size), np.int8) if observe else None
         shape = (steps, len(arena.rows), arena.rules.players)
         # The last axis goes left from the seat that decides.
         self._seats = np.zeros(shape, np.int64)
@@ -60,20 +62,20 @@ class LabelRecorder:
         self._seeds = np.zeros(shape, np.uint64)
         self._options = np.zeros((steps, len(arena.rows), history), np.int64)
 
-    def note(self, step: int) -> None:
-        """Call this at each step, before its cards are played."""
+    def note(self, step: int, games: slice = slice(None)) -> None:
+        """Call this at each step of these games, before their cards are played."""
         arena = self._arena
-        movers = arena.states["player"].astype(np.int64)
+        rows = arena.rows[games]
+        movers = arena.states["player"][games].astype(np.int64)
         table = going_left(movers, arena.rules.players)
-        rows = arena.rows[:, None]
-        self._seats[step] = table
-        self._hands[step] = arena.states["hands"][rows, table]
-        self._agents[step] = arena.seatings["agents"][rows, table]
-        self._seeds[step] = arena.states["seed"][rows]
-        self._options[step] = options_in(arena.store, arena.rows, self._options.shape[-1])
+        self._seats[step, games] = table
+        self._hands[step, games] = arena.states["hands"][rows[:, None], table]
+        self._agents[step, games] = arena.seatings["agents"][rows[:, None], table]
+        self._seeds[step, games] = arena.states["seed"][games, None]
+        self._options[step, games] = options_in(arena.store, rows, self._options.shape[-1])
         if self._observations is not None:
-            observations, _masks = observations_of(arena.rules, arena.states, arena.rows, movers)
-            self._observations[step:] = [observations]
+            observations, _masks = observations_of(arena.rules, arena.states, rows, movers)
+            self._observations[step, games] = observations
 
     def arrays(self) -> dict[str, np.ndarray]:
         """All that was noted, each `[steps, games, ...]`, by its name in a loss's batch.
@@ -85,5 +87,5 @@ class LabelRecorder:
         hands = as_masks(self._hands).view(np.int8)
         arrays = {"hands": hands, "rivals": labels[..., 1:], "options": self._options}
         if self._observations is not None:
-            arrays["observation"] = np.stack(self._observations)
+            arrays["observation"] = self._observations
         return arrays

@@ -23,7 +23,7 @@ from lingerstone.training.torch_settings import choose_device
 
 from .group import Arrays, WorkerGroup
 from .labels import RivalLabels
-from .models import LOSS, make_model
+from .models import LOSS, device_for, make_model
 from .users_loss import UsersLoss
 
 Metrics = dict[str, float]
@@ -59,7 +59,7 @@ class Learner(ABC):
         self.rules = _rules_to_train_under(config.resolved_rules)
         self.reward_scale = 1 / _size_of_payoffs(self.rules)
 
-        self.device = choose_device(config.device)
+        self.device = choose_device(device_for(config))
         self.model = make_model(config, self.device)
         if init:
             self.model.start_from(init)
@@ -83,7 +83,11 @@ class Learner(ABC):
         all_seeds = seed_range(self.first_seed, config.ppo.games)
         self.seeds = np.array_split(all_seeds, self.group.world_size)[self.group.rank]
         self.arena = Arena.blank(
-            self.rules, len(self.seeds), keep_history=self.model.needs_history, skip_forced=True
+            self.rules,
+            len(self.seeds),
+            keep_history=self.model.needs_history,
+            skip_forced=True,
+            threads=config.threads,
         )
         self._deals_played = 0
         self._deals_at_limit = 0
@@ -113,10 +117,12 @@ class Learner(ABC):
         self._deals_at_limit = 0
         self._broadcast_networks()
 
+        self.model.expect_finite_weights()
         with seeded(seed, self.device):
             metrics = self.learn(iteration, seed)
+        self.model.expect_finite_weights()
+        self.model.checks.require()
 
-        self.model.require_finite_weights()
         played, at_limit = self.group.all_reduce_sum(self._deals_played, self._deals_at_limit)
         return {
             **metrics,
@@ -150,11 +156,7 @@ class Learner(ABC):
         }
         for rank, games in enumerate(self.group.all_gather(self.save_games())):
             parts[_games_part(rank)] = games
-        return {
-            f"{part}/{name}": array
-            for part, arrays in parts.items()
-            for name, array in arrays.items()
-        }
+        return as_one(parts)
 
     def restore(self, saved: Arrays) -> None:
         """Take up what `save` returned."""
@@ -197,6 +199,11 @@ def make_learner(
     """Make the config's learner. It works alone unless it is given a group of workers."""
     learner_class = pkgutil.resolve_name(f"{__package__}.{LEARNERS[config.algorithm].path}")
     return learner_class(config, group, init)
+
+
+def as_one(parts: Mapping[str, Arrays]) -> dict[str, np.ndarray]:
+    """The arrays of all these parts of a checkpoint, each named `part/name`."""
+    return {f"{part}/{name}": one for part, named in parts.items() for name, one in named.items()}
 
 
 def part_of(saved: Mapping[str, np.ndarray], part: str) -> dict[str, np.ndarray]:

@@ -12,8 +12,8 @@ from torch import Tensor
 
 from lingerstone.training.settings import Ppo
 
+from .minibatch import Minibatch
 from .models import NetworkOutputs
-from .rollout import Minibatch
 
 ILLEGAL_LOGIT = -1e9  # finite, so that the entropy has no 0 * -inf in it
 
@@ -25,10 +25,15 @@ class Loss(NamedTuple):
     logged: dict[str, Tensor]
 
 
+def log_probs_of(logits: Tensor, is_legal: Tensor) -> Tensor:
+    """Each slot's log probability, `[n, slots]`. It is finite even for a slot that is ruled out."""
+    may_be_played = is_legal & ~logits.isneginf()
+    return torch.where(may_be_played, logits, ILLEGAL_LOGIT).log_softmax(1)
+
+
 def ppo_loss(outputs: NetworkOutputs, batch: Minibatch, ppo: Ppo) -> Loss:
     """The loss on one minibatch, given what the network makes of it with its present weights."""
-    logits = torch.where(batch.action_mask, outputs.logits, ILLEGAL_LOGIT)
-    all_log_probs = logits.log_softmax(1)
+    all_log_probs = log_probs_of(outputs.logits, batch.action_mask)
     log_probs = all_log_probs.gather(1, batch.actions.unsqueeze(1)).squeeze(1)
 
     log_ratio = log_probs - batch.log_probs
@@ -38,8 +43,8 @@ def ppo_loss(outputs: NetworkOutputs, batch: Minibatch, ppo: Ppo) -> Loss:
 
     value_loss = torch.nn.functional.mse_loss(outputs.values, batch.returns)
 
-    # On these logits, softmax is much faster than all_log_probs.exp().
-    entropy = -(logits.softmax(1) * all_log_probs).sum() / len(logits)
+    # With illegal slots among them, softmax is much faster than exp.
+    entropy = -(all_log_probs.softmax(1) * all_log_probs).sum() / len(log_probs)
 
     total = policy_loss + ppo.value_weight * value_loss - ppo.entropy * entropy
 

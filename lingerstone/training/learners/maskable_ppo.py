@@ -1,7 +1,7 @@
 """sb3-contrib's MaskablePPO, learning one seat against fixed opponents.
 
 The rollout, the advantages and the loss are all sb3-contrib's: see `MaskablePPO.train` for the
-loss. Our `loss.py` plays no part. This file gives MaskablePPO our games and our model, and spares
+loss. Our `ppo_loss` plays no part. This file gives MaskablePPO our games and our model, and spares
 it some copying. tests/test_maskable_ppo.py checks that it learns what the stock parts would.
 """
 
@@ -21,9 +21,9 @@ from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.helpers.errors import InputError
 
 from .learner import Learner, Metrics
+from .loss import log_probs_of
 
 _INT8 = np.iinfo(np.int8)  # a Box must have bounds, though MaskablePPO never reads them
-_ILLEGAL_LOGIT = -1e8  # as in sb3-contrib; finite, so that the entropy has no 0 * -inf in it
 
 
 class MaskablePpoLearner(Learner):
@@ -213,17 +213,25 @@ class _ModelPolicy(MaskableActorCriticPolicy):
         """Sample a slot for each game of the rollout. `obs` is always the latest observation."""
         predictions = self._env.predictions
         all_log_probs = _log_probs(torch.from_numpy(predictions.logits), action_masks)
-        actions = torch.multinomial(all_log_probs.softmax(1), num_samples=1)
         values = torch.from_numpy(predictions.values)
+        if not np.isfinite(all_log_probs.numpy().max() + predictions.values.sum()):
+            model = self._learner.model
+            model.expect_finite(all_log_probs.max(), "logits while playing")
+            model.expect_finite(values.sum(), "values while playing")
+            model.checks.require()
+        actions = torch.multinomial(all_log_probs.softmax(1), num_samples=1)
         return actions.squeeze(1), values.unsqueeze(1), all_log_probs.gather(1, actions).squeeze(1)
 
     def evaluate_actions(self, obs: Any, actions: torch.Tensor, action_masks: Any = None) -> Any:
         """A minibatch's values, the log probabilities of its actions, and its entropies."""
-        outputs = self._learner.model(obs)
+        model = self._learner.model
+        outputs = model(obs)
         all_log_probs = _log_probs(outputs.logits, action_masks)
         log_probs = all_log_probs.gather(1, actions.unsqueeze(1)).squeeze(1)
         # With illegal slots among them, softmax is much faster than exp.
         entropies = -(all_log_probs.softmax(1) * all_log_probs).sum(1)
+        model.expect_finite(entropies.detach().sum(), "logits while learning")
+        model.expect_finite(outputs.values.detach().sum(), "values while learning")
         return outputs.values.unsqueeze(1), log_probs, entropies
 
     def predict_values(self, obs: Any) -> torch.Tensor:
@@ -231,9 +239,5 @@ class _ModelPolicy(MaskableActorCriticPolicy):
 
 
 def _log_probs(logits: torch.Tensor, masks: Any) -> torch.Tensor:
-    """Each slot's log probability, `[n, slots]`.
-
-    sb3-contrib's `MaskableCategorical` gives the same, but normalises the logits three times.
-    """
-    legal = torch.as_tensor(masks, dtype=torch.bool).reshape(logits.shape)
-    return torch.where(legal, logits, _ILLEGAL_LOGIT).log_softmax(1)
+    """sb3-contrib's `MaskableCategorical` gives the same, but normalises the logits three times."""
+    return log_probs_of(logits, torch.as_tensor(masks, dtype=torch.bool).reshape(logits.shape))

@@ -9,13 +9,15 @@ which runs in torch alone.
 
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.utils.flop_counter import FlopCounterMode
 
 from lingerstone.agents.neural.files import CRITIC, AgentFile, UsersNetwork
 from lingerstone.agents.neural.inference import infer_rows, pack_weights
@@ -30,20 +32,27 @@ from lingerstone.agents.neural.users_network import (
     weights_of,
 )
 from lingerstone.agents.neural.wrappers import TorchAgent, legal_cards
+from lingerstone.envs.batched.arena import GAMES_A_THREAD
 from lingerstone.envs.core import features
 from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.memory import Memory, fits_a_checkpoint
+from lingerstone.envs.core.memory import Memory, copy_of, fits_a_checkpoint, is_tensor, map_parts
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS, SUITS
 from lingerstone.helpers.errors import InputError, UsersCodeError
 from lingerstone.helpers.seeds import derive_seed
+from lingerstone.helpers.threads import run_together
 from lingerstone.helpers.users_code import users_code
 from lingerstone.training.settings import Config
+
+from .finite import FiniteChecks
 
 ADAM_EPSILON = 1e-5
 # Rollouts are compiled while `network.width * threads` is at most this. Past it, torch is faster.
 WIDEST_COMPILED = 256
+# With fewer multiplications than this for a decision, a GPU would spend longer on being called than
+# the CPU does on the work. Our own network has about 30,000 at its default size.
+FEWEST_MULTIPLICATIONS_FOR_A_GPU = 100_000
 LOSS = "loss"  # in `Model.networks`, a user's loss that is a module
 
 Inputs = Mapping[str, np.ndarray]
@@ -99,6 +108,9 @@ class Model(ABC):
         slots_are_cards: If not, which card a slot stands for depends on the hand.
         needs_history: Whether its games must keep a log of their plays.
         has_memory: Whether it is handed a memory at each decision, and returns the next.
+        has_sequence: Whether it learns through `run_sequence`.
+        playing_device: Where its rollouts are played.
+        checks: Finds what has turned NaN. A learner adds to it with `expect_finite`.
     """
 
     networks: nn.ModuleDict
@@ -108,10 +120,13 @@ class Model(ABC):
     slots_are_cards: bool
     needs_history: bool
     has_memory = False
+    has_sequence = False
 
     def __init__(self, config: Config, device: torch.device) -> None:
         self.rules = config.resolved_rules
-        self.device = device
+        self.device = self.playing_device = device
+        self.checks = FiniteChecks(device)
+        self._config = config
 
     @property
     def policy(self) -> nn.Module:
@@ -127,17 +142,33 @@ class Model(ABC):
         }
         return Encoded(inputs, cards=np.empty((*shape, self.slots), np.int8))
 
+    def encode(
+        self, store: GameStore, inputs: Inputs, cards: np.ndarray, first_game: int = 0
+    ) -> None:
+        """Fill the arrays from `blank(n)` for the seat to move in `n` games of the store."""
+        threads = max(1, min(self._config.threads, len(cards) // GAMES_A_THREAD))
+        calls = []
+        for thread in range(threads):
+            start, stop = (len(cards) * edge // threads for edge in (thread, thread + 1))
+            share = {name: array[start:stop] for name, array in inputs.items()}
+            games = first_game + np.arange(start, stop)
+            calls.append(partial(self._encode, store, games, share, cards[start:stop]))
+        run_together(calls)
+
     @abstractmethod
-    def encode(self, store: GameStore, inputs: Inputs, cards: np.ndarray) -> None:
-        """Fill the arrays from `blank(games)` for the seat to move in every game of the store."""
+    def _encode(
+        self, store: GameStore, rows: np.ndarray, inputs: Inputs, cards: np.ndarray
+    ) -> None:
+        """The same for these rows of the store, on one thread."""
 
     @abstractmethod
     def encode_endings(self, store: GameStore, rows: np.ndarray, seats: np.ndarray) -> Inputs:
         """Inputs from which the critic can value these truncated games, each for one seat."""
 
-    def tensor(self, array: np.ndarray) -> Tensor:
-        """The array on the model's device. On the CPU the two share their memory."""
-        return torch.from_numpy(array).to(self.device)
+    def tensor(self, array: np.ndarray | Tensor) -> Tensor:
+        """The array on the model's device, with no wait. On the CPU the two share their memory."""
+        tensor = torch.from_numpy(array) if isinstance(array, np.ndarray) else array
+        return tensor.to(self.device, non_blocking=True)
 
     def tensors(self, inputs: Inputs) -> dict[str, Tensor]:
         return {name: self.tensor(array) for name, array in inputs.items()}
@@ -188,6 +219,31 @@ class Model(ABC):
     ) -> NetworkOutputs:
         """The same for `self.network` or any copy of it."""
 
+    def run_sequence(
+        self, network: nn.Module, inputs: Mapping[str, Tensor], valid: Tensor
+    ) -> NetworkOutputs:
+        """The same through `forward_sequence`. Inputs and outputs are each `[n, T, ...]`."""
+        raise NotImplementedError
+
+    def _sped_up(self, call: Callable[..., Any]) -> Callable[..., Any]:
+        """A function that calls a network, with the config's `compile` and `precision`."""
+        if self._config.compile:
+            # Minibatches differ in size. Were torch left to find that out, it would compile other
+            # code after a resume, which might round differently.
+            call = torch.compile(call, dynamic=True)
+        if self._config.precision == "bfloat16":
+            call = torch.autocast(self.device.type, torch.bfloat16)(call)
+        return call
+
+    def _outputs(self, named: dict[str, Any], memory_before: Memory = None) -> NetworkOutputs:
+        """From a network's outputs by name. Whatever `precision` has narrowed is widened again."""
+        memory = None if memory_before is None else named.pop("memory")
+        if self._config.precision == "bfloat16":
+            named = map_parts(_widened, named)
+            memory = map_parts(_widened, memory, memory_before)
+        logits, values = named.pop("logits").float(), named.pop("values").float()
+        return NetworkOutputs(logits, values, memory, others=named)
+
     def trainable_parameters(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.networks.parameters() if parameter.requires_grad]
 
@@ -195,11 +251,20 @@ class Model(ABC):
     def make_optimizer(self) -> torch.optim.Adam:
         """Adam, over the trainable parameters."""
 
-    def require_finite_weights(self) -> None:
-        if not all(parameter.isfinite().all() for parameter in self.trainable_parameters()):
-            raise InputError(
-                "training diverged: the weights are no longer finite; lower ppo.learning_rate"
-            )
+    def expect_finite(self, number: Tensor, what: str) -> None:
+        """Have `checks` blame the network if this scalar, made from `what`, is not finite."""
+        name = self._config.network.name
+        message = (
+            f"{f'the network {name}' if name else 'our network'} gave NaN or infinite {what}, "
+            "though its weights were finite; look for an overflow, or for a division, log or "
+            "square root at 0"
+        )
+        self.checks.note(number, lambda _value: UsersCodeError(message))
+
+    def expect_finite_weights(self) -> None:
+        message = "training diverged: the weights are no longer finite; lower ppo.learning_rate"
+        norm = nn.utils.get_total_norm(self.trainable_parameters())
+        self.checks.note(norm, lambda _value: InputError(message))
 
     # Agent files.
 
@@ -210,6 +275,12 @@ class Model(ABC):
     def start_from(self, file: AgentFile) -> None:
         """Take the weights of an agent file."""
         load_weights(self.policy, file.policy_weights, "init does not fit the network")
+
+
+def _widened(output: Any, before: Any = None) -> Any:
+    """In place of bfloat16, float32, unless it is a part of a memory that was bfloat16 before."""
+    is_narrow = [is_tensor(one) and one.dtype == torch.bfloat16 for one in (output, before)]
+    return output.float() if is_narrow == [True, False] else output
 
 
 class OwnModel(Model):
@@ -223,6 +294,9 @@ class OwnModel(Model):
         width = config.network.width
         self._critic_sees_all = config.selfplay.critic == "all_hands"
         self._compiled = width * config.threads <= WIDEST_COMPILED and not self._critic_sees_all
+        if self._compiled:
+            self.playing_device = torch.device("cpu")
+        self._call = self._sped_up(_call_own_network)
 
         with seeded(derive_seed(config.seed, "weights"), torch.device("cpu")):
             policy = Policy(self.rules, width, config.network.layers)
@@ -237,8 +311,9 @@ class OwnModel(Model):
             shape = (SUITS, features.hidden_row_size(self.rules))
             self.input_specs["hidden_features"] = InputSpec(shape, np.float32)
 
-    def encode(self, store: GameStore, inputs: Inputs, cards: np.ndarray) -> None:
-        rows = np.arange(len(cards))
+    def _encode(
+        self, store: GameStore, rows: np.ndarray, inputs: Inputs, cards: np.ndarray
+    ) -> None:
         features.write_features(self.rules.is_match, store.states, rows, inputs["features"], cards)
         if self._critic_sees_all:
             features.write_hidden_features(store.states, rows, inputs["hidden_features"])
@@ -273,9 +348,7 @@ class OwnModel(Model):
     def run(
         self, network: Any, inputs: Mapping[str, Tensor], memory: Memory = None
     ) -> NetworkOutputs:
-        logits, suits = network.policy(inputs["features"])  # the policy never sees a hidden card
-        values = network.critic(suits, inputs.get("hidden_features"))
-        return NetworkOutputs(logits, values, others={"suits": suits})
+        return self._outputs(self._call(network, inputs))
 
     def make_optimizer(self) -> torch.optim.Adam:
         """The fused Adam is faster, but is safe only for parameters whose layout we know."""
@@ -294,6 +367,12 @@ class OwnModel(Model):
             load_weights(self._critic, critic, "init does not fit the critic")
 
 
+def _call_own_network(network: Any, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+    logits, suits = network.policy(inputs["features"])  # the policy never sees a hidden card
+    values = network.critic(suits, inputs.get("hidden_features"))
+    return {"logits": logits, "values": values, "suits": suits}
+
+
 class _UsersSnapshot(TorchAgent):
     """It calls its network just as `forward_of` says, which a plain `TorchAgent` need not."""
 
@@ -303,7 +382,6 @@ class _UsersSnapshot(TorchAgent):
 class UsersModel(Model):
     """A user's module. Its inputs are those that its `forward` takes, and its slots are cards."""
 
-    needs_history = True
     slots = CARDS
     slots_are_cards = True
 
@@ -315,7 +393,10 @@ class UsersModel(Model):
         self.network = self._build()
         self.networks = nn.ModuleDict({"policy": self.network})
         self._forward = forward_of(self.network, network)
+        self._call = self._sped_up(self._forward.__call__)
+        self._call_on_sequences = self._sped_up(self._forward.sequence)
         self.has_memory = self._forward.has_memory
+        self.has_sequence = self._forward.has_sequence
         if self.has_memory and not fits_a_checkpoint(self.first_memory(self.network, np.arange(1))):
             raise InputError(
                 f"the memory of the network {network.name} must be made of tensors, or arrays of "
@@ -326,6 +407,7 @@ class UsersModel(Model):
         self.input_specs = {
             name: InputSpec(array.shape[1:], array.dtype.type) for name, array in example.items()
         }
+        self.needs_history = "new_plays" in example or network.history > 0
         self._input_types = {name: torch.from_numpy(array).dtype for name, array in example.items()}
 
     def _build(self) -> nn.Module:
@@ -333,8 +415,10 @@ class UsersModel(Model):
             self._network, self.rules, self._seed, self._network_class, self.device
         )
 
-    def encode(self, store: GameStore, inputs: Inputs, cards: np.ndarray) -> None:
-        views = Views.in_rows(store, np.arange(len(cards)), skips_forced=True)
+    def _encode(
+        self, store: GameStore, rows: np.ndarray, inputs: Inputs, cards: np.ndarray
+    ) -> None:
+        views = Views.in_rows(store, rows, skips_forced=True)
         for name, array in self._forward.arrays(views).items():
             inputs[name][:] = array
         cards[:] = legal_cards(views.action_mask)
@@ -361,21 +445,22 @@ class UsersModel(Model):
     def run(
         self, network: nn.Module, inputs: Mapping[str, Tensor], memory: Memory = None
     ) -> NetworkOutputs:
-        # These are copies, so that a network which works in place cannot spoil the rollout.
-        copies = {name: one.to(self._input_types[name], copy=True) for name, one in inputs.items()}
         with users_code(f"the network {self._network.name} failed"):
-            returned = self._forward(network, copies, memory)
-            named = self._forward.named_outputs(returned, rows=len(copies["observation"]))
-            outputs = NetworkOutputs(
-                logits=named.pop("logits").float(),
-                values=named.pop("values").float(),
-                memory=named.pop("memory") if self.has_memory else None,
-                others=named,
-            )
-        # A logit of -inf only rules a card out, so it is each row's largest that must be finite.
-        self._require_finite("returned NaN or infinite logits", outputs.logits.detach().amax(1))
-        self._require_finite("returned NaN or infinite values", outputs.values.detach())
-        return outputs
+            before = map_parts(lambda part: part, memory)  # the network may change a dict
+            returned = self._call(network, self._copies(inputs), memory)
+            named = self._forward.named_outputs(returned, rows=len(inputs["observation"]))
+            return self._outputs(named, before)
+
+    def run_sequence(
+        self, network: nn.Module, inputs: Mapping[str, Tensor], valid: Tensor
+    ) -> NetworkOutputs:
+        with users_code(f"the network {self._network.name} failed in forward_sequence"):
+            named = self._call_on_sequences(network, self._copies(inputs), valid.clone())
+            return self._outputs(named)
+
+    def _copies(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
+        """So that a network which works in place cannot spoil the rollout."""
+        return {name: one.to(self._input_types[name], copy=True) for name, one in inputs.items()}
 
     def make_optimizer(self) -> torch.optim.Adam:
         """This is torch's default Adam, which takes parameters of any layout in memory.
@@ -388,23 +473,11 @@ class UsersModel(Model):
 
         def check_gradient(*_: object) -> None:
             gradients = [one.grad for one in parameters if one.grad is not None]
-            norm = nn.utils.get_total_norm(gradients)
-            self._require_finite("gave a NaN or infinite gradient", norm)
+            self.expect_finite(nn.utils.get_total_norm(gradients), "gradients")
 
         optimizer = torch.optim.Adam(parameters, eps=ADAM_EPSILON)
         optimizer.register_step_pre_hook(check_gradient)
         return optimizer
-
-    def _require_finite(self, failure: str, tensor: Tensor) -> None:
-        """Say what went wrong where it starts, before it spreads to the weights."""
-        if tensor.isfinite().all():
-            return
-        self.require_finite_weights()
-        doing = "learning" if self.policy.training else "playing"
-        raise UsersCodeError(
-            f"the network {self._network.name} {failure} while {doing}, though its weights are "
-            "finite; look for an overflow, or for a division, log or square root at 0"
-        )
 
 
 def make_model(config: Config, device: torch.device) -> Model:
@@ -415,3 +488,25 @@ def make_model(config: Config, device: torch.device) -> Model:
     if network:
         return UsersModel(config, device, network)
     return OwnModel(config, device)
+
+
+def device_for(config: Config) -> str:
+    """The config's `device`, except that `auto` leaves a small network on the CPU."""
+    if config.device != "auto" or not torch.cuda.is_available():
+        return config.device
+    plain = config.model_copy(update={"compile": False, "precision": "float32"})
+    try:
+        model = make_model(plain, torch.device("cpu"))
+    except InputError:  # it may need the GPU. If it fails there too, that is reported.
+        return "cuda"
+    return "cuda" if _multiplications(model) >= FEWEST_MULTIPLICATIONS_FOR_A_GPU else "cpu"
+
+
+def _multiplications(model: Model) -> int:
+    """For one decision. Torch cannot count some layers, but each weight is used at least once."""
+    inputs, cards = model.blank(1)
+    model.encode(GameStore.dealt(model.rules, 1, 0), inputs, cards)
+    with seeded(0, model.device), torch.no_grad(), FlopCounterMode(display=False) as counter:
+        model(model.tensors(inputs), copy_of(model.first_memory(model.network, np.arange(1))))
+    weights = sum(parameter.numel() for parameter in model.network.parameters())
+    return max(counter.get_total_flops() // 2, weights)

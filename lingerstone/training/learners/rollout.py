@@ -1,118 +1,195 @@
-"""What self-play remembers of its games, and the minibatches that it learns from.
+"""Playing self-play's games. `GpuRollout` is the same loop, laid out for a network on a GPU."""
 
-A *slot* is one of a network's actions. For a user's network the 52 slots are the 52 cards. For our
-own they are the places in the hand that `core/features.py` describes.
-"""
-
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from itertools import pairwise, product
+from typing import NamedTuple
 
 import numpy as np
-from torch import Tensor, nn
+import torch
+from torch import Tensor
 
+from lingerstone.agents.neural.choosing import pick_slots
+from lingerstone.envs.batched.arena import GAMES_A_THREAD
 from lingerstone.envs.core.features import EMPTY_SLOT
 
-from .models import Model, NetworkOutputs
-from .sequences import Packing, unroll
-
-
-@dataclass
-class Minibatch:
-    """Some decisions, with all that the loss needs to know about them. Each tensor has `n` rows.
-
-    Attributes:
-        inputs: What the network was given, by the names in `Model.input_specs`.
-        action_mask: bool `[n, slots]`: which slots were legal.
-        actions: int64 `[n]`: the slot that was played.
-        log_probs: float32 `[n]`: its log probability at the time.
-        advantages: float32 `[n]`: how much better than expected it turned out, normalised over
-            the whole rollout.
-        returns: float32 `[n]`: the critic's target.
-        for_loss: What only a user's loss is given, by name. It has the hidden cards.
-        packing: How the rows make up sequences, if the network has memory.
-    """
-
-    inputs: dict[str, Tensor]
-    action_mask: Tensor
-    actions: Tensor
-    log_probs: Tensor
-    advantages: Tensor
-    returns: Tensor
-    for_loss: dict[str, Tensor] = field(default_factory=dict)
-    packing: Packing | None = None
-
-    def select(self, rows: Tensor, packing: Packing | None = None) -> "Minibatch":
-        """A copy of these rows."""
-
-        def take(tensor: Tensor) -> Tensor:
-            return tensor.index_select(0, rows)
-
-        return Minibatch(
-            inputs={name: take(tensor) for name, tensor in self.inputs.items()},
-            action_mask=take(self.action_mask),
-            actions=take(self.actions),
-            log_probs=take(self.log_probs),
-            advantages=take(self.advantages),
-            returns=take(self.returns),
-            for_loss={name: take(tensor) for name, tensor in self.for_loss.items()},
-            packing=packing,
-        )
-
-    def run(self, model: Model, network: nn.Module, everything: bool = False) -> NetworkOutputs:
-        """What the model's network, or a copy, makes of `inputs`. See `unroll` for `everything`."""
-        if self.packing is None:
-            return model.run(network, self.inputs)
-        return unroll(model, network, self.inputs, self.packing, everything)
+from .decisions import Decisions, Steps
+from .labels import LabelRecorder
+from .learner import Learner
+from .loss import log_probs_of
+from .seat_memories import SeatMemories
 
 
 class Rollout:
-    """One decision for each step of each game. Every iteration overwrites the same arrays.
+    """Makes `ppo.rollout` decisions in every game, and writes them into `decisions`.
 
     Consecutive steps of a game usually belong to different seats.
 
     Attributes:
-        inputs: What the network was given, by name, each `[steps, games, ...]`.
-        cards: int8 `[steps, games, slots]`: the legal card in each slot, or EMPTY_SLOT.
-        seats: int64 `[steps, games]`: who chose.
-        actions: int64 `[steps, games]`: the slot that it chose.
-        log_probs: float32 `[steps, games]`: the log probability of that slot.
-        values: float32 `[steps, games]`: the critic's value of the position to that seat.
-        rewards: float32 `[steps, games, players]`: what every seat earned before the next decision.
-        terminated: bool `[steps, games]`: whether the episode then came to its end.
-        truncated: bool `[steps, games]`: whether it was then cut short at the play limit.
+        steps: Who made the latest rollout's decisions, and what came of them.
     """
 
-    def __init__(self, model: Model, steps: int, games: int) -> None:
-        self._model = model
-        self.inputs, self.cards = model.blank(steps, games)
-        self.seats = np.zeros((steps, games), np.int64)
-        self.actions = np.zeros((steps, games), np.int64)
-        self.log_probs = np.zeros((steps, games), np.float32)
-        self.values = np.zeros((steps, games), np.float32)
-        self.rewards = np.zeros((steps, games, model.rules.players), np.float32)
-        self.terminated = np.zeros((steps, games), bool)
-        self.truncated = np.zeros((steps, games), bool)
+    def __init__(
+        self,
+        learner: Learner,
+        decisions: Decisions,
+        memories: SeatMemories | None,
+        labels: LabelRecorder | None,
+        deal: Callable[[np.ndarray], None],
+    ) -> None:
+        """`deal` starts the next episode in some of the games."""
+        self._learner = learner
+        self._model = learner.model
+        self._arena = arena = learner.arena
+        self._decisions = decisions
+        self._memories = memories
+        self._labels = labels
+        self._deal = deal
+        self._length = learner.config.ppo.rollout
+        self.steps = Steps.blank(self._length, len(arena.rows), arena.rules.players)
 
-    def inputs_at(self, step: int) -> dict[str, np.ndarray]:
-        """One step's inputs, each `[games, ...]`. Writing to them writes to the rollout."""
-        return {name: array[step] for name, array in self.inputs.items()}
+    @torch.no_grad()
+    def play(self) -> None:
+        decisions = self._decisions
+        self._model.begin_rollout()
+        decisions.begin_rollout()
+        if self._memories:
+            self._memories.begin_rollout(decisions)
+        self._play_steps()
+        if self._memories:
+            self._memories.end_rollout()
+        if self._labels:
+            labels = self._labels.arrays().items()
+            flat = {name: torch.from_numpy(array).flatten(0, 1) for name, array in labels}
+            decisions.write(decisions.row_at(0), flat)
+        played = slice(decisions.row_at(0), decisions.row_at(self._length))
+        for column, what in (("log_probs", "logits"), ("values", "values")):
+            self._model.expect_finite(
+                decisions.columns[column][played].sum(), f"{what} while playing"
+            )
+        self._model.checks.require()
+        decisions.end_rollout(self.steps)
 
-    def as_batch(
-        self, advantages: np.ndarray, returns: np.ndarray, for_loss: dict[str, np.ndarray]
-    ) -> Minibatch:
-        """Every decision, on the model's device, given these further `[steps, games, ...]` arrays.
+    def _play_steps(self) -> None:
+        arena = self._arena
+        games = slice(0, len(arena.rows))
+        table = {name: column.numpy() for name, column in self._decisions.columns.items()}
+        for step in range(self._length):
+            rows = self._rows_of(step, games)
+            inputs = {name: table[name][rows] for name in self._model.input_specs}
+            cards = table["cards"][rows]
 
-        The decision at `[step, game]` is in row `step * games + game`.
-        """
+            memory = self._memories.recall(games) if self._memories else None
+            logits, values, memory = self._model.decide(arena.store, inputs, cards, memory)
+            if self._memories:
+                self._memories.keep(memory)
 
-        def flat(array: np.ndarray) -> Tensor:
-            return self._model.tensor(array).flatten(0, 1)
+            actions, log_probs = pick_slots(arena.states, arena.rows, logits, cards, 1.0)
+            table["actions"][rows] = actions
+            table["log_probs"][rows] = log_probs
+            table["values"][rows] = values
+            self._play_cards(step, games, cards[arena.rows, actions])
 
-        return Minibatch(
-            inputs={name: flat(array) for name, array in self.inputs.items()},
-            action_mask=flat(self.cards != EMPTY_SLOT),
-            actions=flat(self.actions),
-            log_probs=flat(self.log_probs),
-            advantages=flat(advantages),
-            returns=flat(returns),
-            for_loss={name: flat(array) for name, array in for_loss.items()},
-        )
+    def _rows_of(self, step: int, games: slice) -> slice:
+        row_at = self._decisions.row_at
+        return slice(row_at(step, games.start), row_at(step, games.stop))
+
+    def _play_cards(self, step: int, games: slice, cards: np.ndarray) -> None:
+        """Play a card in each of these games, and on to the policy's next decision."""
+        arena, steps = self._arena, self.steps
+        if self._labels:
+            self._labels.note(step, games)
+        steps.seats[step, games] = arena.seatings["seat"][games]
+
+        out = arena.new_outputs(observe=False)
+        arena.carry_out(cards, arena.rows[games], out)
+        steps.rewards[step, games] = out.rewards[games] * self._learner.reward_scale
+        steps.terminated[step, games] = out.terminated[games]
+        steps.truncated[step, games] = out.truncated[games]
+
+        ended = np.flatnonzero(out.ended)
+        self._learner.count_endings(ended)
+        self._deal(ended)
+
+
+class _Half(NamedTuple):
+    """Some games, with room for their inputs and legal cards that a GPU can read by itself."""
+
+    games: slice
+    pinned: dict[str, Tensor]
+
+
+class GpuRollout(Rollout):
+    """The inputs go to the GPU as they are, and stay there. Only the chosen cards come back.
+
+    A GPU works while Python goes on. So many games are cut into two halves, and the CPU plays and
+    observes one half while the GPU decides for the other.
+    """
+
+    def _play_steps(self) -> None:
+        halves = self._halves()
+        if len(halves) == 1:
+            [whole] = halves
+            for step in range(self._length):
+                self._observe(whole)
+                self._play_cards(step, whole.games, self._decide(step, whole).cpu().numpy())
+            return
+
+        turns = list(product(range(self._length), halves))
+        self._observe(halves[0])
+        chosen = self._decide(*turns[0])
+        for (step, half), (next_step, other) in pairwise(turns):
+            self._observe(other)
+            cards = chosen.cpu().numpy()  # the only wait
+            chosen = self._decide(next_step, other)
+            self._play_cards(step, half.games, cards)
+        self._play_cards(self._length - 1, halves[-1].games, chosen.cpu().numpy())
+
+    def _halves(self) -> list[_Half]:
+        """With few games, a second call of the network would cost more than it hides."""
+        games = len(self._arena.rows)
+        edges = [0, games // 2, games] if games >= 2 * GAMES_A_THREAD else [0, games]
+        halves = []
+        for start, stop in pairwise(edges):
+            inputs, cards = self._model.blank(stop - start)
+            pinned = {name: _pinned(array) for name, array in (inputs | {"cards": cards}).items()}
+            halves.append(_Half(slice(start, stop), pinned))
+        return halves
+
+    def _observe(self, half: _Half) -> None:
+        inputs = {name: tensor.numpy() for name, tensor in half.pinned.items()}
+        cards = inputs.pop("cards")
+        self._model.encode(self._arena.store, inputs, cards, first_game=half.games.start)
+
+    def _decide(self, step: int, half: _Half) -> Tensor:
+        """Have the GPU choose a card in each game that was observed. This does not wait for it."""
+        decisions = self._decisions
+        rows = self._rows_of(step, half.games)
+        decisions.write(rows.start, half.pinned)
+
+        memory = self._memories.recall(half.games) if self._memories else None
+        outputs = self._model(decisions.inputs_in(rows), memory)
+        if self._memories:
+            self._memories.keep(outputs.memory)
+
+        cards = decisions.columns["cards"][rows]
+        actions, log_probs = sample_slots(outputs.logits, cards != EMPTY_SLOT)
+        choice = {"actions": actions, "log_probs": log_probs, "values": outputs.values}
+        decisions.write(rows.start, choice)
+        return cards.gather(1, actions.unsqueeze(1)).squeeze(1)
+
+
+def sample_slots(logits: Tensor, is_legal: Tensor) -> tuple[Tensor, Tensor]:
+    """Draw a slot for each row, and give its log probability, as `pick_slots` does on the CPU.
+
+    The slot is legal even if the logits are NaN, which is not looked into until later.
+    """
+    log_probs = log_probs_of(logits, is_legal)
+    race = log_probs.exp() / torch.empty_like(log_probs).exponential_()
+    slots = torch.where(is_legal, race, -1).argmax(1)
+    return slots, log_probs.gather(1, slots.unsqueeze(1)).squeeze(1)
+
+
+def _pinned(array: np.ndarray) -> Tensor:
+    """A tensor like the array, in memory that the system never moves, if there is a GPU to ask."""
+    tensor = torch.from_numpy(array)
+    return tensor.pin_memory() if torch.cuda.is_available() else tensor

@@ -1,117 +1,149 @@
-"""The policy's memories while it plays: one for each seat of each game.
+"""The policy's memories while it plays: one for each seat that it has.
 
 A memory begins with its episode, moves on at its seat's decisions, and is carried from each
-rollout into the next. On the way, this notes where the sequences of `sequences.py` start.
+rollout into the next. It may be as large as a transformer's cache, so it is seldom copied.
 """
 
 import numpy as np
-import torch
 
 from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.core.memory import (
     SUBJECT,
     Memory,
-    MemoryBank,
+    Part,
     as_arrays,
     from_arrays,
-    join_rows,
+    is_tensor,
+    map_parts,
     memory_seeds,
+    parts_of,
+    require_same_form,
     take_rows,
+    with_rows,
 )
 from lingerstone.helpers.errors import InputError
 
+from .decisions import Decisions
 from .group import Arrays
 from .models import Model
-from .sequences import Sequences, Starts
 
 BEGINS = "begins"  # in a checkpoint, beside the parts of the memory, which are named by number
 
 
+class Shelf:
+    """A memory with a row for each seat of the policy's. Seats are `game * players + seat`."""
+
+    def __init__(self, games: int, players: int, one_seat: bool) -> None:
+        """With `one_seat`, the policy has just one seat in each game, so a game needs one row."""
+        self._seats_a_row = players if one_seat else 1
+        self._rows = games * players // self._seats_a_row
+        self.contents: Memory = None
+
+    def get(self, seats: np.ndarray) -> Memory:
+        """The rows of these seats, in rising order. Rows that are side by side are not copied."""
+        rows = seats // self._seats_a_row
+        if len(rows) and rows[-1] - rows[0] == len(rows) - 1:
+            return map_parts(lambda part: part[rows[0] : rows[-1] + 1], self.contents)
+        return take_rows(self.contents, rows)
+
+    def put(self, seats: np.ndarray, memory: Memory, got: Memory = None) -> None:
+        """Store these seats' rows. `got` is what `get` gave, if the memory was made from that."""
+        rows = seats // self._seats_a_row
+
+        def store(kept: Part, part: Part) -> Part:
+            return kept if part is None else with_rows(rows, kept, part)
+
+        if self.contents is None:
+            self.contents = map_parts(self._blank, memory)
+        require_same_form(memory, self.contents)
+        if got is not None:
+            memory = map_parts(self._to_store, memory, got)
+        self.contents = map_parts(store, self.contents, memory)
+
+    def _to_store(self, part: Part, got: Part) -> Part:
+        """None for a part that was changed where it lies, and a copy of one that is in the way."""
+        if not any(_share_memory(part, kept) for kept in parts_of(self.contents)):
+            return part
+        if part is got:
+            return None
+        return part.clone() if is_tensor(part) else part.copy()
+
+    def _blank(self, part: Part) -> Part:
+        shape = (self._rows, *part.shape[1:])
+        return part.new_zeros(shape) if is_tensor(part) else np.zeros(shape, part.dtype)
+
+
+def _share_memory(part: Part, other: Part) -> bool:
+    if is_tensor(part) and is_tensor(other):
+        return part.untyped_storage().data_ptr() == other.untyped_storage().data_ptr()
+    return not is_tensor(part) and not is_tensor(other) and np.may_share_memory(part, other)
+
+
 class SeatMemories:
-    """At each step of a rollout, call `recall`, run the network, and `keep` what it returns.
+    """At each step of a rollout, call `recall`, run the network, and `keep` what it returns."""
 
-    Every array here has an entry for each seat of each game, at `game * players + seat`.
-    """
-
-    def __init__(self, model: Model, arena: Arena, steps: int, longest_sequence: int) -> None:
+    def __init__(self, model: Model, arena: Arena, one_seat: bool) -> None:
         self._model = model
         self._arena = arena
-        self._longest_sequence = longest_sequence
-        self._size = len(arena.rows) * arena.rules.players
-        self._bank = MemoryBank()
-        self._begins = np.ones(self._size, bool)  # the seat is yet to decide in its episode
+        self._players = arena.rules.players
+        self._shelf = Shelf(len(arena.rows), self._players, one_seat)
+        # For each seat, whether it is yet to decide in its episode. If so its row is not in use.
+        self._begins = np.ones(len(arena.rows) * self._players, bool)
 
-        # What follows is about the present rollout alone.
-        self._sequence = np.zeros(self._size, np.int64)  # the number of the seat's latest
-        self._room = np.zeros(self._size, np.int64)  # how many more decisions that may take
-        self._sequence_of = np.zeros((steps, len(arena.rows)), np.int64)  # for each decision
-        self._starts: list[Starts] = []
-        self._sequence_count = 0
-
-    def begin_episodes(self, rows: np.ndarray) -> None:
+    def begin_episodes(self, games: np.ndarray) -> None:
         """Have every seat of these games start from `initial_memory`."""
-        self._begins.reshape(len(self._arena.rows), -1)[rows] = True
+        self._begins.reshape(-1, self._players)[games] = True
 
-    def begin_rollout(self) -> None:
-        self._room[:] = 0
-        self._starts = []
-        self._sequence_count = 0
+    def begin_rollout(self, decisions: Decisions) -> None:
+        """Call this once the carried decisions are in place."""
 
-    @torch.no_grad()  # an initial memory may be a parameter
-    def recall(self, step: int) -> Memory:
-        """A row for each game: the memory of the seat that is to move."""
-        movers = self._movers()
-        begins = self._begins[movers]
-        episode_seeds = self._arena.states["seed"]
-        memory = self._bank.recall_or_begin(
-            movers, begins, episode_seeds, self._first_memory, SUBJECT
-        )
+    def end_rollout(self) -> None:
+        """Call this after the last step."""
 
-        seeds = np.zeros(len(movers), np.int64)
-        seeds[begins] = memory_seeds(episode_seeds[begins], SUBJECT)
-        starting = np.flatnonzero(begins | (self._room[movers] == 0))
-        self._starts.append(take_rows(Starts(memory, begins, seeds), starting))
-        self._sequence[movers[starting]] = self._sequence_count + np.arange(len(starting))
-        self._sequence_count += len(starting)
-        self._room[movers[starting]] = self._longest_sequence
+    def recall(self, games: slice) -> Memory:
+        """A row for each of these games: the memory of the seat that is to move."""
+        arena = self._arena
+        return self._recall(arena.rows[games] * self._players + arena.states["player"][games])
 
-        self._sequence_of[step] = self._sequence[movers]
-        self._room[movers] -= 1
-        return memory
+    def _recall(self, seats: np.ndarray) -> Memory:
+        beginning = seats[self._begins[seats]]
+        if len(beginning):
+            first = self._model.first_memory(self._model.network, self._seeds_of(beginning))
+            self._shelf.put(beginning, first)
+        self._begins[seats] = False
+        self._seats = seats
+        self._recalled = self._shelf.get(seats)
+        return map_parts(lambda part: part, self._recalled)  # the network may change a dict
 
     def keep(self, memory: Memory) -> None:
-        """Store the next memory of the same seats, before their cards are played."""
-        movers = self._movers()
-        self._bank.keep(movers, memory, self._size)
-        self._begins[movers] = False
+        """Store the next memory of the seats that were last recalled."""
+        self._shelf.put(self._seats, memory, self._recalled)
+        self._recalled = None
 
-    def sequences(self, usable_rows: np.ndarray) -> Sequences:
-        """The sequences of the rollout that has just been played."""
-        return Sequences(self._sequence_of, join_rows(self._starts), usable_rows)
-
-    def _movers(self) -> np.ndarray:
-        arena = self._arena
-        return arena.rows * arena.rules.players + arena.states["player"]
-
-    def _first_memory(self, seeds: np.ndarray) -> Memory:
-        return self._model.first_memory(self._model.network, seeds)
+    def _seeds_of(self, seats: np.ndarray) -> np.ndarray:
+        return memory_seeds(self._arena.states["seed"][seats // self._players], SUBJECT)
 
     # Checkpoints
 
     def save(self) -> dict[str, np.ndarray]:
-        contents = self._bank.contents
-        parts = {} if contents is None else as_arrays(contents)
-        return {BEGINS: self._begins.copy(), **parts}
+        """Only the rows that are in use."""
+        saved = {BEGINS: self._begins.copy()}
+        if self._shelf.contents is not None:
+            saved |= as_arrays(self._shelf.get(np.flatnonzero(~self._begins)))
+        return saved
 
     def restore(self, saved: Arrays) -> None:
-        self._bank = MemoryBank()
         parts = {name: array for name, array in saved.items() if name != BEGINS}
-        example = self._first_memory(np.zeros(1, np.int64))
+        example = self._model.first_memory(self._model.network, np.zeros(1, np.int64))
         if BEGINS not in saved or (parts and _row_shapes(parts) != _row_shapes(as_arrays(example))):
             raise InputError("the network's memory has changed its form since the checkpoint")
         self._begins[:] = saved[BEGINS]
+        self._shelf.contents = None
+        in_use = np.flatnonzero(~self._begins)
         if parts:
-            self._bank.contents = from_arrays(parts, like=example)
+            if len(parts["0"]) == len(self._begins):  # version 2 has a row for every seat
+                parts = take_rows(parts, in_use)
+            self._shelf.put(in_use, from_arrays(parts, like=example))
 
 
 def _row_shapes(parts: Arrays) -> dict[str, tuple[int, ...]]:

@@ -1,10 +1,12 @@
 """PPO with one policy in every seat. Read it from `learn` on down.
 
+`rollout.py` plays the games into the table of `decisions.py`, from which the minibatches are taken.
 The loss is in `loss.py`. The gradient always comes from torch. Only while it plays the rollout does
 our own network run as compiled code, as `models.py` explains.
 
-A network with memory brings in `seat_memories.py` and `sequences.py`. A user's loss brings in
-`labels.py` and `users_loss.py`.
+A network with memory brings in `seat_memories.py`, and learns from `episodes.py` if it has
+`forward_sequence`, or else from `sequences.py`. A user's loss brings in `labels.py` and
+`users_loss.py`.
 """
 
 import math
@@ -16,22 +18,24 @@ from typing import NamedTuple
 import numpy as np
 import torch
 
-from lingerstone.agents.neural.choosing import pick_slots
 from lingerstone.helpers.seeds import derive_seed
 
-from .advantages import seat_advantages
+from .decisions import READY, Decisions
+from .episodes import Episodes, due_rows
 from .group import Arrays
 from .labels import LabelRecorder
 from .league import League
-from .learner import Learner, Metrics, part_of
+from .learner import Learner, Metrics, as_one, part_of
 from .loss import Loss, ppo_loss
-from .rollout import Minibatch, Rollout
+from .minibatch import Minibatch, Sampler, SingleDecisions
+from .rollout import GpuRollout, Rollout
 from .seat_memories import SeatMemories
-from .sequences import Sequences
+from .sequences import SequenceMemories
 
-SMALLEST_MINIBATCH = 2  # on each worker; batch normalisation cannot learn from one row
 EPSILON = 1e-8  # keeps a divisor above 0
-MEMORY_PART = "policy_memory"  # of each worker's games in a checkpoint
+# Of each worker's games in a checkpoint.
+MEMORY_PART = "policy_memory"
+CARRIED_PART = "carried"
 
 
 class Moments(NamedTuple):
@@ -42,19 +46,21 @@ class Moments(NamedTuple):
 
 
 class Experience(NamedTuple):
-    """One worker's rollout, ready to be learned from.
+    """What one worker has to learn from in an iteration.
 
     Attributes:
-        batch: All its decisions.
-        usable_rows: Those whose outcome is known.
-        sequences: The same decisions in sequences, if the network has memory.
-        decisions: How many are usable, on all the workers together.
+        batch: Every decision that it keeps.
+        rows: Those that it learns from now.
+        sampler: Shares them out among the minibatches.
+        minibatches: How many an epoch has. All the workers have equally many.
+        decisions: How many are learned from, on all the workers together.
         explained_variance: The share of the returns' variance that the critic foresaw.
     """
 
     batch: Minibatch
-    usable_rows: np.ndarray
-    sequences: Sequences | None
+    rows: np.ndarray
+    sampler: Sampler
+    minibatches: int
     decisions: int
     explained_variance: float
 
@@ -65,44 +71,54 @@ class SelfPlayLearner(Learner):
     def set_up(self) -> None:
         ppo = self.config.ppo
         self._league = League(self.config.selfplay, self.model, self.arena, self.pool)
-        self._rollout = Rollout(self.model, ppo.rollout, len(self.seeds))
         self._random = np.random.default_rng(derive_seed(self.first_seed, *self.group.seed_label))
-
-        self._memories = None
-        if self.model.has_memory:
-            own_part_of_minibatch = math.ceil(ppo.minibatch / self.group.world_size)
-            longest = min(ppo.sequence, own_part_of_minibatch)
-            self._memories = SeatMemories(self.model, self.arena, ppo.rollout, longest)
-        self._labels = None
+        self._decisions = Decisions(self.model, ppo, len(self.seeds))
+        self._memories = self._make_memories()
+        labels = None
         if self.users_loss:
             observe = "observation" not in self.model.input_specs
             history = self.config.network.history
-            self._labels = LabelRecorder(
-                self.arena, ppo.rollout, self.rival_labels, observe, history
-            )
+            labels = LabelRecorder(self.arena, ppo.rollout, self.rival_labels, observe, history)
+        layout = Rollout if self.model.playing_device.type == "cpu" else GpuRollout
+        self._rollout = layout(self, self._decisions, self._memories, labels, self._deal)
 
         self._deal(self.arena.rows, self.seeds)
+
+    def _make_memories(self) -> SeatMemories | None:
+        if not self.model.has_memory:
+            return None
+        ppo, selfplay = self.config.ppo, self.config.selfplay
+        one_seat = selfplay.opponent_share + selfplay.snapshot_share == 1
+        if self.model.has_sequence:
+            return SeatMemories(self.model, self.arena, one_seat)
+        own_part_of_minibatch = math.ceil(ppo.minibatch / self.group.world_size)
+        longest = min(ppo.sequence, own_part_of_minibatch)
+        return SequenceMemories(self.model, self.arena, one_seat, longest)
 
     def learn(self, iteration: int, seed: int) -> Metrics:
         self._random = np.random.default_rng(seed)
         self._league.refresh_snapshots(iteration)
-        experience = self.play_rollout()
+        experience = self.play_rollout(is_last=iteration + 1 == self.config.iterations)
         if experience is None:
             return {"decisions": 0}
 
-        # Take one gradient step for each minibatch.
+        # Take one gradient step for each minibatch. Nothing here waits for a GPU.
         self.model.begin_learning()
+        rows_each = experience.decisions / (experience.minibatches * self.group.world_size)
         logged = []
         for minibatch in self.minibatches(experience):
-            loss = self.loss_on(minibatch)
             self.optimizer.zero_grad()
-            loss.total.backward()
+            if len(minibatch.actions):  # if not, this worker only takes the others' gradient
+                loss = self.loss_on(minibatch)
+                # Sequences fill minibatches unevenly, and every decision should count alike.
+                weight = len(minibatch.actions) / rows_each if minibatch.packing else 1
+                (weight * loss.total).backward()
+                logged.append(loss.logged)
             self.group.all_reduce_gradients(self.parameters)
             norm = torch.nn.utils.clip_grad_norm_(self.parameters, self.config.ppo.max_gradient)
             if self.users_loss:
-                self.users_loss.require_finite_gradient(norm)
+                self.users_loss.expect_finite_gradient(norm)
             self.optimizer.step()
-            logged.append(loss.logged)
 
         return {
             **self._means(logged),
@@ -110,77 +126,41 @@ class SelfPlayLearner(Learner):
             "decisions": experience.decisions,
         }
 
-    def play_rollout(self) -> Experience | None:
-        """Play on in every game. It gives None if some worker has too little to learn from."""
-        ppo = self.config.ppo
-        rollout = self._rollout
-        self.model.begin_rollout()
-        if self._memories:
-            self._memories.begin_rollout()
-        for step in range(ppo.rollout):
-            self._play_step(step)
+    def play_rollout(self, is_last: bool = False) -> Experience | None:
+        """Play on in every game. It gives None if no worker has anything to learn from yet.
 
-        # Work out the advantages along each seat's own decisions. A decision is not usable if the
-        # rollout ends before its outcome is known.
-        advantages, usable = seat_advantages(
-            rollout.seats,
-            rollout.values,
-            rollout.rewards,
-            rollout.terminated,
-            rollout.truncated,
-            ppo.gamma,
-            ppo.gae_lambda,
-        )
-        returns = advantages + rollout.values
-        usable_rows = np.flatnonzero(usable)
-        decisions, workers_with_too_few = self.group.all_reduce_sum(
-            len(usable_rows), len(usable_rows) < SMALLEST_MINIBATCH
-        )
-        if workers_with_too_few:
+        `is_last` says that no rollout follows, so that unfinished episodes must not wait.
+        """
+        self._rollout.play()
+        decisions = self._decisions
+        rows, sampler = self._due(is_last)
+        decisions.mark_learned(rows)
+        count, size = self.group.all_reduce_sum(len(rows), sampler.size)
+        if count == 0:
             return None
 
-        of_advantages = self._moments(advantages[usable])
-        of_returns = self._moments(returns[usable])
+        advantages = decisions.notes.advantage
+        of_advantages = self._moments(advantages[rows])
+        of_returns = self._moments(advantages[rows] + decisions.values[rows])
         normalised = (advantages - of_advantages.mean) / (of_advantages.variance**0.5 + EPSILON)
-        for_loss = {**self._labels.arrays(), "cards": rollout.cards} if self._labels else {}
         return Experience(
-            batch=rollout.as_batch(normalised, returns, for_loss),
-            usable_rows=usable_rows,
-            sequences=self._memories.sequences(usable_rows) if self._memories else None,
-            decisions=int(decisions),
+            batch=decisions.as_batch(normalised, with_labels=self.users_loss is not None),
+            rows=rows,
+            sampler=sampler,
+            minibatches=max(1, round(size / self.config.ppo.minibatch)),
+            decisions=int(count),
             explained_variance=1 - of_advantages.variance / (of_returns.variance + EPSILON),
         )
 
-    def _play_step(self, step: int) -> None:
-        """Make one decision in every game, and play on to the next that the policy must make."""
-        rollout = self._rollout
-        arena = self.arena
-        cards = rollout.cards[step]
-
-        memory = self._memories.recall(step) if self._memories else None
-        logits, values, next_memory = self.model.decide(
-            arena.store, rollout.inputs_at(step), cards, memory
-        )
-        if self._memories:
-            self._memories.keep(next_memory)
-        if self._labels:
-            self._labels.note(step)
-
-        actions, log_probs = pick_slots(arena.states, arena.rows, logits, cards, temperature=1.0)
-        rollout.seats[step] = arena.seatings["seat"]
-        rollout.actions[step] = actions
-        rollout.log_probs[step] = log_probs
-        rollout.values[step] = values
-
-        out = arena.new_outputs(observe=False)
-        arena.carry_out(cards[arena.rows, actions], arena.rows, out)
-        rollout.rewards[step] = out.rewards * self.reward_scale
-        rollout.terminated[step] = out.terminated
-        rollout.truncated[step] = out.truncated
-
-        ended = np.flatnonzero(out.ended)
-        self.count_endings(ended)
-        self._deal(ended)
+    def _due(self, is_last: bool) -> tuple[np.ndarray, Sampler]:
+        """The rows of the decisions to learn from now, and the way to make minibatches of them."""
+        if self.model.has_sequence:
+            rows = due_rows(self._decisions, is_last)
+            return rows, Episodes(self.model, self._decisions, rows)
+        rows = self._decisions.rows_that_are(READY)
+        if isinstance(self._memories, SequenceMemories):
+            return rows, self._memories.sequences(rows)
+        return rows, SingleDecisions(rows)
 
     def _deal(self, rows: np.ndarray, seeds: np.ndarray | None = None) -> None:
         """Start an episode in each of these rows, and play it up to the policy's first decision.
@@ -196,34 +176,18 @@ class SelfPlayLearner(Learner):
             seeds = None
 
     def minibatches(self, experience: Experience) -> Iterator[Minibatch]:
-        """This worker's part of each minibatch, for every epoch.
-
-        They are made of single decisions, or of whole sequences if the network has memory. Their
-        number comes from the decisions of all the workers, so that all take equally many steps.
-        """
-        batch = experience.batch
-        sequences = experience.sequences
-        count = math.ceil(experience.decisions / self.config.ppo.minibatch)
+        """This worker's part of each minibatch, for every epoch."""
         for _ in range(self.config.ppo.epochs):
-            if sequences is None:
-                order = self._shuffled(experience.usable_rows, count * SMALLEST_MINIBATCH)
-                for rows in self.model.tensor(order).tensor_split(count):
-                    yield batch.select(rows)
-            else:
-                for numbers in np.array_split(self._shuffled(sequences.numbers, count), count):
-                    packed_rows, packing = sequences.pack(numbers)
-                    yield batch.select(self.model.tensor(packed_rows), packing)
-
-    def _shuffled(self, items: np.ndarray, at_least: int) -> np.ndarray:
-        """The items in a random order. If there are too few, some are repeated."""
-        order = self._random.permutation(items)
-        return order if len(order) >= at_least else np.resize(order, at_least)
+            for rows, packing in experience.sampler.split(experience.minibatches, self._random):
+                yield experience.batch.select(self.model.tensor(rows), packing)
 
     def loss_on(self, minibatch: Minibatch) -> Loss:
         """PPO's loss, plus each term of the user's."""
         model = self.model
         outputs = minibatch.run(model, model.network, everything=self.users_loss is not None)
         total, logged = ppo_loss(outputs, minibatch, self.config.ppo)
+        model.expect_finite(logged["approx_kl"] + logged["entropy"], "logits while learning")
+        model.expect_finite(logged["value_loss"], "values while learning")
         if self.users_loss:
             for name, term in self.users_loss(outputs, minibatch).items():
                 total = total + term
@@ -252,12 +216,19 @@ class SelfPlayLearner(Learner):
                 by_name[name].extend(figures.tolist())
         return {name: statistics.fmean(by_name[name]) for name in sorted(by_name)}
 
+    # Checkpoints
+
     def save_games(self) -> dict[str, np.ndarray]:
-        memories = self._memories.save() if self._memories else {}
-        named = {f"{MEMORY_PART}/{name}": array for name, array in memories.items()}
-        return super().save_games() | named
+        parts = {CARRIED_PART: self._decisions.save()}
+        if self._memories:
+            parts[MEMORY_PART] = self._memories.save()
+        return super().save_games() | as_one(parts)
 
     def restore_games(self, saved: Arrays) -> None:
         super().restore_games(saved)
         if self._memories:
             self._memories.restore(part_of(saved, MEMORY_PART))
+        if carried := part_of(saved, CARRIED_PART):
+            self._decisions.restore(carried)
+        elif self.model.has_sequence:  # before version 3, the episodes' beginnings were not kept
+            self._deal(self.arena.rows)

@@ -1,4 +1,4 @@
-"""Minibatches for a network with memory, and running the network through them.
+"""Minibatches for a network that has memory, and only `forward` to learn through.
 
 A *sequence* is some consecutive decisions of one seat in one episode. It never spans two episodes,
 so no memory has to be reset inside it. The gradient flows back to its start, and no further.
@@ -13,7 +13,7 @@ down, and its rows hold the first decision of each, then the second of each that
 So the network is called once for each step, on fewer and fewer rows, and never on padding.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -21,12 +21,14 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
+from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.core.memory import Memory, Part, is_tensor, join_rows, map_parts, take_rows
 from lingerstone.helpers.errors import InputError
 
+from .decisions import Decisions
+from .minibatch import NO_ROW
 from .models import Model, NetworkOutputs
-
-NO_ROW = -1
+from .seat_memories import SeatMemories, Shelf
 
 
 class Starts(NamedTuple):
@@ -44,14 +46,13 @@ class Starts(NamedTuple):
 
 
 @dataclass
-class Packing:
-    """How a minibatch's rows make up sequences. `starts` has a row for each, longest first."""
+class PackedSequences:
+    """The `Packing` of such a minibatch. `starts` has a row for each sequence, longest first."""
 
     step_sizes: list[int]
     starts: Starts
 
     def next_rows(self) -> np.ndarray:
-        """int64 `[n]`: for each row, the row of its sequence's next decision, or NO_ROW."""
         next_rows = np.full(sum(self.step_sizes), NO_ROW)
         first = 0
         for size, going_on in zip(self.step_sizes, self.step_sizes[1:], strict=False):
@@ -59,69 +60,20 @@ class Packing:
             first += size
         return next_rows
 
-
-class Sequences:
-    """The sequences of one rollout, known by their numbers.
-
-    Attributes:
-        numbers: Those of the sequences that have any usable decision.
-    """
-
-    def __init__(self, sequence_of: np.ndarray, starts: Starts, usable_rows: np.ndarray) -> None:
-        """`sequence_of` is `[steps, games]`, and `usable_rows` index it once it is flattened.
-
-        Only the last decision of a sequence can be unusable, so leaving those out makes no gaps.
-        """
-        self._starts = starts
-        owners = sequence_of.ravel()[usable_rows]
-        self._rows = usable_rows[np.argsort(owners, kind="stable")]  # one sequence after another
-        self._lengths = np.bincount(owners)
-        self._offsets = np.cumsum(self._lengths) - self._lengths  # where each begins in `_rows`
-        self.numbers = np.flatnonzero(self._lengths)
-
-    def pack(self, numbers: np.ndarray) -> tuple[np.ndarray, Packing]:
-        """The rollout's rows for a minibatch of these sequences, and how they are packed."""
-        longest_first = numbers[np.argsort(-self._lengths[numbers], kind="stable")]
-        lengths = self._lengths[longest_first]
-        steps = np.arange(lengths[0])[:, None]
-        has_step = steps < lengths  # [step, sequence]
-        places = (self._offsets[longest_first] + steps)[has_step]
-        starts = take_rows(self._starts, longest_first)
-        return self._rows[places], Packing(has_step.sum(axis=1).tolist(), starts)
-
-
-def unroll(
-    model: Model,
-    network: nn.Module,
-    inputs: Mapping[str, Tensor],
-    packing: Packing,
-    everything: bool,
-) -> NetworkOutputs:
-    """Run the network through packed sequences, handing its memory from each step to the next.
-
-    The outputs have the same rows as `inputs`. Unless `everything` is asked for, they are only the
-    logits and the values.
-    """
-    memory = _starting_memory(model, network, packing.starts)
-    steps = []
-    first = 0
-    for size in packing.step_sizes:
-        step_inputs = {name: tensor[first : first + size] for name, tensor in inputs.items()}
-        outputs = model.run(network, step_inputs, map_parts(_first_rows(size), memory))
-        steps.append(outputs)
-        memory = outputs.memory
-        first += size
-
-    joined = NetworkOutputs(
-        logits=torch.cat([step.logits for step in steps]),
-        values=torch.cat([step.values for step in steps]),
-    )
-    if everything:
-        joined.memory = join_rows([step.memory for step in steps])
-        for name in steps[0].others:
-            values = [step.others.get(name) for step in steps]
-            joined.others[name] = _join_steps(name, values, packing.step_sizes)
-    return joined
+    def run(
+        self, model: Model, network: nn.Module, inputs: Mapping[str, Tensor], everything: bool
+    ) -> NetworkOutputs:
+        """Go through the sequences, handing the network's memory from each step to the next."""
+        memory = _starting_memory(model, network, self.starts)
+        steps = []
+        first = 0
+        for size in self.step_sizes:
+            step_inputs = {name: tensor[first : first + size] for name, tensor in inputs.items()}
+            outputs = model.run(network, step_inputs, map_parts(_first_rows(size), memory))
+            steps.append(outputs if everything else NetworkOutputs(outputs.logits, outputs.values))
+            memory = outputs.memory
+            first += size
+        return join_outputs(steps)
 
 
 def _starting_memory(model: Model, network: nn.Module, starts: Starts) -> Memory:
@@ -141,19 +93,133 @@ def _first_rows(size: int) -> Callable[[Part], Part]:
     return lambda part: part[:size].clone() if is_tensor(part) else part[:size].copy()
 
 
-def _join_steps(name: str, values: list[Any], sizes: list[int]) -> Any:
-    """One of the network's further outputs, from its value at each step."""
+def join_outputs(calls: list[NetworkOutputs]) -> NetworkOutputs:
+    """The outputs of several calls, with all their rows in order. Scalars are averaged."""
+    sizes = [len(call.logits) for call in calls]
 
-    def join(*parts: Any) -> Tensor:
+    def join(name: str, parts: tuple[Any, ...]) -> Tensor:
         if all(torch.is_tensor(part) and part.ndim == 0 for part in parts):
             weighted = [part * size for part, size in zip(parts, sizes, strict=True)]
             return torch.stack(weighted).sum() / sum(sizes)
         for part, size in zip(parts, sizes, strict=True):
             if not torch.is_tensor(part) or part.shape[:1] != (size,):
                 raise InputError(
-                    f"a network with memory is called once for each step of a sequence, so its "
+                    f"a network with memory is called several times for each minibatch, so its "
                     f"output {name!r} must always be a scalar tensor, or have a row for each game"
                 )
         return torch.cat(parts)
 
-    return map_parts(join, *values)
+    def further(name: str) -> Any:
+        values = (call.others.get(name) for call in calls)
+        return map_parts(lambda *parts: join(name, parts), *values)
+
+    return NetworkOutputs(
+        logits=torch.cat([call.logits for call in calls]),
+        values=torch.cat([call.values for call in calls]),
+        memory=None if calls[0].memory is None else join_rows([call.memory for call in calls]),
+        others={name: further(name) for name in calls[0].others},
+    )
+
+
+class RowsInOrder:
+    """Some rows of `Decisions`, sorted into sequences, which are numbered from 0."""
+
+    def __init__(self, rows: np.ndarray, sequence_of: np.ndarray) -> None:
+        """`sequence_of` labels every row. The rows of one sequence have the same label."""
+        self.size = len(rows)
+        self._rows = rows[np.argsort(sequence_of[rows], kind="stable")]
+        self._labels, self._offsets, self._lengths = np.unique(
+            sequence_of[self._rows], return_index=True, return_counts=True
+        )
+
+    def _longest_first(self, count: int, random: np.random.Generator) -> Iterator[np.ndarray]:
+        """Share out the sequences at random among `count` lots, of about equally many rows."""
+        order = random.permutation(len(self._lengths))
+        middles = np.cumsum(self._lengths[order]) - self._lengths[order] / 2
+        edges = np.searchsorted(middles, np.arange(1, count) * self.size / count)
+        for numbers in np.split(order, edges):
+            yield numbers[np.argsort(-self._lengths[numbers], kind="stable")]
+
+    def _padded_rows(self, numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Their rows, `[sequence, step]`, with the last repeated; and which are not repeats."""
+        lengths = self._lengths[numbers, None]
+        steps = np.arange(lengths.max())
+        places = self._offsets[numbers, None] + np.minimum(steps, lengths - 1)
+        return self._rows[places], steps < lengths
+
+
+class Sequences(RowsInOrder):
+    """The `Sampler` of a rollout's sequences. `starts` has a row for each label."""
+
+    def __init__(self, rows: np.ndarray, sequence_of: np.ndarray, starts: Starts) -> None:
+        super().__init__(rows, sequence_of)
+        self._starts = starts
+
+    def split(
+        self, count: int, random: np.random.Generator
+    ) -> Iterator[tuple[np.ndarray, PackedSequences | None]]:
+        for numbers in self._longest_first(count, random):
+            yield self._pack(numbers) if len(numbers) else (numbers, None)
+
+    def _pack(self, numbers: np.ndarray) -> tuple[np.ndarray, PackedSequences]:
+        rows, has_step = self._padded_rows(numbers)
+        starts = take_rows(self._starts, self._labels[numbers])
+        return rows.T[has_step.T], PackedSequences(has_step.sum(0).tolist(), starts)
+
+
+class SequenceMemories(SeatMemories):
+    """Also notes where each sequence starts, and with what memory.
+
+    A seat's last decision of a rollout is carried into the next, where it starts a sequence. So
+    its memory is wound back to just before it, and the next rollout goes through it again.
+    """
+
+    def __init__(self, model: Model, arena: Arena, one_seat: bool, longest: int) -> None:
+        super().__init__(model, arena, one_seat)
+        self._longest = longest
+        # What follows is about the present rollout alone. The arrays have an entry for each seat.
+        self._before = Shelf(len(arena.rows), self._players, one_seat)  # at its last decision
+        self._has_decided = np.zeros_like(self._begins)
+        self._sequence = np.zeros(len(self._begins), np.int64)  # the label of its latest
+        self._room = np.zeros_like(self._sequence)  # how many more decisions that may take
+        self._sequence_count = 0
+        self._starts: list[Starts] = []
+        self._sequence_of: list[np.ndarray] = []  # for each row of `Decisions`
+
+    def begin_rollout(self, decisions: Decisions) -> None:
+        self._has_decided[:] = False
+        self._room[:] = 0
+        self._sequence_count = 0
+        self._starts = []
+        self._sequence_of = []
+        if len(decisions):
+            order = np.argsort(decisions.notes.seat)
+            inputs = take_rows(decisions.inputs_in(slice(len(decisions))), order)
+            memory = self._recall(decisions.notes.seat[order])
+            self.keep(self._model(inputs, memory).memory)
+            self._sequence_of = [self._sequence[decisions.notes.seat]]
+
+    def _recall(self, seats: np.ndarray) -> Memory:
+        begins = self._begins[seats]
+        memory = super()._recall(seats)
+        self._before.put(seats, memory)
+        self._has_decided[seats] = True
+
+        seeds = np.zeros(len(seats), np.int64)
+        seeds[begins] = self._seeds_of(seats[begins])
+        starting = np.flatnonzero(begins | (self._room[seats] == 0))
+        self._starts.append(take_rows(Starts(memory, begins, seeds), starting))
+        self._sequence[seats[starting]] = self._sequence_count + np.arange(len(starting))
+        self._sequence_count += len(starting)
+        self._room[seats[starting]] = self._longest
+        self._room[seats] -= 1
+        self._sequence_of.append(self._sequence[seats])
+        return memory
+
+    def end_rollout(self) -> None:
+        waiting = np.flatnonzero(self._has_decided & ~self._begins)
+        self._shelf.put(waiting, self._before.get(waiting))
+
+    def sequences(self, rows: np.ndarray) -> Sequences:
+        """Those of the rollout that has just been played, with only these of its decisions."""
+        return Sequences(rows, np.concatenate(self._sequence_of), join_rows(self._starts))

@@ -32,7 +32,7 @@ from lingerstone.training.settings import Config, Ppo, SelfPlay
 from lingerstone.training.torch_settings import choose_device
 
 from .learner import Learner, make_learner
-from .models import make_model
+from .models import device_for, make_model
 from .selfplay import SelfPlayLearner
 from .strays import Strays
 
@@ -54,13 +54,17 @@ PLAYS_OTHERWISE = (
 
 def check_learner(config: Config, init: AgentFile | None) -> None:
     """Refuse what would fail once training had started, and warn of what would mislead."""
-    model = make_model(config, choose_device(config.device))
+    model = make_model(config, choose_device(device_for(config)))
     model.blank(config.steps_per_iteration)  # the rollout must fit in memory
     if init:
         model.start_from(init)
     if config.network.users or config.loss:
         for note in _try_users_code(config, init):
             warnings.warn(note, stacklevel=1)
+    if config.compile or config.precision != "float32":  # which the checks above leave off
+        speed = {"compile": config.compile, "precision": config.precision}
+        with _refusing(config):
+            make_learner(_trial_config(config, config.seed).model_copy(update=speed)).iterate(0)
 
 
 def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
@@ -92,7 +96,9 @@ def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
         _require_no_strays(rehearsal)
         on_network = list(dict.fromkeys(on_network + _try_network(rehearsal, restored)))
     has_set_sequence = config.ppo.sequence != Ppo().sequence
-    if has_set_sequence and config.network.users and not trained.model.has_memory:
+    if has_set_sequence and trained.model.has_sequence:
+        on_network.append("learns from whole episodes, so ppo.sequence has no effect")
+    elif has_set_sequence and config.network.users and not trained.model.has_memory:
         on_network.append("has no initial_memory, so ppo.sequence has no effect")
     return [
         *(f"the network {config.network.name} {note}" for note in on_network),
@@ -128,6 +134,8 @@ def _trial_config(config: Config, seed: int) -> Config:
     changes = {
         "seed": seed,
         "steps": 1,
+        "precision": "float32",
+        "compile": False,
         "workers": 1,
         "selfplay": config.selfplay.model_copy(update={"snapshot_share": 0}),
         "ppo": config.ppo.model_copy(update={**sizes, "epochs": 1}),
@@ -223,7 +231,7 @@ def _try_loss(
     trained: SelfPlayLearner, restored: SelfPlayLearner, network_is_sound: bool
 ) -> list[str]:
     """Work out both learners' losses on the same minibatch."""
-    experience = trained.play_rollout()
+    experience = trained.play_rollout(is_last=True)
     if experience is None:
         return []
     minibatch = next(trained.minibatches(experience))

@@ -18,8 +18,8 @@ from lingerstone.helpers.users_code import users_code
 from lingerstone.training.settings import Config
 
 from .loss import ILLEGAL_LOGIT
+from .minibatch import Minibatch
 from .models import Model, NetworkOutputs
-from .rollout import Minibatch
 from .strays import Strays
 
 CALL = "(outputs, batch, network)"
@@ -37,7 +37,7 @@ class LossBatch(Mapping[str, Any]):
         action_mask: bool `[n, 52]`: the legal cards.
         actions: int64 `[n]`: the card that was played.
         log_probs: float32 `[n]`: its log probability at the time.
-        advantages: float32 `[n]`, normalised over the whole rollout.
+        advantages: float32 `[n]`, normalised over all of the iteration's decisions.
         returns: float32 `[n]`: the critic's targets.
         hands: A label, int8 `[n, players, 52]`: every hand, going left from the seat's own.
         rivals: A label, int64 `[n, players - 1]`: who sat in each other seat, going left, as an
@@ -166,7 +166,7 @@ class UsersLoss:
         return module
 
     def __call__(self, outputs: NetworkOutputs, minibatch: Minibatch) -> dict[str, Tensor]:
-        """The loss's terms by name, each a finite scalar on the model's device."""
+        """The loss's terms by name, each a scalar on the model's device."""
         batch = LossBatch(self._model, minibatch, self._rival_names)
         with users_code(f"the loss {self.name} failed"):
             terms = self._function(batch.named(outputs), batch, self._model.network)
@@ -177,13 +177,12 @@ class UsersLoss:
             )
         return {name: self._checked(name, term) for name, term in terms.items()}
 
-    def require_finite_gradient(self, norm: Tensor) -> None:
-        if not norm.isfinite():
-            self._model.require_finite_weights()
-            raise UsersCodeError(
-                f"the gradient is NaN or infinite, though the loss {self.name} is finite; look in "
-                "it, and in the network, for a division, log or square root at 0"
-            )
+    def expect_finite_gradient(self, norm: Tensor) -> None:
+        message = (
+            f"the gradient is NaN or infinite, though the loss {self.name} is finite; look in "
+            "it, and in the network, for a division, log or square root at 0"
+        )
+        self._model.checks.note(norm, lambda _value: UsersCodeError(message))
 
     def _checked(self, name: str, term: Any) -> Tensor:
         fault = f"the term {name!r} of the loss {self.name}"
@@ -195,12 +194,6 @@ class UsersLoss:
             raise UsersCodeError(
                 f"{fault} must be a scalar, but has shape {list(term.shape)}; take its mean"
             )
-        if not term.isfinite():
-            self._model.require_finite_weights()
-            raise UsersCodeError(
-                f"{fault} is {term.item()}; look for a mean over no rows, a log of 0, "
-                "or a mask of -inf multiplied by 0"
-            )
         if term.requires_grad:
             self.has_had_gradient = True
             if (stray := self._strays[name].find([term])) is not None:
@@ -210,4 +203,7 @@ class UsersLoss:
                     "subclass of torch.nn.Module, and make that layer in its __init__. If it is "
                     "meant to stay as it is, freeze it with requires_grad_(False)"
                 )
-        return term.reshape(()).float().to(self._model.device)
+        term = self._model.tensor(term.reshape(()).float())
+        advice = "look for a mean over no rows, a log of 0, or a mask of -inf multiplied by 0"
+        self._model.checks.note(term, lambda value: UsersCodeError(f"{fault} is {value}; {advice}"))
+        return term

@@ -1,0 +1,108 @@
+"""Self-play learns from every decision once, however it turns out and wherever a rollout ends."""
+
+import numpy as np
+import pytest
+import safetensors.numpy
+import torch
+
+import lingerstone
+from lingerstone.training.config import load_config
+from lingerstone.training.learners.decisions import WAITING, Steps
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.torch_settings import torch_settings
+
+GAMES = 16
+NETWORKS = [None, "networks:Remembers", "networks:SumsUp"]  # None is our own
+
+
+@pytest.fixture(autouse=True)
+def _as_in_training():
+    with torch_settings(threads=1):
+        yield
+
+
+def learner_for(rollout, network=None, config="linger4-selfplay", **settings):
+    sizes = {"ppo.games": GAMES, "ppo.rollout": rollout, "ppo.minibatch": 32}
+    given = {"network.class": network, "device": "cpu", **sizes, **settings}
+    return make_learner(load_config(config, given))
+
+
+def play(learner, steps):
+    """The steps that were played, their values, and the minibatches that they gave."""
+    played, values, minibatches = [], [], []
+    rollout = learner.config.ppo.rollout
+    for number in range(steps // rollout):
+        experience = learner.play_rollout(is_last=number + 1 == steps // rollout)
+        played.append([array.copy() for array in learner._rollout.steps])
+        values.append(learner._decisions.values[-rollout * GAMES :].reshape(rollout, GAMES).copy())
+        minibatches += learner.minibatches(experience) if experience else []
+    whole = Steps(*map(np.concatenate, zip(*played, strict=True)))
+    return whole, np.concatenate(values), minibatches
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+@pytest.mark.parametrize("rollout", [2, 16])
+def test_the_targets_are_those_of_one_unbroken_rollout(rollout, network):
+    """With one-step errors, where a rollout ends can make no difference to them."""
+    learner = learner_for(rollout, network, **{"ppo.gae_lambda": 0, "ppo.gamma": 0.9})
+    steps, values, minibatches = play(learner, 96)
+    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:], 0.9, 0)
+    learned = torch.cat([minibatch.returns for minibatch in minibatches]).numpy()
+    assert usable.sum() >= usable.size - 4 * GAMES
+    np.testing.assert_allclose(np.sort(learned), np.sort((advantages + values)[usable]), atol=1e-6)
+
+
+@pytest.mark.parametrize("rollout", [2, 16, 64])
+def test_a_last_move_is_learned_from_whether_it_wins_or_loses(rollout):
+    """With no discount at all, only a winning last move has a target above 0."""
+    steps, _, minibatches = play(learner_for(rollout, **{"ppo.gamma": 0}), 128)
+    decided = np.zeros((GAMES, 4), bool)
+    wins = 0
+    for seats, earned, terminated, _truncated in zip(*steps, strict=True):
+        decided[np.arange(GAMES), seats] = True
+        wins += np.count_nonzero(earned[decided & terminated[:, None]])
+        decided[terminated] = False
+    returns = torch.cat([minibatch.returns for minibatch in minibatches])
+    assert (returns > 1e-4).sum() == wins > 100
+    # Only the latest decision of each seat of the unfinished deals is missing.
+    assert len(returns) == steps.seats.size - decided.sum()
+
+
+@pytest.mark.parametrize(
+    ("config", "rules"), [("linger4-selfplay", {}), ("rolling4-selfplay", {"max_plays": 40})]
+)
+def test_at_a_rollout_of_2_all_is_learned_from_but_what_still_waits(config, rules):
+    learner = learner_for(2, config=config, rules=rules)
+    learned = sum(learner.iterate(iteration)["decisions"] for iteration in range(40))
+    waiting = len(learner._decisions.rows_that_are(WAITING))
+    assert learned + waiting == 1280 and 0 < waiting <= 4 * GAMES
+
+
+def test_rewards_that_come_while_a_decision_waits_are_all_counted():
+    """In a match, deals end and pay while a seat that is out has no decision to make."""
+    settings = {"ppo.gae_lambda": 0, "rules.deals": 3, "rules.hand_size": 2}
+    steps, values, minibatches = play(learner_for(2, **settings), 64)
+    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:], 1, 0)
+    learned = torch.cat([minibatch.returns for minibatch in minibatches]).numpy()
+    np.testing.assert_allclose(np.sort(learned), np.sort((advantages + values)[usable]), atol=1e-6)
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_a_run_resumes_exactly_with_what_it_carries(network):
+    settings = {"loss": "losses:KeepsState", "network.history": 3 if network else 0}
+    learner, resumed = (learner_for(2, network, **settings) for _ in range(2))
+    for iteration in range(7):
+        learner.iterate(iteration)
+    resumed.restore(safetensors.numpy.load(safetensors.numpy.save(learner.save())))
+    np.testing.assert_equal(learner.save(), resumed.save())
+    for iteration in range(7, 12):
+        assert learner.iterate(iteration) == resumed.iterate(iteration)
+    np.testing.assert_equal(learner.save(), resumed.save())
+
+
+@pytest.mark.parametrize("network", NETWORKS[1:])
+def test_a_checkpoint_has_only_the_memories_that_are_in_use(network):
+    settings = {"opponents": "basic", "selfplay.opponent_share": 1}
+    learner = learner_for(16, network, "rolling4-selfplay", **settings)
+    learner.iterate(0)
+    assert GAMES / 2 < len(learner.save()["games/policy_memory/0"]) <= GAMES
