@@ -44,6 +44,13 @@ STEPS_CHECKED = 3
 TOLERANCE = 1e-3
 
 
+class _Zero(int):
+    """A default of 0 that can be told from a 0 that was asked for."""
+
+
+_NOT_GIVEN = _Zero()
+
+
 class LogitsAgent(BuiltInAgent):
     """Plays by a network's logits for the 52 cards, of which only the legal ones count."""
 
@@ -167,8 +174,8 @@ class TorchAgent(LogitsAgent):
             `initial_memory(n)`. It returns logits `[n, 52]`: alone, first in a tuple, or in a dict
             as `"logits"`, beside `"values"` and the next `"memory"`.
         history: How many of the last plays it gets; see `Views.history`.
-        temperature: 0 plays the likeliest card, and 1 samples. By default it is 0, except that a
-            module from `load_network` plays at its own agent's.
+        temperature: 0 plays the likeliest card, and 1 samples. Unless it is given, a module from
+            `load_network` plays at its own agent's, and so plays that agent's cards.
         name: For reports; by default the module's class.
         seed: For `act` and `act_batch`. In our environments it draws on each game's own stream.
         trained_on: The rules that it was trained under, such as `env.rules`. If those are for a
@@ -181,7 +188,7 @@ class TorchAgent(LogitsAgent):
         self,
         module: Any,
         history: int = 0,
-        temperature: float | None = None,
+        temperature: float = _NOT_GIVEN,
         name: str = "",
         seed: int = 0,
         *,
@@ -194,8 +201,8 @@ class TorchAgent(LogitsAgent):
 
         inner = unwrapped(module)
         self._loaded = inner if isinstance(inner, LoadedNetwork) else None
-        if temperature is None:
-            temperature = 0 if self._loaded is None else self._loaded.temperature
+        if temperature is _NOT_GIVEN and self._loaded is not None:
+            temperature = self._loaded.temperature
         self.history = whole_number("history", history, 0, MAX_HISTORY)
         offer_history = self._offers_history or self.history > 0
         caller = Forward.of(module, name or type(module).__name__, self.history, offer_history)
