@@ -10,6 +10,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar, TypeAlias
 
+import numpy as np
+
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import StyleAgent
 from lingerstone.agents.population.styles import BY_NAME, names_in
@@ -19,10 +21,11 @@ from lingerstone.envs.games.rules import Rules
 
 from .duplicate import Played
 from .fixtures import Fixture, Part, Rivals, Sitting
-from .intervals import Strata
+from .intervals import Strata, estimate_share, share_across_tables, unpaired_difference
 from .meetings import has_met, is_on_record
 from .results.estimate import Estimate
 from .results.suite import SuiteResults
+from .results.suite_parts import SCORE, TRAINING, UNIFORM
 
 STANDARD_SEED = 0
 WORST_STYLES_NAMED = 3
@@ -105,8 +108,34 @@ class Protocol(abc.ABC):
         return None
 
     @property
-    def own_split_name(self) -> str | None:
-        return self.own_split.name if self.own_split else None
+    def setting(self) -> dict[str, Any]:
+        """The fields that say how a result was played, but for whether it is standard."""
+        return {
+            "rules": self.rules,
+            "seed": self.seed,
+            "protocol": self.number,
+            "opponents": self.own_split.name if self.own_split else None,
+            "par": 1 / self.rules.players,
+        }
+
+    def _common_fields(
+        self, bot: Bot, wins: Mapping[str, Strata], styles: Mapping[Fixture, np.ndarray]
+    ) -> dict[str, Any]:
+        """Return the fields that are worked out alike under every protocol.
+
+        `wins` has the samples of each measure, and `styles` those at the table of each named style.
+        """
+        worst_first = sorted(styles, key=lambda style: styles[style].mean())
+        across_styles = share_across_tables(list(styles.values())) if len(styles) > 1 else None
+        return self.setting | {
+            "agent": bot.name,
+            "uniform_win_rate": estimate_share(wins[UNIFORM]),
+            "win_rate_across_styles": across_styles,
+            "worst": tuple(style.against for style in worst_first[:WORST_STYLES_NAMED]),
+            "training_win_rate": estimate_share(wins[TRAINING]),
+            "gap": unpaired_difference(wins[TRAINING], wins[SCORE]),
+            "trained_on_test_styles": self.test_styles_met(bot),
+        }
 
     def _fixture(self, make: Callable[..., Bot], setting: Any, split: str) -> Fixture:
         """Return a table of `make(setting, seed)`, which is one of our agents.
@@ -120,12 +149,6 @@ class Protocol(abc.ABC):
     def _named_styles(self, split: str) -> list[Fixture]:
         """Return a table of each named test style."""
         return [self._fixture(StyleAgent, name, split) for name in names_in("test")]
-
-
-def worst_of(styles: Sequence[Fixture], wins: Strata) -> tuple[str, ...]:
-    """Return the names of the tables at which the agent won least, worst first."""
-    by_name = {style.against: samples.mean() for style, samples in zip(styles, wins, strict=True)}
-    return tuple(sorted(by_name, key=by_name.__getitem__)[:WORST_STYLES_NAMED])
 
 
 def share_at_limit(tables: Sequence[Played]) -> float:

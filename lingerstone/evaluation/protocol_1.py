@@ -17,12 +17,10 @@ from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import (
     Strata,
     estimate_share,
-    share_across_tables,
-    unpaired_difference,
 )
 from .measure import result_of
 from .methods import told_apart
-from .protocol import STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
+from .protocol import STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit
 from .results.evaluation import fields_of, wins_by_deal
 from .results.suite import SuiteResults
 from .results.suite_parts import MIXED, SCORE, TRAINING, UNIFORM, DealsTable
@@ -99,27 +97,15 @@ class Protocol1(Protocol):
         test = [played[Sitting(fixture)] for fixture in self._test]
         decided = np.concatenate([table.outcomes.decided for table in test])
         timed_against = Population({"split": "test"}, 0)
+        styles = dict(zip(self._styles, wins[UNIFORM], strict=True))
         return SuiteResults(
-            rules=self.rules,
-            seed=self.seed,
-            protocol=self.number,
+            **self._common_fields(bot, wins, styles),
             standard=self.standard and not has_a_connection(bot, self.rules),
-            agent=bot.name,
-            opponents=self.own_split_name,
-            par=1 / self.rules.players,
             win_rate=estimate_share(wins[SCORE]),
-            uniform_win_rate=estimate_share(wins[UNIFORM]),
-            win_rate_across_styles=(
-                share_across_tables(wins[UNIFORM]) if len(self._styles) > 1 else None
-            ),
             mixed_win_rate=estimate_share(wins[MIXED][0]),
-            training_win_rate=estimate_share(wins[TRAINING]),
-            gap=unpaired_difference(wins[TRAINING], wins[SCORE]),
-            worst=worst_of(self._styles, wins[UNIFORM]),
             at_limit=share_at_limit(test),
             cut_short=float((~decided).mean()) if self.rules.is_match else None,
             milliseconds_a_move=1000 * seconds_a_move(bot, timed_against, self.rules, self.seed),
-            trained_on_test_styles=self.test_styles_met(bot),
             results=tuple(self._table(bot, fixture, played) for fixture in self._sizes),
         )
 

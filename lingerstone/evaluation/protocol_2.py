@@ -24,11 +24,9 @@ from .intervals import (
     Strata,
     estimate_share,
     paired_difference,
-    share_across_tables,
-    unpaired_difference,
 )
 from .meetings import has_met
-from .protocol import NO_GAIN, STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit, worst_of
+from .protocol import NO_GAIN, STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit
 from .results.stored import distinct
 from .results.suite import SuiteResults
 from .results.suite_parts import (
@@ -230,25 +228,15 @@ class Protocol2(Protocol):
         wins = self.samples(bot, played).measures
         forgetful = self._forgetful_role(bot)
         notes = [*self.notes_on(bot), *self._notes]
+        styles = dict(zip(self._named, wins[NAMED_STYLES], strict=True))
         return SuiteResults(
+            **self._common_fields(bot, wins, styles),
             **vars(_figures(played, self._test, forgetful)),
-            rules=self.rules,
-            seed=self.seed,
-            protocol=self.number,
             standard=self.standard,
-            agent=bot.name,
-            opponents=self.own_split_name,
-            par=1 / self.rules.players,
-            uniform_win_rate=estimate_share(wins[UNIFORM]),
             mixed_win_rate=estimate_share(wins[MIXED]),
             played_forgetfully=forgetful is Role.FORGETFUL,
             named_styles=_figures(played, self._named, forgetful),
-            win_rate_across_styles=share_across_tables(wins[NAMED_STYLES]),
-            worst=worst_of(self._named, wins[NAMED_STYLES]),
-            training_win_rate=estimate_share(wins[TRAINING]),
-            gap=unpaired_difference(wins[TRAINING], wins[SCORE]),
             milliseconds_a_move=1000 * self._seconds_a_move(bot),
-            trained_on_test_styles=self.test_styles_met(bot),
             results=tuple(self._table(bot, fixture, played) for fixture in self._fixtures),
             notes=tuple(distinct(notes)),
         )

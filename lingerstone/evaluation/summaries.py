@@ -105,12 +105,8 @@ def summary_over_seeds(
         for first, second in _pairs_to_compare(figures)
     ]
     return SuiteOverSeeds(
-        rules=protocol.rules,
-        seed=protocol.seed,
-        protocol=protocol.number,
-        standard=protocol.standard,
-        opponents=protocol.own_split_name,
-        par=1 / protocol.rules.players,
+        **protocol.setting,
+        standard=all(run["standard"] for method in figures for run in method.runs),
         comparisons=tuple(pairs),
         methods=tuple(figures),
     )

@@ -90,7 +90,7 @@ class ResultsOfProtocol(ResultsAtTable):
     def _notes_on_the_whole(self) -> list[str]:
         if self.standard:
             return [self._scope]
-        why = "the rules, deals or seed are not the protocol's"
+        why = "the rules, deals, seats or seed are not the protocol's"
         if self.opponents is not None:
             why = f"the score is against {self.opponents}"
         return [self._scope, f"Not standard: {why}, so do not compare these."]
