@@ -9,6 +9,10 @@ from torch import nn
 import lingerstone
 from lingerstone import InputError, TorchAgent, evaluate, load_network, make_agent, make_batch
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.training.config import load_config
+from lingerstone.training.init_agent import init_file
+from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.objects import Objects
 
 pytestmark = pytest.mark.usefixtures("reports_without_curves")
 
@@ -120,6 +124,24 @@ def test_a_run_on_matches_that_starts_from_a_network_for_single_deals_first_play
     views = views_after(60, "linger_longer", deals=3)
     first = make_agent("run/snapshots/0.safetensors")
     assert_same_scores(load_network("generalist", views.rules), first, views)
+
+
+@pytest.mark.parametrize(
+    "network", [{"init": "generalist"}, {"network.class": f"{__name__}:Corrects"}]
+)
+def test_a_loss_gets_the_features(network):
+    teacher, gaps = load_network("generalist", RULES).requires_grad_(False), []
+
+    def distance(outputs, batch, network):
+        gap = (teacher(batch.features)["logits"] - outputs["logits"])[batch.action_mask]
+        gaps.append(gap.abs().max().item())
+        return {"distance": gap.square().mean()}
+
+    objects = Objects()
+    settings = TINY_USERS_RUN | network | {"loss": distance, "ppo.learning_rate": 0}
+    config = load_config("rolling4-selfplay", objects.name_all_in(settings), objects=objects)
+    make_learner(config, init=init_file(config)).iterate(0)
+    assert max(gaps) < 1e-4
 
 
 @pytest.mark.parametrize(

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from lingerstone.agents.neural.torch_modes import seeded
-from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.engine.bits import CARDS, RANKS, SUITS
 from lingerstone.helpers.errors import InputError, UsersCodeError, brief
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.users_code import users_code
@@ -34,6 +34,7 @@ class LossBatch(Mapping[str, Any]):
     Attributes:
         observation: int8 `[n, size]`: what the seat saw. `history` and `new_plays` are there too,
             if the network takes them.
+        features: float32, as in `Views.features`, if the network is ours or takes them.
         action_mask: bool `[n, 52]`: the legal cards.
         actions: int64 `[n]`: the card that was played.
         log_probs: float32 `[n]`: its log probability at the time.
@@ -93,6 +94,10 @@ class LossBatch(Mapping[str, Any]):
             raise KeyError(self._lacks(name))
         if name == "options" and self._fields[name].dtype != torch.bool:
             self._fields[name] = _as_masks(self._fields[name])  # it is large, and seldom read
+        if name == "features" and not self._model.slots_are_cards:
+            # Our own network is given all but their last columns, which are the hand.
+            ranks = self._fields["hands"][:, 0].unflatten(1, (SUITS, RANKS))
+            return torch.cat([self._fields[name], ranks], dim=2)
         return self._fields[name]
 
     def __getattr__(self, name: str) -> Any:
