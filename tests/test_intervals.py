@@ -152,3 +152,12 @@ def test_ratings_from_few_deals_cover_the_truth(deals, monkeypatch):
     chooser = np.random.default_rng(0)
     found = [rated(np.array([1, 2]), deals, chooser)[1] for _ in range(60)]
     assert coverage(found, 200 * np.log10(2)) > 0.92
+
+
+def test_an_agent_that_never_wins_has_a_rating_whose_gap_is_said_to_be_unbounded():
+    hopeless, _ = rated(np.array([1e-9, 1]), 100, np.random.default_rng(0))
+    assert hopeless.mean < -500 and hopeless.high > hopeless.mean + 100
+    wins = np.ones((2, 2, 2, 1))
+    assert not ratings.notes_on_ratings(wins)
+    wins[0, 1, ratings.LONE_AGENT] = wins[1, 0, ratings.ONE_OPPONENT] = 0
+    assert "won every game" in ratings.notes_on_ratings(wins)[0]

@@ -59,6 +59,14 @@ def why_no_ratings(wins: np.ndarray, names: Sequence[str]) -> str | None:
     return f"no finished deal links {apart}, as they all stopped at the limit with no winner"
 
 
+def notes_on_ratings(wins: np.ndarray) -> tuple[str, ...]:
+    """Say if some agents won every game against the rest, since that gap then has no bound."""
+    has_beaten = _times_beaten(wins.sum(axis=-1)) > 0
+    groups, _ = scipy.sparse.csgraph.connected_components(has_beaten, connection="strong")
+    note = "Some agents won every game against the rest, so the gap may be wider than is shown."
+    return (note,) if groups > 1 else ()
+
+
 def rate(wins: np.ndarray, unseen: np.ndarray, seed: int) -> list[Estimate]:
     """Return each agent's rating on the Elo scale, with a mean of 0 and a bootstrap interval.
 
@@ -89,11 +97,14 @@ def rate(wins: np.ndarray, unseen: np.ndarray, seed: int) -> list[Estimate]:
     return [Estimate(*map(float, one)) for one in ends]
 
 
+def _times_beaten(totals: np.ndarray) -> np.ndarray:
+    """`[i, j]` counts i's wins over j, both as the lone agent and as an opponent."""
+    return totals[:, :, LONE_AGENT] + totals[:, :, ONE_OPPONENT].T
+
+
 def _fit(totals: np.ndarray) -> np.ndarray:
     """Return the ratings for the wins `[agent, against, side]`."""
-    # times_beaten[i, j] counts i's wins over j, both as the lone agent and as an opponent.
-    times_beaten = totals[:, :, LONE_AGENT] + totals[:, :, ONE_OPPONENT].T
-    times_beaten = times_beaten + 0.5  # keeps the rating of an agent that never wins finite
+    times_beaten = _times_beaten(totals) + 0.5  # so an agent that never wins has a finite rating
     np.fill_diagonal(times_beaten, 0)
     return ELO_PER_LOG_ODDS * choix.ilsr_pairwise_dense(times_beaten, max_iter=10_000)
 

@@ -20,7 +20,7 @@ from lingerstone.helpers.seeds import is_list
 
 from .measure import measure, seat_agents
 from .probing import agent_probe
-from .ratings import rate, unseen_wins, why_no_ratings, wins_in_blocks
+from .ratings import notes_on_ratings, rate, unseen_wins, why_no_ratings, wins_in_blocks
 from .results.evaluation import fields_of, wins_by_deal
 from .results.tournament import Pairing, TournamentResults
 
@@ -95,6 +95,7 @@ def run_tournament(
         results=tuple(one.pairing for one in played),
         ratings={} if reason else dict(zip(names, rate(wins, unseen, seed), strict=True)),
         no_ratings_because=reason,
+        notes=() if reason else notes_on_ratings(wins),
     )
 
 
