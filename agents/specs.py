@@ -17,6 +17,7 @@ from typing import Annotated, Any, TypeAlias
 
 from lingerstone.envs.core.agents import AnyAgent
 from lingerstone.envs.core.bots import Bot, table_name
+from lingerstone.envs.core.copying import copy_for_a_job
 from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
@@ -285,7 +286,7 @@ def recipe_for(spec: Spec | Reference) -> Recipe:
     if not isinstance(spec, str | os.PathLike):
         if not is_agent(spec):
             raise InputError(f"{brief(spec)} is not an agent: {_how_to_wrap(spec)}")
-        return Recipe(partial(_as_it_is, spec))
+        return Recipe(_AsItIs(spec))
 
     text = (spec if isinstance(spec, str) else spec_of_path(spec)).strip()
     head, settings = split_settings(text)
@@ -310,8 +311,17 @@ def _names_users_code(module: str, attribute: str) -> bool:
     return is_here or module in sys.modules or importlib.util.find_spec(module) is not None
 
 
-def _as_it_is(agent: Any, _seed: int) -> Any:
-    return agent
+@dataclass(frozen=True, eq=False)
+class _AsItIs:
+    """Makes an agent that was given as an object. A job gets a deep copy of this."""
+
+    agent: Any
+
+    def __call__(self, _seed: int) -> Any:
+        return self.agent
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> "_AsItIs":
+        return _AsItIs(copy_for_a_job(self.agent))
 
 
 def _how_to_wrap(thing: object) -> str:

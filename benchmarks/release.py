@@ -61,7 +61,7 @@ def compare(name: str, then: Side, now: Side, rounds: int) -> None:
     ratios = sorted(after / before for before, after in pairs)
     before, after = (statistics.median(side) for side in zip(*pairs, strict=True))
     print(
-        f"{name:44} {before:12,.0f} {after:12,.0f} {statistics.median(ratios):6.2f}x "
+        f"{name:56} {before:12,.0f} {after:12,.0f} {statistics.median(ratios):6.2f}x "
         f"({ratios[0]:.2f} to {ratios[-1]:.2f})",
         flush=True,
     )
@@ -77,7 +77,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as release, tempfile.TemporaryDirectory() as scratch:
         check_out(options.commit, Path(release))
         then, now = Side(Path(release), scratch), Side(ROOT, scratch)
-        print(f"{'A second':44} {options.commit:>12} {'now':>12}")
+        print(f"{'A second':56} {options.commit:>12} {'now':>12}")
         for name in now.names:
             if not options.words or any(word in name for word in options.words):
                 compare(name, then, now, options.rounds)

@@ -78,14 +78,14 @@ def batch_steps(game: str, games: int = GAMES_AT_ONCE, **arguments: Any) -> Work
     return work
 
 
-def vector_steps(game: str) -> Work:
-    envs, pick = gymnasium.make_vec(GYM_IDS[game], GAMES_AT_ONCE), Picker()
+def vector_steps(game: str, games: int = GAMES_AT_ONCE, **arguments: Any) -> Work:
+    envs, pick = gymnasium.make_vec(GYM_IDS[game], games, **arguments), Picker()
     seen, _ = envs.reset(seed=0)
 
     def work() -> float:
         nonlocal seen
         seen = envs.step(pick(seen["action_mask"]))[0]
-        return GAMES_AT_ONCE
+        return games
 
     return work
 
@@ -102,8 +102,8 @@ def sb3_steps(game: str) -> Work:
     return work
 
 
-def gymnasium_steps(game: str) -> Work:
-    env, chooser = gymnasium.make(GYM_IDS[game]), random.Random(0)
+def gymnasium_steps(game: str, **arguments: Any) -> Work:
+    env, chooser = gymnasium.make(GYM_IDS[game], **arguments), random.Random(0)
     env.reset(seed=0)
 
     def work() -> float:
@@ -157,6 +157,48 @@ class FirstCards:
         return views.action_mask.argmax(axis=1)
 
 
+class WithTables(FirstCard):
+    """It holds what a card counter would, and weights, which its copies are to share."""
+
+    def __init__(self) -> None:
+        self.seen: set[int] = set()
+        self.lacks = [[False] * 4 for _ in range(4)]
+        self.random = random.Random(0)
+        self.weights = np.ones((583, 128), np.float32)
+
+    def act(self, view: lingerstone.View) -> int:
+        self.seen.update(card for _, card in view.trick)
+        return view.legal[0]
+
+
+class CountsTurns:
+    def initial_memory(self, n: int) -> np.ndarray:
+        return np.zeros((n, 4))
+
+    def act_batch(self, views: lingerstone.Views, memory: np.ndarray) -> Any:
+        return views.action_mask.argmax(axis=1), memory + 1
+
+
+class KeepsADiary:
+    def initial_memory(self, n: int) -> list[list[int]]:
+        return [[] for _ in range(n)]
+
+    def act(self, view: lingerstone.View, memory: list[list[int]]) -> Any:
+        memory[0].append(view.legal[0])
+        return view.legal[0], memory
+
+
+# Each kind of agent, with as many deals as take it a moment.
+AGENTS: dict[str, tuple[Any, int]] = {
+    "built in": ("counter", 4000),
+    "act_batch": (FirstCards(), 2000),
+    "act_batch with memory": (CountsTurns(), 2000),
+    "act with memory": (KeepsADiary(), 100),
+    "act": (FirstCard(), 100),
+    "act with state": (WithTables(), 100),
+}
+
+
 def evaluated_deals(game: str, agent: Any, count: int, **rules: Any) -> Work:
     return lambda: lingerstone.evaluate(agent, game, "counter", count, rules=rules).deals
 
@@ -206,9 +248,13 @@ def workloads() -> dict[str, Callable[[], float]]:
             "AEC": partial(aec_steps, game),
             "evaluate generalist": partial(evaluated_deals, game, "generalist", 500),
             "evaluate basic in matches": partial(evaluated_deals, game, "basic", 1000, deals=4),
-            "evaluate act_batch": partial(evaluated_deals, game, FirstCards(), 2000),
-            "evaluate act": partial(evaluated_deals, game, FirstCard(), 100),
         }
+        for kind, (agent, deals) in AGENTS.items():
+            works |= {
+                f"agent {kind}, measured": partial(evaluated_deals, game, agent, deals),
+                f"agent {kind}, in a vector": partial(vector_steps, game, 256, opponents=agent),
+                f"agent {kind}, in one env": partial(gymnasium_steps, game, opponents=agent),
+            }
         for spec in ("search", "ismcts", "adaptive"):
             works[spec] = partial(moves, game, spec)
         rates |= {f"{game} {name}": timed(make_work) for name, make_work in works.items()}

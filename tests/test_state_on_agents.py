@@ -6,13 +6,14 @@ import random
 import socket
 import sqlite3
 import threading
+from functools import partial
 from types import SimpleNamespace
 
 import gymnasium
 import numpy as np
 import pytest
 import torch
-from helpers import GYM_IDS, start
+from helpers import GYM_IDS, TINY_RUN, start
 from remembering import plays_in
 
 import lingerstone
@@ -126,6 +127,14 @@ class Locked(Counter):
             return self.count(view)
 
 
+class Wrapper:
+    def __init__(self):
+        self.inner = Counter()
+
+    def __getattr__(self, name):
+        return getattr(self.inner, name)
+
+
 def in_a_closure():
     total = 0
 
@@ -147,6 +156,7 @@ COUNTERS = {
     "act and act_batch": Both,
     "subclass of ours": Subclass,
     "lock": Locked,
+    "wrapper": Wrapper,
     "closure": in_a_closure,
 }
 
@@ -226,6 +236,38 @@ def test_a_counter_is_right_wherever_it_sits(place):
     assert place(counter) == place(plain)
 
 
+@pytest.mark.parametrize("make", [InAnArray, in_a_closure, Wrapper])
+def test_a_job_gets_a_whole_copy(make):
+    agent = make()
+    assert PLACES["tournament"](agent) == PLACES["tournament"](FromHistory())
+    assert evaluate(agent, GAME, deals=5) == evaluate(FromHistory(), GAME, deals=5)
+
+
+def in_the_suite(agent, protocol=2, workers=1):
+    run = lingerstone.suite(agent, GAME, protocol=protocol, deals=2, workers=workers, quiet=True)
+    return run["win_rate"], run.results.get("memory_gain")
+
+
+def in_exploit(agent):
+    rules = {"players": 3, "hand_size": 3}
+    return lingerstone.exploit(agent, GAME, method="rollout", deals=2, rules=rules)["gain"]
+
+
+def in_training(agent):
+    settings = TINY_RUN | {"opponents": [agent], "selfplay.opponent_share": 1.0}
+    folder = lingerstone.train("linger4-selfplay", f"run{id(agent)}", settings, quiet=True)
+    return list(lingerstone.make_agent(folder).scores(start(GAME).view()).values())
+
+
+@pytest.mark.program
+@pytest.mark.parametrize(
+    "place", [in_the_suite, partial(in_the_suite, protocol=1, workers=2), in_training]
+)
+def test_a_counter_is_right_in_suites_workers_and_training(place):
+    counter, plain = Counter(), FromHistory()
+    assert place(counter) == place(plain)
+
+
 class ChecksItself(Counter):
     def act(self, view):
         card = super().act(view)
@@ -238,6 +280,11 @@ def test_a_lookahead_shows_its_policy_and_rivals_their_own_turns():
     for search in (Lookahead(agent, samples=3), Lookahead("basic", "told", samples=3)):
         assert evaluate(search, GAME, agent, 2, rules={"hand_size": 3}).deals == 2
     assert agent.total == 0
+
+
+@pytest.mark.program
+def test_exploit_plays_its_target_out_with_each_seats_own_turns():
+    assert in_exploit(ChecksItself()) is not None
 
 
 def test_a_hint_leaves_the_count_as_it_was(cli):
@@ -298,6 +345,22 @@ def test_each_copy_has_a_random_stream_of_its_own_that_the_seed_repeats(make):
     for seed in (0, 1, 0):
         evaluate(Gambler(), GAME, deals=10, seed=seed)
     assert len(set(draws)) == 80 and draws[:40] == draws[80:]
+
+
+@pytest.mark.program
+def test_no_part_of_a_suite_replays_the_stream_of_another():
+    draws = []
+
+    class Gambler:
+        def __init__(self):
+            self.random = np.random.default_rng(0)
+
+        def act_batch(self, views):
+            draws.append(self.random.random())
+            return views.action_mask.argmax(axis=1)
+
+    in_the_suite(Gambler(), protocol=1)
+    assert max(np.unique(draws, return_counts=True)[1]) <= 3  # it is probed and timed as given
 
 
 def test_weights_are_shared_and_follow_their_owner():
@@ -380,11 +443,12 @@ def test_a_connection_is_refused_several_seats_until_it_is_said_to_keep_nothing(
         assert places[place](agents[1]) == places[place](agents[2])
 
 
-def test_an_agent_that_refuses_to_be_copied_plays_as_itself():
-    class Only(Counter):
-        def __reduce__(self):
-            raise TypeError("there is only one")
+@pytest.mark.parametrize("method", ["__reduce__", "__deepcopy__", "__setstate__"])
+def test_an_agent_that_refuses_to_be_copied_plays_as_itself(method):
+    def refuse(*_):
+        raise TypeError("there is only one")
 
+    class Only(type("Refuses", (Counter,), {method: refuse})):
         def act(self, view):
             self.total *= not is_first_turn(view)
             return super().act(view)

@@ -57,22 +57,28 @@ class Template:
     Args:
         original: Any object. Make the copies before anything changes it.
         shares: Whether the copies are to share some part of it, such as its weights.
+        shares_our_agents: Whether they share any of our own agents that it holds.
 
     Attributes:
         shared: All that the copies share, with the classes and functions among it.
         connections: Those of them that cannot be copied, and yet may keep what they are told.
+        generators: The original's random generators.
         size: About how many bytes each copy takes.
     """
 
-    def __init__(self, original: Any, shares: Callable[[Any], bool]) -> None:
+    def __init__(
+        self, original: Any, shares: Callable[[Any], bool], shares_our_agents: bool = True
+    ) -> None:
         file = io.BytesIO()
-        writer = _Writer(file, shares)
+        writer = _Writer(file, shares, shares_our_agents)
         writer.dump(original)
         self._pickle = file.getvalue()
         self.shared = writer.shared
         self.connections = writer.connections
         self.size = len(self._pickle) + writer.array_bytes
-        self._generators = {place: _state_of(self.shared[place]) for place in writer.generators}
+        self._places = writer.generators
+        self.generators = [self.shared[place] for place in self._places]
+        self._states = list(map(_state_of, self.generators))
 
     def copy(self, *purpose: int) -> Any:
         """A copy, with random generators of its own.
@@ -80,15 +86,35 @@ class Template:
         Their streams follow from the original's and from `purpose`. Without any purpose, they go
         on from where the original's stand.
         """
-        shared = self.shared.copy()
-        for number, (place, state) in enumerate(self._generators.items()):
-            if purpose:
-                shared[place] = _seeded(shared[place], derive_seed(0, state, number, *purpose))
-            else:
-                shared[place] = _clone_of_generator(shared[place])
+        if not purpose:
+            return self._with_generators([_clone_of_generator(one) for one in self.generators])
+        seeds = [derive_seed(0, *start, *purpose) for start in enumerate(self._states)]
+        return self._with_generators(list(map(_seeded, self.generators, seeds)))
+
+    def copy_seeded_afresh(self) -> Any:
+        """A copy whose generators always begin alike, wherever the original's stand."""
+        return self._with_generators([_seeded(one, 0) for one in self.generators])
+
+    def _with_generators(self, generators: list[Any]) -> Any:
         reader = _Reader(io.BytesIO(self._pickle))
-        reader.shared = shared
+        reader.shared = self.shared.copy()
+        for place, generator in zip(self._places, generators, strict=True):
+            reader.shared[place] = generator
         return reader.load()
+
+
+def copy_for_a_job(agent: Any, seeded_afresh: bool = False) -> Any:
+    """A copy of a whole agent but its weights; or the agent itself, if none can be made."""
+    try:
+        template = Template(agent, is_weights, shares_our_agents=False)
+        return template.copy_seeded_afresh() if seeded_afresh else template.copy()
+    except Exception:
+        return agent
+
+
+def is_weights(thing: Any) -> bool:
+    is_array = isinstance(thing, np.ndarray) or is_tensor(thing)
+    return is_array and (thing.nbytes >= HUGE or is_parameter(thing))
 
 
 class _AsItIs(NamedTuple):
@@ -107,8 +133,11 @@ class _Reader(pickle.Unpickler):
 class _Writer(pickle.Pickler):
     """`persistent_id` says what is shared, and `reducer_override` how the rest is copied."""
 
-    def __init__(self, file: io.BytesIO, shares: Callable[[Any], bool]) -> None:
+    def __init__(
+        self, file: io.BytesIO, shares: Callable[[Any], bool], shares_our_agents: bool
+    ) -> None:
         super().__init__(file, _PROTOCOL)
+        self._shares_our_agents = shares_our_agents
         self._shares = shares
         self._places: dict[int, int] = {}
         self._copied: set[int] = set()
@@ -148,7 +177,7 @@ class _Writer(pickle.Pickler):
             return not held or self._copied.isdisjoint(map(id, [thing, *held]))
         if isinstance(thing, types.BuiltinFunctionType):
             return id(thing.__self__) not in self._copied and not is_generator(thing.__self__)
-        return _is_inert(thing)
+        return _is_inert(thing) or (self._shares_our_agents and _is_our_agent(thing))
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, types.FunctionType):
@@ -211,16 +240,24 @@ def _usual_recipe(thing: Any) -> Any:
         return None
     registered = copyreg.dispatch_table.get(type(thing))
     recipe = registered(thing) if registered else thing.__reduce_ex__(_PROTOCOL)
-    return (_itself, (_AsItIs(thing),)) if isinstance(recipe, str) else recipe
+    if isinstance(recipe, str):  # the name of a global
+        return _itself, (_AsItIs(thing),)
+    if hasattr(type(thing), "__getattr__") and not hasattr(type(thing), "__setstate__"):
+        # A wrapper would pass the search for `__setstate__` on to what it does not yet hold.
+        return *(*recipe, None, None, None)[:5], _set_attributes
+    return recipe
 
 
 def _is_inert(thing: Any) -> bool:
     if isinstance(thing, io.IOBase):  # a file that is only written to
         return thing.closed or not thing.readable() or thing in (sys.stdout, sys.stderr)
-    if isinstance(thing, HoldsNoGame):
-        act = getattr(getattr(thing, "act", None), "__module__", None) or ""
-        return act.startswith("lingerstone.")  # and not a user's subclass that plays its own way
     return isinstance(thing, _INERT) or type(thing) is object
+
+
+def _is_our_agent(thing: Any) -> bool:
+    """A user's subclass that has an `act` of its own is not."""
+    act = getattr(thing, "act", None) if isinstance(thing, HoldsNoGame) else None
+    return getattr(act, "__module__", "").startswith("lingerstone.")
 
 
 # The steps of those recipes.
@@ -228,6 +265,12 @@ def _is_inert(thing: Any) -> bool:
 
 def _itself(thing: Any) -> Any:
     return thing
+
+
+def _set_attributes(thing: Any, state: Any) -> None:
+    for group in state if isinstance(state, tuple) else (state,):  # its __dict__, and its slots
+        for name, value in (group or {}).items():
+            object.__setattr__(thing, name, value)
 
 
 def _deep_copy(thing: Any, ids: list[int], generators: list[Any]) -> Any:
@@ -303,12 +346,19 @@ def _state_of(generator: Any) -> int:
     return zlib.crc32(json.dumps(state, default=zlib.crc32).encode())
 
 
+class _QuickRandomState(np.random.RandomState):
+    """Seeding the usual kind takes as long as several deals do, so that waits until it is asked."""
+
+    def seed(self, seed: Any = None) -> None:
+        super().__init__(seed)
+
+
 def _seeded(generator: Any, seed: int) -> Any:
     """A new generator of the same kind."""
     if isinstance(generator, np.random.Generator):
         return np.random.Generator(type(generator.bit_generator)(seed))
     if isinstance(generator, np.random.RandomState):
-        return np.random.RandomState(np.random.PCG64(seed))
+        return _QuickRandomState(np.random.PCG64(seed))
     if isinstance(generator, _GENERATORS):
         return type(generator)(seed)
     return type(generator)(generator.device).manual_seed(seed)
@@ -337,7 +387,7 @@ def marks_of(things: list[Any], read_arrays: bool = True) -> list[Mark]:
     marks = []
     for thing in things:
         marker = _Marker(checksums)
-        with contextlib.suppress(RecursionError):  # what was read by then will have to do
+        with contextlib.suppress(Exception):  # what was read by then will have to do
             marker.dump(thing)
         marks.append(Mark(marker.checksum, marker.size))
     return marks
@@ -367,7 +417,7 @@ class _Marker(pickle.Pickler):
             return tuple, (id(thing), thing._version)  # noqa: SLF001
         if isinstance(thing, types.FunctionType):
             return tuple, (id(thing.__code__),), list(map(contents_of, thing.__closure__ or ()))
-        if _is_inert(thing) or is_generator(thing):
+        if _is_inert(thing) or _is_our_agent(thing) or is_generator(thing):
             return tuple, (id(thing),)
         try:
             if is_tensor(thing):

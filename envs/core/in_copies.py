@@ -10,6 +10,7 @@ object is never asked. Two things can go beyond what a copy holds:
 """
 
 import contextlib
+import copy
 import dataclasses
 import random
 import types
@@ -33,6 +34,7 @@ from .copying import (
     contents_of,
     is_parameter,
     is_tensor,
+    is_weights,
     marks_of,
 )
 from .game import Game
@@ -68,6 +70,18 @@ def seated_in_samples(bot: Bot, rules: Rules) -> Bot:
     bot = seated(bot, rules)
     if isinstance(bot, InCopies) and not bot.bot.takes_batches and bot.keeps_nothing():
         return bot.bot
+    return bot
+
+
+def with_own_luck(bot: Bot, *purpose: int) -> Bot:
+    """The bot for one of several jobs, which would otherwise all replay its generators' streams."""
+    if isinstance(bot, UsersBot):
+        with contextlib.suppress(Exception):  # one that cannot be copied carries its streams on
+            template = Template(bot.original, is_weights)
+            if template.generators:
+                twin = copy.copy(bot)
+                twin.original, twin.as_seated = template.copy(*purpose), {}
+                return twin
     return bot
 
 
@@ -143,7 +157,7 @@ class InCopies(Bot):
 
     def opinion(self, view: View, memory: Memory) -> dict[Card, float]:
         [one] = self._copies([view], memory)
-        return self.bot.ask_for_scores(one.agent, view, None)
+        return self.bot.ask_for_scores(one.agent, view.asked_with(skips_forced=False), None)
 
     def _copies(self, views: list[View], memory: Memory) -> list[_Copy]:
         """The copy for each view. A new one is of the agent as its owner has it now."""
@@ -176,9 +190,10 @@ class InCopies(Bot):
     def _find_weights(self) -> Template:
         has_large_parts = bool(_large_parts(self.bot.original))
         self._weights = _Rehearsal(self.bot, self._rules).unchanged if has_large_parts else []
-        template = _template(self.bot.original, self._weights)
+        template = _tried_template(self.bot.original, self.bot.original, self._weights)
         self._size = template.size
         self.connections = template.connections
+        self._weights += self.connections
         if self.connections:
             self.bot.notes.add(
                 f"{self._why_not_copied()}, so it plays one game at a time, without duplicate play"
@@ -242,6 +257,17 @@ def _template(agent: Any, weights: list[Any]) -> Template:
     return Template(agent, lambda part: id(part) in shared)
 
 
+def _tried_template(agent: Any, holder: Any, weights: list[Any]) -> Template:
+    """If making a copy fails in any way, then the whole agent counts as a connection."""
+    with contextlib.suppress(Exception):
+        template = _template(holder, weights)
+        template.copy(0)
+        return template
+    template = _template(holder, [agent, *(part for part, _ in _large_parts(agent))])
+    template.connections = [agent]
+    return template
+
+
 class _Rehearsal:
     """One seat of one made-up game, played by a copy of an agent.
 
@@ -256,7 +282,7 @@ class _Rehearsal:
         sized = _large_parts(bot.original)
         parts = [part for part, _ in sized]
         lent = [part for part, size in sized if _is_lent(part, size)]
-        agent, copied_parts = _template((bot.original, parts), lent).copy()
+        agent, copied_parts = _tried_template(bot.original, (bot.original, parts), lent).copy()
         arrays = [one for one in lent if isinstance(one, np.ndarray) and one.flags.writeable]
         backups = [(one, one.copy()) for one in arrays if one.nbytes <= LARGEST_ARRAY_RESTORED]
 

@@ -16,7 +16,7 @@ import numpy as np
 
 from lingerstone.helpers.errors import InputError
 
-from .copying import HUGE, Template, is_generator, is_module, is_parameter
+from .copying import Template, is_generator, is_module, is_parameter, is_weights
 from .copying import is_tensor as is_tensor
 
 Memory: TypeAlias = Any  # None for an agent that has no memory
@@ -138,8 +138,7 @@ def with_rows_apart(memory: Memory) -> Memory:
 
 
 def _is_for_all_rows(thing: Any) -> bool:
-    is_huge = (isinstance(thing, np.ndarray) or is_tensor(thing)) and thing.nbytes >= HUGE
-    return is_huge or is_module(thing) or is_parameter(thing) or is_generator(thing)
+    return is_weights(thing) or is_module(thing) or is_generator(thing)
 
 
 def take_rows(memory: Memory, rows: np.ndarray) -> Memory:

@@ -125,7 +125,7 @@ class UsersBot(Bot):
         return ask(self.original, view, memory)
 
     def opinion(self, view: View, memory: Memory) -> dict[Card, float]:
-        return self.ask_for_scores(self.original, view, memory)
+        return self.ask_for_scores(self.original, view.asked_with(self.takes_batches), memory)
 
     def first_memory(self, seeds: np.ndarray) -> Memory:
         if not self.has_memory:
@@ -154,7 +154,7 @@ class UsersBot(Bot):
     def ask_for_scores(self, agent: Any, view: View, memory: Memory) -> dict[Card, float]:
         """What its `scores` gives for the legal cards."""
         try:
-            scores = agent.scores(view.asked_with(self.takes_batches), *self._with(memory))
+            scores = agent.scores(view, *self._with(memory))
         except (Exception, SystemExit) as error:
             raise self._blame(view, f"raised {_kind_of(error)} in scores(): {error}") from error
         is_mapping = isinstance(scores, Mapping)

@@ -16,6 +16,7 @@ from lingerstone.agents.opponents import Opponents, going_left, pool_name, weigh
 from lingerstone.agents.specs import Recipe, make_bot, recipe_for
 from lingerstone.envs.batched.seating import Lineup, Pool, draw_tables
 from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.in_copies import with_own_luck
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
@@ -175,9 +176,10 @@ class _Order:
 
 
 def _play(order: _Order, agent: Recipe, *members: Recipe, on_progress: OnProgress) -> Played:
-    bot = make_bot(agent, derive_seed(order.seed, "agent"))
+    luck = derive_seed(order.seed, order.purpose, "luck")
+    bot = with_own_luck(make_bot(agent, derive_seed(order.seed, "agent")), luck)
     rivals = {
-        number: _make_rival(member, order.seed, number)
+        number: with_own_luck(_make_rival(member, order.seed, number), luck, number)
         for number, member in zip(order.numbers, members, strict=True)
     }
     pool = [Lineup.going_left([rivals[number] for number in one]) for one in order.lineups.tolist()]

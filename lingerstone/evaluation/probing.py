@@ -3,20 +3,15 @@
 It plays whole episodes, seated as in any measurement, so its memory and its later deals count.
 """
 
-import copy
 import dataclasses
 import functools
 import hashlib
-import random
-import sys
-from typing import Any
-
-import numpy as np
 
 from lingerstone.agents.scripted.agent import ScriptedAgent
 from lingerstone.agents.specs import Recipe
 from lingerstone.envs.batched.seating import Lineup
 from lingerstone.envs.core.bots import BuiltInAgent
+from lingerstone.envs.core.copying import copy_for_a_job
 from lingerstone.envs.core.identity import identity_of
 from lingerstone.envs.core.users_bots import UsersBot, as_bot
 from lingerstone.envs.games.rules import Rules
@@ -42,7 +37,8 @@ def luck_probe(what: str, recipe: Recipe, rules: Rules) -> Probe:
 
 def _answers(recipe: Recipe, rules: Rules, seeded: bool) -> Answers:
     with global_generators(None):
-        bot = as_bot(_copy_of(recipe.make(0), seeded))  # this may be what imports torch
+        agent = recipe.make(0)  # this may be what imports torch
+        bot = as_bot(copy_for_a_job(agent, seeded_afresh=seeded))  # so that it is left as it was
     is_search = isinstance(bot, BuiltInAgent) and not bot.takes_batches
     deals = DEALS if seeded and not is_search else FEW_DEALS
     rules = dataclasses.replace(rules, deals=min(rules.deals or deals, deals))
@@ -61,26 +57,3 @@ def _answers(recipe: Recipe, rules: Rules, seeded: bool) -> Answers:
     if type(bot) is not UsersBot:  # all that is known of a user's object is the name of its class
         answers["identity"] = repr(tuple(identity_of(bot, rules)))
     return answers
-
-
-def _copy_of(agent: Any, seeded: bool) -> Any:
-    """A copy, so that asking leaves no mark on the agent; or itself, if it cannot be copied."""
-    copies: dict[int, Any] = {}
-    try:
-        twin = copy.deepcopy(agent, copies)
-    except Exception:
-        return agent
-    if seeded:
-        for part in copies.values():
-            _seed_if_generator(part)
-    return twin
-
-
-def _seed_if_generator(part: object) -> None:
-    torch = sys.modules.get("torch")
-    if isinstance(part, random.Random | np.random.RandomState):
-        part.seed(0)
-    elif isinstance(part, np.random.Generator):
-        part.bit_generator.state = type(part.bit_generator)(0).state
-    elif torch and isinstance(part, torch.Generator):
-        part.manual_seed(0)
