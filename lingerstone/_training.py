@@ -85,7 +85,7 @@ def train(
         run.check_runnable(resolved, fresh=not run_folder.has_checkpoint(folder))
     probes = probing.probes_of(resolved, with_init=not probing.has_begun(folder))
     if not assume_unchanged:
-        probing.require_same_code(folder, probes)
+        probing.require_same_code(folder, resolved, probes)
     if resume is not None:
         run_folder.change_config(folder, resolved)
     probing.keep_answers(folder, resolved, probes)
@@ -94,7 +94,8 @@ def train(
         tell(f"Training on {resolved.resolved_rules}, in {folder}", quiet)
     else:
         tell("This run has finished.", quiet)
-    results = run.train(folder, resolved, quiet, callback)
+    for_workers = () if assume_unchanged else tuple(probes.values())
+    results = run.train(folder, resolved, quiet, callback, probes=for_workers)
     return Run(folder, results.to_dict())
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import TINY_RUN
+from helpers import ROOT, TINY_RUN
 
 import lingerstone
 from lingerstone import InputError
@@ -84,7 +84,8 @@ def test_a_network_that_is_defined_again_must_play_and_learn_as_it_did(define):
     assert lingerstone.make_agent("run:assume_unchanged=true")
     assert Path("run/config.yaml").read_text() == config
 
-    for trains_otherwise in (network(gain=2), network(lambda sums: sums.tanh().detach())):
+    half_the_gradient = lambda sums: (sums + sums.detach()).div(2).tanh()  # noqa: E731
+    for trains_otherwise in (network(gain=2), network(half_the_gradient)):
         define(trains_otherwise)
         assert lingerstone.make_agent("run")
         with pytest.raises(InputError, match=CHANGED):
@@ -93,6 +94,15 @@ def test_a_network_that_is_defined_again_must_play_and_learn_as_it_did(define):
 
     define(network(lambda sums: 2 * (2 * sums).sigmoid() - 1, rounding=1e-6))
     assert lingerstone.make_agent("run") and resume({"threads": 2})
+
+
+def test_a_stored_files_answers_still_tell_its_class_from_another(define):
+    spec = f"{ROOT}/tests/data/probed-agent-v2.safetensors:class={__name__}:Net"
+    define(network())
+    assert lingerstone.make_agent(spec)
+    define(network(keep=0.51))
+    with pytest.raises(InputError, match=CHANGED):
+        lingerstone.make_agent(spec)
 
 
 def test_a_layer_that_starts_at_zero_hides_no_change(define):
@@ -199,3 +209,14 @@ def test_a_worker_process_does_not_play_other_code_than_the_caller_has(write_mod
     Path("stale.py").write_text(AGENT.format(choose="max") + "# not reloaded")
     with pytest.raises(InputError, match="in a worker process, the agent stale:Mine does not"):
         play()
+
+
+@pytest.mark.program
+def test_a_runs_other_workers_do_not_train_other_code_than_the_first(write_module):
+    source = "def loss(outputs, batch, network): return {{'size': {} * outputs['values'].mean()}}"
+    write_module("stale", source.format(1))
+    train({"loss": "stale:loss"})
+    shutil.rmtree("run")
+    Path("stale.py").write_text(source.format(2.5))
+    with pytest.raises(InputError, match="in a worker process, the loss stale:loss does not"):
+        train({"loss": "stale:loss", "workers": 2})

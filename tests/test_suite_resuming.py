@@ -154,6 +154,22 @@ def test_it_does_not_go_on_with_other_weights_or_code(change, parts, write_modul
             suite("mine:Mine")
 
 
+def test_weights_that_are_rewritten_while_it_plays_give_no_figures(write_module, monkeypatch):
+    write_module("mine", AGENT.format(own=0))
+    write_module("helper", "def choose(): return 0")
+    write_module("late", "TERM = 0")
+    Path("w.json").write_text("0")
+    play_deals = fixtures.play_deals
+
+    def rewriting(*arguments, **options):
+        Path("w.json").write_text("1")
+        return play_deals(*arguments, **options)
+
+    monkeypatch.setattr(fixtures, "play_deals", rewriting)
+    with pytest.raises(InputError, match="mine:Mine has changed while the suite was played"):
+        suite("mine:Mine", protocol=1)
+
+
 def test_an_agent_that_cannot_be_copied_goes_on_too(parts):
     agent = Scripted()
     agent.lock = threading.Lock()

@@ -130,7 +130,7 @@ class TrainedTorchAgent(_FromFile, TorchAgent):
         )
         load_weights(module, file.weights, f"the weights of {name} do not fit {file.network.name}")
         if file.answers:
-            _probe_of(file, network_class).require(
+            class_probe(file, network_class).require(
                 file.answers,
                 work=f"{name} holds trained weights",
                 otherwise="Put the class back as it was, or name the old one after class=",
@@ -140,7 +140,8 @@ class TrainedTorchAgent(_FromFile, TorchAgent):
         self._read_description(file)
 
 
-def _probe_of(file: AgentFile, network_class: Reference | None) -> Probe:
+def class_probe(file: AgentFile, network_class: Reference | None) -> Probe:
+    """Of a user's class, with the weights of this file."""
     from .answers import answers_with_weights
 
     assert file.network
@@ -152,7 +153,7 @@ def with_answers(file: AgentFile, network_class: Reference | None) -> AgentFile:
     """The file as it should be written: a user's class is then held to play as it does now."""
     if not file.network:
         return file
-    answers = _probe_of(file, network_class).answers
+    answers = class_probe(file, network_class).answers
     return file if FAILED in answers else dataclasses.replace(file, answers=answers)
 
 

@@ -36,9 +36,9 @@ def luck_probe(what: str, recipe: Recipe, rules: Rules) -> Probe:
 
 
 def _answers(recipe: Recipe, rules: Rules, seeded: bool) -> Answers:
-    with global_generators(None):
-        agent = recipe.make(0)  # this may be what imports torch
-        bot = as_bot(copy_for_a_job(agent, seeded_afresh=seeded))  # so that it is left as it was
+    seed = 0 if seeded else None
+    with global_generators(seed):
+        bot = as_bot(copy_for_a_job(recipe.make(0), seeded_afresh=seeded))  # which leaves no mark
     is_search = isinstance(bot, BuiltInAgent) and not bot.takes_batches
     deals = DEALS if seeded and not is_search else FEW_DEALS
     rules = dataclasses.replace(rules, deals=min(rules.deals or deals, deals))
@@ -50,7 +50,7 @@ def _answers(recipe: Recipe, rules: Rules, seeded: bool) -> Answers:
         for deal in record.deals:
             cards.update(bytes(deal.plays))
 
-    with global_generators(0 if seeded else None):
+    with global_generators(seed):  # again, since making the agent may have imported torch
         episodes = deals // rules.deals
         play_deals(bot, [rivals], rules, episodes, 0, "probe", CONDITIONS, on_record=note)
     answers = {"cards": cards.hexdigest()}

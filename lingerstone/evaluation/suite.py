@@ -17,7 +17,7 @@ from lingerstone.envs.core.bots import Bot, BuiltInAgent
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.jobs import Job
-from lingerstone.helpers.probes import SAY_SO, Probe
+from lingerstone.helpers.probes import SAY_SO, Probe, alike
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.seeds import derive_seed
@@ -95,6 +95,8 @@ def run_suite(
             while any(map(protocol.needs_more, played)):
                 meter.begin("Playing more, to narrow the interval")
                 played = play.all_parts(meter, played)
+        if not runner.assume_unchanged:
+            probes.require_steady()
         finished = [Finished(one.bot, own) for one, own in zip(entrants, played, strict=True)]
         results: StoredResults
         if is_over_seeds:
@@ -131,6 +133,7 @@ class _Probes:
         self._rules = protocol.rules
         self.by_place: dict[str, Probe] = {}
         self.by_recipe: dict[Recipe, Probe] = {}
+        self._of_users: list[Probe] = []
         for number, entrant in enumerate(entrants):
             self._add(f"agent {number}", "agent", entrant.recipe, entrant.bot)
         parts = protocol.parts(entrants[0].bot, False, None)
@@ -146,6 +149,17 @@ class _Probes:
         self.by_place[place] = self.by_recipe[recipe] = agent_probe(what, recipe, self._rules)
         if not isinstance(bot, BuiltInAgent):  # whose luck comes from each game's seed
             self.by_place[f"{place}; luck"] = luck_probe(what, recipe, self._rules)
+            self._of_users.append(self.by_recipe[recipe])
+
+    def require_steady(self) -> None:
+        """Refuse the figures if an agent has changed meanwhile, as when its file is rewritten."""
+        for probe in self._of_users:
+            now = probe.ask()
+            if not alike(probe.answers, now) and alike(now, probe.ask()):
+                raise InputError(
+                    f"{probe.what} has changed while the suite was played, so its games are those "
+                    f"of two agents. {AFRESH}. If you know that it has not, {SAY_SO}"
+                )
 
 
 class _Task(NamedTuple):

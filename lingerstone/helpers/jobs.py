@@ -1,14 +1,15 @@
 """A job is a piece of work that can run in this process or in another. `runners.py` runs them."""
 
 import pickle
-from collections.abc import Callable, Generator
+import uuid
+from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 import cloudpickle
 
 from .errors import InputError, JobError
-from .probes import Probe
+from .probes import SAY_SO, Answers, Probe, alike, how_it_differs
 from .progress import OnProgress
 
 Value = TypeVar("Value")
@@ -21,8 +22,8 @@ class Job(Generic[Value]):
     Only the function and its arguments reach another process, so they must hold all that the job
     needs. On a cluster it cannot read our files.
 
-    A pickle names a user's modules, and does not hold them. So another process must give the same
-    answers as ours to the job's `probes` before it may run the job.
+    A pickle names a user's modules, and does not hold them. So a job has `probes` of that code,
+    by which `guarded` tells whether another process has the same.
     """
 
     title: str
@@ -33,6 +34,11 @@ class Job(Generic[Value]):
     def run(self, on_progress: OnProgress) -> Value:
         return self.function(*self.arguments, on_progress=on_progress)
 
+    def guarded(self, shares_disk: bool) -> "Job[Value]":
+        """The same job, which another process will run only if it answers the probes as we do."""
+        ours = [probe.answers for probe in self.probes]
+        return Job(self.title, _run_if_alike, (self, ours, shares_disk))
+
     def pickled(self) -> bytes:
         """The job as it is sent to another process. cloudpickle takes a notebook's classes too."""
         try:
@@ -42,6 +48,31 @@ class Job(Generic[Value]):
                 f"an agent cannot be sent to a worker process: {error}. With one worker and no "
                 "scheduler, nothing is sent"
             ) from None
+
+
+_passed: set[uuid.UUID] = set()  # in a worker, the tokens of the probes that it has answered
+
+
+def _run_if_alike(
+    job: Job[Value], expected: Sequence[Answers], shares_disk: bool, on_progress: OnProgress
+) -> Value:
+    for probe, theirs in zip(job.probes, expected, strict=True):
+        if probe.token in _passed:
+            continue
+        ours = probe.ask()
+        # What never answers alike twice cannot be compared, but here it comes from the same files.
+        if alike(theirs, ours) or (shares_disk and not alike(ours, probe.ask())):
+            _passed.add(probe.token)
+            continue
+        where, advice = "on the cluster", "Send it your modules with Dask's Client.upload_file"
+        if shares_disk:
+            where = "in a worker process"
+            advice = "A worker imports your modules afresh, so reload them here, or use workers=1"
+        raise InputError(
+            f"{where}, {probe.what} {how_it_differs(theirs, ours, 'as it does here')}. {advice}. "
+            f"If you know that it is the same there, {SAY_SO}"
+        )
+    return job.run(on_progress)
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,12 @@ import contextlib
 import copy
 import dataclasses
 import functools
-import uuid
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, TypeVar
 
 from .cluster import run_on_cluster
-from .errors import InputError, JobError, flag, whole_number
+from .errors import JobError, flag, whole_number
 from .jobs import FinishedJob, FinishedJobs, Job, JobProgress, Value
-from .probes import SAY_SO, Answers, alike, how_it_differs
 from .progress import OnProgress, ignore_progress
 from .workers import MAX_WORKERS, cores, run_on_workers
 
@@ -68,7 +66,9 @@ class Runner:
         if not jobs:
             return {}
         keys = list(jobs)
-        to_run = [self._guarded(job) for job in jobs.values()]
+        to_run = list(jobs.values())
+        if self._back_end is not _run_in_this_process and not self.assume_unchanged:
+            to_run = [job.guarded(self.shares_our_disk) for job in to_run]
         progress = JobProgress(len(jobs), on_progress)
         results: dict[Key, Value] = {}
         with contextlib.closing(self._back_end(to_run, progress)) as finished_jobs:
@@ -85,39 +85,6 @@ class Runner:
                 progress.record(finished.index, 1.0)
                 progress.show()
         return {key: results[key] for key in keys if key in results}
-
-    def _guarded(self, job: Job[Value]) -> Job[Value]:
-        """The job as it is handed to the back end: behind its probes, if it leaves this process."""
-        if self.assume_unchanged or self._back_end is _run_in_this_process:
-            return dataclasses.replace(job, probes=())
-        ours = [probe.answers for probe in job.probes]
-        return Job(job.title, _run_if_alike, (job, ours, self.shares_our_disk))
-
-
-_passed: set[uuid.UUID] = set()  # in a worker, the tokens of the probes that it has answered
-
-
-def _run_if_alike(
-    job: Job[Value], expected: Sequence[Answers], shares_disk: bool, on_progress: OnProgress
-) -> Value:
-    """In a worker: run the job, unless it would be run by other code than the caller has."""
-    for probe, theirs in zip(job.probes, expected, strict=True):
-        if probe.token in _passed:
-            continue
-        ours = probe.ask()
-        # What never answers alike twice cannot be compared, but here it comes from the same files.
-        if alike(theirs, ours) or (shares_disk and not alike(ours, probe.ask())):
-            _passed.add(probe.token)
-            continue
-        where, advice = "on the cluster", "Send it your modules with Dask's Client.upload_file"
-        if shares_disk:
-            where = "in a worker process"
-            advice = "A worker imports your modules afresh, so reload them here, or use workers=1"
-        raise InputError(
-            f"{where}, {probe.what} {how_it_differs(theirs, ours, 'as it does here')}. {advice}. "
-            f"If you know that it is the same there, {SAY_SO}"
-        )
-    return job.run(on_progress)
 
 
 def _choose_back_end(workers: int | None, scheduler: str | None) -> BackEnd:

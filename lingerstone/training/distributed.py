@@ -20,6 +20,7 @@ import numpy as np
 
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.helpers.jobs import Job
+from lingerstone.helpers.probes import Probe
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.signals import stop_signals
 from lingerstone.helpers.workers import SLOT, Worker, stop_workers
@@ -165,7 +166,7 @@ def dismiss_launched_workers() -> None:
 
 
 @contextlib.contextmanager
-def start_workers(config: Config) -> Iterator[WorkerGroup]:
+def start_workers(config: Config, probes: tuple[Probe, ...] = ()) -> Iterator[WorkerGroup]:
     """Rank 0's end of the run's group. It starts the other workers, unless `torchrun` has."""
     if config.workers == 1:
         yield WorkerGroup()
@@ -174,13 +175,15 @@ def start_workers(config: Config) -> Iterator[WorkerGroup]:
     else:
         with (
             tempfile.TemporaryDirectory() as folder,
-            _local_workers(config, Path(folder, "store")) as group,
+            _local_workers(config, Path(folder, "store"), probes) as group,
         ):
             yield group
 
 
 @contextlib.contextmanager
-def _local_workers(config: Config, store_path: Path) -> Iterator[WorkerGroup]:
+def _local_workers(
+    config: Config, store_path: Path, probes: tuple[Probe, ...]
+) -> Iterator[WorkerGroup]:
     world_size = config.workers
     # In a sweep this process has a slot itself, and each run's workers get slots of their own.
     first_slot = int(os.environ.get(SLOT, 0)) * world_size
@@ -194,10 +197,11 @@ def _local_workers(config: Config, store_path: Path) -> Iterator[WorkerGroup]:
     try:
         for rank in range(1, world_size):
             arguments = (store_path, rank, world_size, config.objects)
-            job = Job(f"rank {rank}", _follow_locally, arguments).pickled()
+            job = Job(f"rank {rank}", _follow_locally, arguments, probes)
+            pickled_job = job.guarded(shares_disk=True).pickled()
             worker = Worker(first_slot + rank)
             workers.append(worker)
-            futures.append(worker.submit(job))
+            futures.append(worker.submit(pickled_job))
         yield join_local_group(store_path, 0, world_size, while_waiting=require_all_running)
     except WorkerLostError as error:
         ended, _ = concurrent.futures.wait(

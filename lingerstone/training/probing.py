@@ -14,13 +14,15 @@ import torch
 
 from lingerstone._version import __version__
 from lingerstone.agents.neural.answers import network_answers
+from lingerstone.agents.neural.files import AGENT_FILE, AgentFile, read_agent_file
+from lingerstone.agents.neural.trained import class_probe
 from lingerstone.agents.neural.users_network import build_network
 from lingerstone.agents.spec_text import split_settings
 from lingerstone.agents.specs import built_in, is_built_in, make_bot, recipe_for
 from lingerstone.evaluation.probing import agent_probe
 from lingerstone.evaluation.results.stored import read_json
 from lingerstone.helpers import files
-from lingerstone.helpers.errors import plain_name
+from lingerstone.helpers.errors import InputError, plain_name
 from lingerstone.helpers.probes import Answers, Probe, global_generators, numbers
 
 from .config import Config, agent_names
@@ -78,13 +80,24 @@ def has_begun(folder: Path) -> bool:
     return has_checkpoint(folder) or is_finished(folder)
 
 
-def require_same_code(folder: Path, probes: Probes) -> None:
+def require_same_code(folder: Path, config: Config, probes: Probes) -> None:
     """Refuse a run that was trained so far by something else than these probes are for."""
+    work, otherwise = f"{folder} holds a run", "Put it back as it was, or train in another folder"
     kept = (has_begun(folder) and kept_answers(folder)) or {}
     for name, probe in probes.items():
         if name in kept:
-            otherwise = "Put it back as it was, or train in another folder"
-            probe.require(kept[name], f"{folder} holds a run", otherwise)
+            probe.require(kept[name], work, otherwise)
+    # Some changes, such as a limit on the logits, show only once the weights have grown.
+    file = _agent_so_far(folder)
+    if file and file.answers:
+        class_probe(file, config.network_class).require(file.answers, work, otherwise)
+
+
+def _agent_so_far(folder: Path) -> AgentFile | None:
+    try:
+        return read_agent_file(folder / AGENT_FILE)
+    except InputError:  # a run can go on without one
+        return None
 
 
 def keep_answers(folder: Path, config: Config, probes: Probes) -> None:

@@ -24,6 +24,7 @@ from lingerstone.evaluation.results.training import Training, TrainingResults
 from lingerstone.helpers import files, signals
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.locks import locked
+from lingerstone.helpers.probes import Probe
 from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.signals import Stopped
 from lingerstone.helpers.workers import cores
@@ -71,6 +72,7 @@ def train(
     quiet: bool = False,
     callback: Callback | None = None,
     on_progress: OnProgress = ignore_progress,
+    probes: tuple[Probe, ...] = (),
 ) -> TrainingResults:
     """Finish the run in this folder, from its checkpoint if it has one, and return its results.
 
@@ -80,6 +82,7 @@ def train(
         quiet: Show no progress.
         callback: Gets all that is logged.
         on_progress: Gets the share of the steps that is done.
+        probes: Those that any other worker which the run starts must answer as this one does.
     """
     try:
         with signals.stoppable(), locked(folder), torch_settings(config.threads):
@@ -89,7 +92,7 @@ def train(
                 dismiss_launched_workers()
             else:
                 with explaining_memory():
-                    _Run(folder, config, callback, on_progress).complete(quiet)
+                    _Run(folder, config, callback, on_progress).complete(quiet, probes)
             return TrainingResults.read(folder / RESULTS)
     except Stopped as stop:
         stop.folder = folder
@@ -124,9 +127,12 @@ class _Run:
     def _steps(self) -> int:
         return self._progress.iteration * self._config.steps_per_iteration
 
-    def complete(self, quiet: bool) -> None:
+    def complete(self, quiet: bool, probes: tuple[Probe, ...]) -> None:
         """Train, save the agent, evaluate it, and write the report and the results."""
-        with progress_meter("Training", quiet) as meter, start_workers(self._config) as group:
+        with (
+            progress_meter("Training", quiet) as meter,
+            start_workers(self._config, probes) as group,
+        ):
             self._start_learners(group)
             with self._saving_if_stopped():
                 self._train(meter)

@@ -183,8 +183,7 @@ def run_sweep(
     with locked(folder):
         _require_same_sweep(plan, folder)
         if not runner.assume_unchanged:
-            for run in plan:
-                _require_same_code(run, folder / run.name)
+            _require_same_code(plan, folder)
         for run in plan:
             if not (folder / run.name / CONFIG).exists():
                 create_run(folder / run.name, run.config, "", source)
@@ -213,14 +212,16 @@ def _require_same_sweep(plan: Sequence[Planned], folder: Path) -> None:
             )
 
 
-def _require_same_code(run: Planned, run_folder: Path) -> None:
-    is_numbered = re.search(r"-\d+>", run.label)
-    if is_numbered and has_begun(run_folder) and kept_answers(run_folder) is None:
-        raise InputError(
-            f"{run_folder} is from an earlier release, which knew the objects of a grid only by "
-            f"their order. If they are the same, with any new ones last, {SAY_SO}"
-        )
-    require_same_code(run_folder, run.probes)
+def _require_same_code(plan: Sequence[Planned], folder: Path) -> None:
+    has_namesakes = any(re.search(r"-\d+>", run.label) for run in plan)
+    for run in plan:
+        run_folder = folder / run.name
+        if has_namesakes and has_begun(run_folder) and kept_answers(run_folder) is None:
+            raise InputError(
+                f"{run_folder} is from an earlier release, which knew the objects of a grid only "
+                f"by their order. If they are the same, with any new ones last, {SAY_SO}"
+            )
+        require_same_code(run_folder, run.config, run.probes)
 
 
 def _train_all(
