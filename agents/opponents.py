@@ -6,8 +6,8 @@ from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Integral, Real
 from typing import Any, TypeAlias
 
-from lingerstone.envs.batched.seating import Lineup, Pool
-from lingerstone.envs.core.bots import Bot, table_name
+from lingerstone.envs.players.bots import Bot, table_name
+from lingerstone.envs.players.seating import Lineup, Pool
 from lingerstone.helpers.errors import InputError, brief, whole_number
 from lingerstone.helpers.seeds import derive_seed, is_list
 

@@ -15,11 +15,11 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from lingerstone.envs.core.agents import AnyAgent
-from lingerstone.envs.core.bots import Bot, table_name
-from lingerstone.envs.core.copying import copy_for_a_job
-from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.agents import AnyAgent
+from lingerstone.envs.players.bots import Bot, table_name
+from lingerstone.envs.players.copying import copy_for_a_job
+from lingerstone.envs.players.users_bots import as_bot, is_agent
 from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference

@@ -5,12 +5,12 @@ import inspect
 from collections.abc import Mapping
 from typing import Any
 
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.identity import Identity
-from lingerstone.envs.core.memory import Memory
-from lingerstone.envs.core.users_bots import UsersBot, identity_of_code, is_agent
-from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.identity import Identity
+from lingerstone.envs.players.memory import Memory
+from lingerstone.envs.players.users_bots import UsersBot, identity_of_code, is_agent
 from lingerstone.helpers.errors import InputError, unknown
 from lingerstone.helpers.users_code import Reference, users_code
 from lingerstone.helpers.yaml_files import read_argument

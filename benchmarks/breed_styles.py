@@ -13,8 +13,8 @@ import numpy as np
 import lingerstone
 from lingerstone.agents.population.kernels import style_card
 from lingerstone.agents.population.layout import NETWORK_SHAPE, STYLE, Kind
-from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
 from lingerstone.envs.games.rules import GAMES
+from lingerstone.envs.players.bots import BuiltInAgent, PolicyAddress
 
 OPPONENTS = {"gnat": "random", "midge": "basic", "moth": "counter", "wasp": "greedy"}
 GENERATIONS = 4

@@ -14,8 +14,8 @@ from lingerstone.agents.neural.files import read_agent_file
 from lingerstone.agents.neural.network import Policy
 from lingerstone.agents.neural.pretrained import PretrainedAgent, shipped_file
 from lingerstone.agents.neural.users_network import load_weights
-from lingerstone.envs.core.bots import BuiltInAgent, Turns
 from lingerstone.envs.core.features import encode
+from lingerstone.envs.players.bots import BuiltInAgent, Turns
 
 from .speed import random_legal
 from .timing import GAMES, GYM_IDS, pin_to_one_core, show_beside_peer

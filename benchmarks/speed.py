@@ -16,10 +16,10 @@ import numpy as np
 import pettingzoo
 
 import lingerstone
-from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.engine.intrinsics import read_word
 from lingerstone.envs.engine.streams import random_member
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.envs.players.arena import Arena
 
 from . import workloads
 from .timing import GAMES, GYM_IDS, pin_to_one_core, rates, show_beside_peer

@@ -17,15 +17,16 @@ import numpy as np
 
 from lingerstone.helpers.errors import InputError, require_extra
 
-from .batched.outcomes import payoff_bounds
 from .core.cards import NAMES, card_id, names
 from .core.events import Event
-from .core.game import Game, Stacking
+from .core.game import Stacking
 from .core.layout import observation_size
-from .core.view import View, refusal
+from .core.view import refusal
 from .engine import news
 from .engine.bits import CARDS, SUITS, Card, Seat
 from .games.rules import FACTS, Rules, make_rules
+from .objects import Game, View
+from .players.outcomes import payoff_bounds
 from .rendering.scene import as_text, make_scene
 
 require_extra("openspiel", "lingerstone.envs.openspiel", "pyspiel")

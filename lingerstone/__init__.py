@@ -5,7 +5,7 @@ The names in `__all__` are the public ones. Importing this package registers the
 
 from . import _clone  # noqa: F401  # isort: skip  (first, since the other imports may need it)
 from . import _api
-from ._api import make_batch, make_env, make_sb3_env
+from ._api import make_batch, make_env, make_position, make_sb3_env
 from ._experiments import Run
 from ._measuring import collect, compare, evaluate, suite, tournament
 from ._training import exploit, sweep, train
@@ -18,21 +18,17 @@ from .datasets.minari_export import export_minari
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
-from .envs.batched.batch import Batch, Step
-from .envs.batched.labels import Labels
-from .envs.batched.outcomes import Outcomes
-from .envs.core.agents import Agent, AgentError, BatchAgent
+from .envs.batched.batch import Labels, Step
 from .envs.core.cards import card_id, card_name
 from .envs.core.events import Event, RecordedDeal
-from .envs.core.game import Game
 from .envs.core.layout import observation_slices
-from .envs.core.positions import make_position
 from .envs.core.scores import Belief, Forecast, Habit, Scores
-from .envs.core.view import View
-from .envs.core.views import Views
 from .envs.games.rules import RuleOptions, Rules
-from .envs.records.files import read_records, write_records
-from .envs.records.record import Decisions, Position, Record
+from .envs.objects import Batch, Game, Position, Record, View, Views, read_records
+from .envs.players.agents import Agent, AgentError, BatchAgent
+from .envs.players.outcomes import Outcomes
+from .envs.records.files import write_records
+from .envs.records.record import Decisions
 from .evaluation.intervals import Estimate
 from .evaluation.measure import Comparison, Result
 from .helpers.errors import InputError

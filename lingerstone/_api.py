@@ -1,4 +1,4 @@
-"""The public functions that make environments, and the registered ids.
+"""The public functions that make environments and positions, and the registered ids.
 
 Stored Gymnasium specs name `_make_gym_env` and `_make_vector_env` in this module, so they stay.
 """
@@ -16,12 +16,16 @@ from .datasets import flat
 from .envs.adapters.aec import CardEnv
 from .envs.adapters.gym_env import OneSeatEnv
 from .envs.adapters.gym_vector import OneSeatVectorEnv
-from .envs.batched.arena import Arena
-from .envs.batched.batch import Batch
-from .envs.batched.one_seat import OneSeatGames
+from .envs.core.positions import game_with_hands
 from .envs.games.rules import GAMES, RuleOptions, keyword_rules
+from .envs.objects import Batch, Game
+from .envs.players.arena import Arena
+from .envs.players.batch_opponents import OpponentsInArena
+from .envs.players.one_seat import OneSeatGames
 from .envs.rendering.renderer import Renderer
-from .helpers.errors import InputError, flag, require_extra
+from .helpers.errors import InputError, checked_dict, flag, require_extra
+from .helpers.seeds import checked_seed
+from .helpers.validation import plain_keys
 
 if TYPE_CHECKING:
     from .envs.adapters.sb3 import OneSeatVecEnv
@@ -90,7 +94,9 @@ def make_batch(
     skip_forced = flag("skip_forced", skip_forced)
     keep_history = keep_records or skip_forced
     arena = Arena.blank(keyword_rules(game, rules), num_games, keep_history, skip_forced, threads)
-    batch = Batch(arena, seed, flag("autoreset", autoreset), seat_opponents)
+    batch = Batch(
+        arena, seed, flag("autoreset", autoreset), OpponentsInArena(arena, seat_opponents)
+    )
     if opponents is not None or skip_forced:
         batch.set_opponents(opponents)
     return batch
@@ -135,6 +141,65 @@ def make_sb3_env(
     arena = Arena.blank(keyword_rules(game, rules), num_envs, keep_records, threads=threads)
     games = OneSeatGames(arena, make_pool, opponents, seat, illegal, max_episode_steps)
     return OneSeatVecEnv(games, Renderer(arena.rules, render_mode, render_view), seed)
+
+
+def make_position(
+    game: str,
+    hands: Sequence[Any],
+    stock: Any = (),
+    dealer: int | None = None,
+    seed: int = 0,
+    *,
+    to_move: int | None = None,
+    trick: Any = None,
+    known: Any = None,
+    gone: Any = None,
+    shown: int | str | None = None,
+    shown_out: Any = None,
+    plays: int | None = None,
+    rules: Mapping[str, Any] | None = None,
+    **rule_options: Any,
+) -> Game:
+    """A game that starts with these hands. Cards go in lists, or in strings such as `"AS 10d"`.
+
+    If the hands are all the same size, and none of the arguments from `to_move` to `plays` is
+    given, they are a new deal at a table of that hand size. Anything else is a deal in progress,
+    at the table that the rules describe.
+
+    Args:
+        game: `linger_longer` or `rolling_stone`.
+        hands: One for each seat. In Linger Longer a seat that is out has an empty one.
+        stock: The top cards of the stock. Cards that are named nowhere lie below them.
+        dealer: The seat that dealt. By default the rules choose it.
+        seed: Fixes the order of the rest of the stock, any reshuffles, and later deals.
+        to_move: The seat whose turn it is.
+        trick: The cards on the table in the order played, or pairs of a seat and its card.
+        known: By seat, as a list or dict: the cards that all have seen go into that hand.
+        gone: Cards out of play. In Rolling Stone, by default all that are named nowhere.
+        shown: The card that named trumps. By default it is the last one named in the dealer's
+            hand, or under `stock_card` the first of `stock`.
+        shown_out: By seat, as a list or dict: the suits that it has been seen to lack, such as
+            `"hearts S"`; or a dict of each with the number of cards that it has drawn since.
+        plays: Cards played so far, for the play limit; by default those gone and in the trick.
+        rules: Rule options as a dict, such as `env.rules.options`.
+        **rule_options: Rule options, such as `scoring="win"`.
+
+    Raises:
+        InputError: With the reason, if the position contradicts itself or the rules.
+    """
+    options = {
+        "stock": stock,
+        "dealer": dealer,
+        "to_move": to_move,
+        "trick": trick,
+        "known": known,
+        "gone": gone,
+        "shown": shown,
+        "shown_out": shown_out,
+        "plays": plays,
+    }
+    table = plain_keys([*checked_dict("rules", rules).items(), *rule_options.items()])
+    return Game.on(game_with_hands(game, hands, checked_seed(seed), options, table).store)
 
 
 def _make_gym_env(

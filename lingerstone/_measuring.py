@@ -10,7 +10,7 @@ from .agents.opponents import Opponents, Table
 from .agents.specs import Spec
 from .datasets.collect import collect_games
 from .envs.games.rules import OptionsBesideDeals
-from .envs.records.record import Record
+from .envs.objects import Record
 from .evaluation.duplicate import Conditions, checked_deals
 from .evaluation.measure import measure, measure_pair
 from .evaluation.methods import Entrants, methods_from

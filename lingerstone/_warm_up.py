@@ -11,24 +11,21 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from ._api import make_batch, make_env
+from ._api import make_batch, make_env, make_position
 from ._measuring import evaluate
 from .agents.neural.choosing import pick_slots
 from .agents.search.response import RolloutResponse
 from .agents.specs import BUILT_IN, Lookahead, make_bot
 from .envs.core import features
-from .envs.core.abilities import Advice, occupant_of
-from .envs.core.bots import BuiltInAgent, Turns
-from .envs.core.game import Game
-from .envs.core.memory import Memory
-from .envs.core.positions import make_position
-from .envs.core.views import Views
 from .envs.engine import cache
 from .envs.engine.bits import CARDS
 from .envs.games.rules import GAMES, make_rules
+from .envs.objects import Game, Record, Views
+from .envs.players.abilities import Advice, occupant_of
+from .envs.players.bots import BuiltInAgent, Turns
+from .envs.players.memory import Memory
 from .envs.records.decoding import decode
 from .envs.records.extras import Extras
-from .envs.records.record import Record
 from .helpers.errors import InputError
 from .helpers.jobs import Job
 from .helpers.progress import OnProgress

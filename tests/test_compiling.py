@@ -36,8 +36,12 @@ def test_a_helper_gets_no_machine_code_of_its_own(empty_cache):
     def outermost(number):
         return seldom(number) + innermost(number)
 
-    assert outermost(3) == 12
-    for function, has_code in ((innermost, False), (seldom, False), (outermost, True)):
+    assert outermost(3) == 12 and seldom(3) == 8  # Python runs the function as it is written
+    for function, has_code in (
+        (innermost.compiled, False),
+        (seldom.compiled, False),
+        (outermost, True),
+    ):
         [compiled] = function.overloads.values()
         address = compiled.library.get_pointer_to_function(compiled.fndesc.llvm_func_name)
         assert bool(address) == has_code
@@ -65,7 +69,7 @@ def test_a_helper_is_compiled_once_for_all_signed_integers_and_constants(empty_c
         return halved(small[0]), halved(large), halved(6), halved(number=8), halved(unsigned)
 
     assert caller(np.array([-4], np.int8), 2**40, np.uint64(2**63)) == (-2, 2**39, 3, 4, 2**62)
-    assert set(halved.signatures) == {(numba.int64,), (numba.uint64,)}
+    assert set(halved.compiled.signatures) == {(numba.int64,), (numba.uint64,)}
 
 
 def test_a_helper_can_print_and_raise(empty_cache, capsys):

@@ -22,14 +22,14 @@ from lingerstone.agents.scout import learning
 from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.agents.specs import make_bot
-from lingerstone.envs.core.abilities import needs_rivals
-from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.games.rules import make_rules
+from lingerstone.envs.players.abilities import needs_rivals
+from lingerstone.envs.players.asking import BotInManyGames
 from lingerstone.envs.records.decoding import decode
 from lingerstone.envs.records.extras import Extras
 from lingerstone.envs.rendering.scene import make_scene

@@ -9,7 +9,7 @@ from helpers import play_randomly, start
 
 import lingerstone
 from lingerstone import Record
-from lingerstone.envs.batched import arena as arena_module
+from lingerstone.envs.players import arena as arena_module
 
 LONG_MATCHES = [
     ("linger_longer", {"players": 7, "reshuffle": True, "deals": 25}),

@@ -136,7 +136,7 @@ def test_one_illegal_card_refuses_a_step_on_every_thread():
 def test_small_batches_stay_on_one_thread_and_large_ones_do_not(monkeypatch):
     parts = []
     run = lambda calls: parts.append(len(calls)) or [call() for call in calls]  # noqa: E731
-    monkeypatch.setattr("lingerstone.envs.batched.arena.run_together", run)
+    monkeypatch.setattr("lingerstone.envs.batched.stepper.run_together", run)
     for size in (2000, 3100):
         make_batch("linger_longer", size, threads=8).reset()
     assert parts == [3]

@@ -7,7 +7,7 @@ from helpers import GAMES
 
 import lingerstone
 from benchmarks.coverage import SELDOM_DIFFERENT, coverage_over_deals
-from lingerstone.envs.batched.outcomes import Outcomes
+from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.evaluation import ratings
 from lingerstone.evaluation.across_seeds import across_seeds
 from lingerstone.evaluation.intervals import DIFFERENCE_OF_SHARES, estimate_mean, estimate_share

@@ -15,9 +15,9 @@ from remembering import Counts, Hoarder, InArrays, ManyStyles, OneByOne, Recurre
 
 import lingerstone
 from lingerstone import AgentError, TorchAgent, evaluate, make_agent, make_batch
-from lingerstone.envs.batched.saving import restore_arena, save_arena
-from lingerstone.envs.core.memory import as_arrays, from_arrays, parts_of
 from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.players.memory import as_arrays, from_arrays, parts_of
+from lingerstone.envs.players.saving import restore_arena, save_arena
 
 KINDS = [OneByOne, Together, InArrays]
 

@@ -447,7 +447,7 @@ def test_the_advantage_helper_takes_tensors_and_names_a_wrong_shape():
 
 
 def test_an_agent_with_only_act_leaves_compiled_opponents_in_the_kernel(monkeypatch):
-    from lingerstone.envs.core.bots import BuiltInAgent
+    from lingerstone.envs.players.bots import BuiltInAgent
 
     expected = evaluate(Together(), "rolling_stone", "counter+gnat+pretrained", 10)
     monkeypatch.delattr(BuiltInAgent, "choose")  # the only way to ask them from Python

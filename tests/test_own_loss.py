@@ -14,8 +14,8 @@ from networks import Remembers
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.envs.core.asking import BotInManyGames
 from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.players.asking import BotInManyGames
 from lingerstone.training.config import load_config
 from lingerstone.training.learners.labels import LabelRecorder
 from lingerstone.training.learners.learner import make_learner

@@ -14,8 +14,8 @@ from torch import nn
 
 import lingerstone
 from lingerstone import InputError
-from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.game import Game
+from lingerstone.envs.objects import Game
+from lingerstone.envs.players.asking import BotInOneGame
 from lingerstone.training.config import load_config
 from lingerstone.training.learners.learner import make_learner
 from lingerstone.training.learners.trial import check_learner

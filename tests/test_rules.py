@@ -14,9 +14,9 @@ from scipy.stats import chisquare
 
 import lingerstone
 from lingerstone import make_position
-from lingerstone.envs.batched.saving import restore_arena, save_arena
 from lingerstone.envs.core.cards import distinct_cards
 from lingerstone.envs.engine.bits import nth, nth_by_halves
+from lingerstone.envs.players.saving import restore_arena, save_arena
 
 
 def shadow(env):

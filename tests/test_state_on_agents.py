@@ -18,7 +18,7 @@ from remembering import plays_in
 
 import lingerstone
 from lingerstone import InputError, Lookahead, evaluate, make_batch
-from lingerstone.envs.batched.saving import restore_arena, save_arena
+from lingerstone.envs.players.saving import restore_arena, save_arena
 
 GAME = "linger_longer"
 

@@ -13,11 +13,11 @@ import numpy as np
 from lingerstone.agents.neural.pretrained import generalist_for
 from lingerstone.agents.search.agent import Searcher, SearchResult
 from lingerstone.envs.core.events import SeenDeal
-from lingerstone.envs.core.identity import TrainingRecord
 from lingerstone.envs.core.scores import Belief, Habit, Scores
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.identity import TrainingRecord
 
 from .bank import CHOICES, FOLLOW, LEAD, NO_FIT, NOISE, NOISE_LEVELS, SUIT, make_bank, rule_names
 from .guided import NO_NETWORK, Guide, blank_cache, guided_search

@@ -76,7 +76,7 @@ def blank_cache() -> Array:
     return np.zeros(CACHE_SIZE, CACHED_ADVICE)
 
 
-@kernel
+@kernel(allocates=True)
 def guided_search(worlds: Array, seed: np.uint64, bonus: Array, guide: Guide) -> Tally:
     """As `flat_search`, but a card also drops out once it is clearly behind the best."""
     tally = Tally(np.zeros(CARDS), np.zeros(CARDS), np.zeros(CARDS))

@@ -18,11 +18,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.events import last_deal
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.intrinsics import copy_record
-from lingerstone.envs.engine.jit import inline, lean_kernel
+from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.state import MAX_PLAYERS, STATE, Array, State
 from lingerstone.envs.engine.streams import Stream, random_below, random_bits
+from lingerstone.envs.objects import View
 
 from .bank import CHOICE_COUNT, Bank
 from .habit_draws import HabitPosterior, blank_posterior, draw_models, update_posterior
@@ -84,7 +84,7 @@ def sample_posterior(view: View, bank: Bank, schedule: Schedule, size: int, seed
     return samples
 
 
-@lean_kernel
+@kernel
 def run_chains(
     starts: Starts,
     searcher: int,

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 import torch
 
-from lingerstone.envs.core.memory import copy_of, take_rows
 from lingerstone.envs.core.store import FIRST_ROW
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.memory import copy_of, take_rows
 from lingerstone.helpers.probes import ROUNDING, Answers, global_generators, numbers
 from lingerstone.helpers.users_code import Reference
 

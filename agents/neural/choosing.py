@@ -10,7 +10,7 @@ from lingerstone.envs.engine.streams import uniform
 NO_SLOT = -1
 
 
-@kernel
+@kernel(allocates=True)
 def pick_slots(
     states: Array, rows: Array, logits: Array, cards: Array, temperature: float
 ) -> tuple[Array, Array]:

@@ -10,11 +10,11 @@ from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
-from lingerstone.envs.core.agents import AgentError
-from lingerstone.envs.core.memory import Memory, is_tensor, map_parts, require_rows
-from lingerstone.envs.core.users_bots import initial_memory_of
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.agents import AgentError
+from lingerstone.envs.players.memory import Memory, is_tensor, map_parts, require_rows
+from lingerstone.envs.players.users_bots import initial_memory_of
 from lingerstone.helpers.errors import InputError
 
 # A network gets these if it names them.

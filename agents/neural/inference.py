@@ -34,7 +34,7 @@ from lingerstone.envs.core.features import (
 )
 from lingerstone.envs.engine.bits import RANKS, SUITS, Card, count, lowest
 from lingerstone.envs.engine.intrinsics import address_of, stack_bytes, stack_floats
-from lingerstone.envs.engine.jit import inline, lean_kernel, outline
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import Array, State
 from lingerstone.envs.games.rules import Rules
@@ -278,7 +278,7 @@ def network_advice(state: State, address: int) -> int:
     return 0
 
 
-@lean_kernel
+@kernel
 def infer_rows(
     states: Array, packed: Array, features: Array, cards: Array, logits: Array, values: Array
 ) -> None:

@@ -4,11 +4,11 @@ import dataclasses
 import functools
 from pathlib import Path
 
-from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
-from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.scores import Scores
-from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import FACTS, Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.bots import BuiltInAgent, PolicyAddress
+from lingerstone.envs.players.identity import Identity, TrainingRecord
 from lingerstone.helpers.errors import InputError
 
 from .files import AgentFile, read_agent_file, table_shape

@@ -10,12 +10,11 @@ import numpy as np
 import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
-from lingerstone.envs.core.agents import AgentError
-from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.memory import Memory, copy_of, take_rows
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Game, Views
+from lingerstone.envs.players.agents import AgentError
+from lingerstone.envs.players.memory import Memory, copy_of, take_rows
 from lingerstone.helpers.users_code import users_code
 
 from .forward import Caller, Judgement, any_parameter, checked_logits, checked_values

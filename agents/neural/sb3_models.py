@@ -10,10 +10,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.layout import observation_slices, observation_space
-from lingerstone.envs.core.memory import Memory
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.state import MAX_PLAYERS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.errors import InputError
 
 from .forward import Judgement, any_parameter

@@ -7,18 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.envs.core.bots import (
-    Bot,
-    BuiltInAgent,
-    PolicyAddress,
-    require_turn,
-)
 from lingerstone.envs.core.features import row_size, slot_count
-from lingerstone.envs.core.identity import Identity, TrainingRecord
 from lingerstone.envs.core.scores import Scores
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import SUITS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.bots import Bot, BuiltInAgent, PolicyAddress, require_turn
+from lingerstone.envs.players.identity import Identity, TrainingRecord
 from lingerstone.helpers.errors import InputError, brief, require_extra
 from lingerstone.helpers.probes import FAILED, Probe
 from lingerstone.helpers.users_code import Reference

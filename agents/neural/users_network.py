@@ -5,11 +5,11 @@ from collections.abc import Mapping
 import numpy as np
 import torch
 
-from lingerstone.envs.core.memory import copy_of, require_same_form
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.memory import copy_of, require_same_form
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.users_code import Reference, users_code
 

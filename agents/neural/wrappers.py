@@ -5,23 +5,18 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.envs.core.abilities import Advice
-from lingerstone.envs.core.agents import AgentError
-from lingerstone.envs.core.bots import (
-    NO_CARD,
-    BuiltInAgent,
-    Turns,
-    require_turn,
-)
 from lingerstone.envs.core.features import encode
-from lingerstone.envs.core.identity import Identity, TrainingRecord
-from lingerstone.envs.core.memory import Memory, join_rows, take_rows
 from lingerstone.envs.core.scores import Scores
-from lingerstone.envs.core.users_bots import declared_training_record
-from lingerstone.envs.core.view import View
-from lingerstone.envs.core.views import MAX_HISTORY, Views
+from lingerstone.envs.core.views import MAX_HISTORY
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View, Views
+from lingerstone.envs.players.abilities import Advice
+from lingerstone.envs.players.agents import AgentError
+from lingerstone.envs.players.bots import NO_CARD, BuiltInAgent, Turns, require_turn
+from lingerstone.envs.players.identity import Identity, TrainingRecord
+from lingerstone.envs.players.memory import Memory, join_rows, take_rows
+from lingerstone.envs.players.users_bots import declared_training_record
 from lingerstone.helpers.errors import InputError, brief, whole_number
 from lingerstone.helpers.users_code import users_code
 from lingerstone.helpers.validation import real_number

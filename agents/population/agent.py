@@ -5,14 +5,13 @@ from typing import Annotated, Any
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Bot, BuiltInAgent, PolicyAddress
-from lingerstone.envs.core.identity import Identity
-from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.view import View
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View, Views
+from lingerstone.envs.players.bots import Bot, BuiltInAgent, PolicyAddress
+from lingerstone.envs.players.identity import Identity
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.validation import Settings, choice, validate
 

@@ -19,7 +19,7 @@ import numpy as np
 
 from lingerstone.envs.engine.bits import Card, Seat, count, lowest, nth, select
 from lingerstone.envs.engine.intrinsics import record_reader, stack_bytes
-from lingerstone.envs.engine.jit import anywhere, inline, kernel
+from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import MAX_PLAYERS, Array, State
 from lingerstone.envs.engine.streams import FOR_STYLES, Seed, random_bits_at, substream
@@ -56,22 +56,22 @@ STYLE_BYTES = STYLE.itemsize
 crowd_at = record_reader(CROWD)
 
 
-@anywhere
+@inline
 def label_of(family: int, number: int) -> Label:
     return ((family + 1) << NUMBER_BITS) | number
 
 
-@anywhere
+@inline
 def family_index(label: Label) -> Any:
     return (label >> NUMBER_BITS) - 1
 
 
-@anywhere
+@inline
 def number_of(label: Label) -> Any:
     return label & MAX_NUMBER
 
 
-@anywhere
+@inline
 def is_changing(label: Label) -> Any:
     return (label & 1) == 1
 
@@ -88,7 +88,7 @@ def stranger_card(state: State, crowd: int) -> Card:
     return card_of_style(state, style)
 
 
-@kernel
+@kernel(allocates=True)
 def drawn_labels(crowds: Array, seeds: Array, seats: Array) -> Array:
     """int64 `[n]`: the stranger that each of these seats draws in its episode, from `crowds[0]`."""
     labels = np.empty(len(seeds), np.int64)

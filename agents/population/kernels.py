@@ -137,7 +137,7 @@ def drawn_style(first: StyleRecord, seed: Seed, seat: Seat) -> int:
     return (random_bits_at(stream, draw) * first.style_count) >> RANDOM_BITS
 
 
-@kernel
+@kernel(allocates=True)
 def drawn_styles(styles: Array, seeds: Array, seats: Array) -> Array:
     """int64 `[n]`: the index in `styles` that each of these seats draws in its episode."""
     indices = np.empty(len(seeds), np.int64)

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
-from lingerstone.envs.core.identity import Identity
 from lingerstone.envs.engine.state import MAX_DEALS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import BuiltInAgent, PolicyAddress
+from lingerstone.envs.players.identity import Identity
 from lingerstone.helpers.errors import InputError, brief, one_of, whole_number
 from lingerstone.helpers.validation import validate
 

@@ -7,15 +7,14 @@ from typing import Annotated, Any, NamedTuple
 import numpy as np
 import pydantic
 
-from lingerstone.envs.core.bots import Bot, BuiltInAgent, PolicyAddress
-from lingerstone.envs.core.identity import Identity
-from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.view import View
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.engine.streams import RANDOM_BITS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View, Views
+from lingerstone.envs.players.bots import Bot, BuiltInAgent, PolicyAddress
+from lingerstone.envs.players.identity import Identity
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.errors import InputError, one_of, whole_number
 from lingerstone.helpers.validation import Settings, choice, read_number, validate
 

@@ -13,12 +13,12 @@ from lingerstone.agents.search.lookahead import (
     LookaheadSettings,
     Tuning,
 )
-from lingerstone.envs.core.bots import Turns
-from lingerstone.envs.core.identity import Identity, TrainingRecord
-from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
-from lingerstone.envs.core.view import View
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.bots import Turns
+from lingerstone.envs.players.identity import Identity, TrainingRecord
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.validation import Settings, validate, whole
 
 from .forecasts import forecast_for

@@ -39,7 +39,7 @@ class Decisions(NamedTuple):
         return cls(records, np.cumsum(records["options"]) - records["options"], features)
 
 
-@kernel
+@kernel(allocates=True)
 def decisions_in(starts: Array, row: int, cards: Array, watcher: Seat) -> Decisions:
     """Play one deal's `cards` from the state `starts[row]`, and note all but a seat's choices."""
     before = np.empty(MOST_IN_A_DEAL, starts.dtype)  # the state before each decision

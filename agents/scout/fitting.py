@@ -19,7 +19,7 @@ import numpy as np
 
 from lingerstone.envs.engine.bits import CARDS, has
 from lingerstone.envs.engine.intrinsics import stack_floats
-from lingerstone.envs.engine.jit import inline, lean_kernel, outline
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.state import Array
 
 from .decisions import Decisions
@@ -32,7 +32,7 @@ ONE = np.float32(1)
 THREE = np.float32(3)
 
 
-@lean_kernel
+@kernel
 def fit_habits(decisions: Decisions, ages: Array, seats: int, priors: Array, habits: Array) -> None:
     """Fit `habits`, HABIT [situation], to the decisions of a set of seats.
 
@@ -134,7 +134,7 @@ def take_step(prior: Any, step: int, gradient: Array, velocity: Array, levers: A
             levers[context, column] += moved
 
 
-@lean_kernel
+@kernel
 def write_chances_of_chosen(decisions: Decisions, habits: Array, chances: Array) -> None:
     """Fill `chances` [decision] with that of the card played, by `habits`, HABIT [situation]."""
     softmax = stack_floats(1, CARDS)[0]

@@ -17,7 +17,7 @@ import numpy as np
 from lingerstone.agents.neural.advice import advice_at
 from lingerstone.envs.engine.bits import CARDS, count, lowest, without_lowest
 from lingerstone.envs.engine.intrinsics import record_reader, stack_floats
-from lingerstone.envs.engine.jit import inline, lean_kernel, outline
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import Array, State
 
@@ -115,7 +115,7 @@ def model_advice(state: State, address: int) -> int:
     return 0
 
 
-@lean_kernel
+@kernel
 def write_all_chances(states: Array, habits: Array, chances: Array) -> None:
     """`write_chances` for each state, into that row of `chances`."""
     for row in range(len(states)):

@@ -15,10 +15,11 @@ import numpy as np
 from lingerstone.agents.search.table import COMPILED_NETWORK, Player
 from lingerstone.agents.search.weighing import resample, weigh_candidates
 from lingerstone.envs.core.events import deal_logs, plays_in
-from lingerstone.envs.core.view import View, sample_deal_starts
+from lingerstone.envs.core.view import sample_deal_starts
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.engine.state import Array
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
 from lingerstone.helpers.seeds import derive_seed
 
 from .cache import GrowingCache

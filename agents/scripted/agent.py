@@ -1,7 +1,7 @@
 """The scripted baselines as agents."""
 
-from lingerstone.envs.core.bots import BuiltInAgent, PolicyAddress
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import BuiltInAgent, PolicyAddress
 
 from .policies import SCRIPTED
 

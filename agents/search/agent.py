@@ -7,14 +7,14 @@ from typing import Annotated, Any, ClassVar
 
 import numpy as np
 
-from lingerstone.envs.core.bots import NO_CARD, BuiltInAgent, Turns, require_turn
 from lingerstone.envs.core.events import SeenDeal, last_deal, seen_deals
-from lingerstone.envs.core.identity import Identity
-from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS, Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.bots import NO_CARD, BuiltInAgent, Turns, require_turn
+from lingerstone.envs.players.identity import Identity
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import map_on_threads
 from lingerstone.helpers.validation import Settings, validate, whole

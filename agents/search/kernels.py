@@ -64,7 +64,7 @@ class Tally(NamedTuple):
         return np.sqrt(variances)
 
 
-@kernel
+@kernel(allocates=True)
 def flat_search(worlds: Array, seed: np.uint64, bonus: Array) -> Tally:
     """Try the legal cards in each of `worlds`, STATE [world], which share one seat's view.
 
@@ -130,7 +130,7 @@ def total_with_bonus(card: Card, tally: Tally, bonus: Array) -> float:
     return tally.totals[card] + tally.playouts[card] * bonus[card]
 
 
-@kernel
+@kernel(allocates=True)
 def tree_search(worlds: Array, seed: np.uint64) -> Tally:
     """Make one iteration in each of `worlds`, STATE [world], which share one seat's view."""
     start = worlds[0]

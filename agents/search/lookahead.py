@@ -20,21 +20,20 @@ import numpy as np
 from lingerstone.agents.neural.pretrained import PretrainedAgent, generalist_for
 from lingerstone.agents.neural.trained import TrainedAgent, TrainedTorchAgent
 from lingerstone.agents.scripted.agent import ScriptedAgent
-from lingerstone.envs.core.abilities import is_many, refuse_if_untold
-from lingerstone.envs.core.bots import (
-    NO_CARD,
-    Bot,
-    BuiltInAgent,
-    Turns,
-    require_turn,
-)
-from lingerstone.envs.core.identity import Identity, TrainingRecord, identity_of, training_record_of
-from lingerstone.envs.core.memory import Memory
 from lingerstone.envs.core.scores import Scores
 from lingerstone.envs.core.seen import hide_the_match
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.abilities import is_many, refuse_if_untold
+from lingerstone.envs.players.bots import NO_CARD, Bot, BuiltInAgent, Turns, require_turn
+from lingerstone.envs.players.identity import (
+    Identity,
+    TrainingRecord,
+    identity_of,
+    training_record_of,
+)
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import map_on_threads

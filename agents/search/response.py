@@ -4,12 +4,12 @@ import threading
 
 import numpy as np
 
-from lingerstone.envs.core.abilities import Advice
-from lingerstone.envs.core.bots import Bot, Turns
-from lingerstone.envs.core.memory import Memory
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS, Card, Seat
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
+from lingerstone.envs.players.abilities import Advice
+from lingerstone.envs.players.bots import Bot, Turns
+from lingerstone.envs.players.memory import Memory
 
 from .lookahead import LookaheadSearch, LookaheadSettings, Tuning
 from .table import Player

@@ -12,7 +12,7 @@ import numpy as np
 from lingerstone.agents.neural.advice import AdviceRecord, advice_at
 from lingerstone.envs.engine import log
 from lingerstone.envs.engine.bits import Card, count, lowest, without_lowest
-from lingerstone.envs.engine.jit import inline, lean_kernel
+from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.state import PLAYING, Array, State
 from lingerstone.envs.engine.streams import uniform
 from lingerstone.envs.games.rolling_stone.kernel import stop_at_limit
@@ -67,7 +67,7 @@ def play_out(
     return playouts["value"].reshape(len(cards), len(worlds))
 
 
-@lean_kernel
+@kernel
 def play_on(games: Arrays, rows: Array, starts: Array, playouts: Array, ending: Ending) -> int:
     """For `SampledGames.run`: take each row's playout as far as it goes, from `starts[0]`."""
     start = starts[0]

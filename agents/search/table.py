@@ -17,18 +17,18 @@ from typing import Any, NamedTuple, cast
 import numpy as np
 
 from lingerstone.agents.neural.advice import ADVICE, AdviceRecord, advice_at, softmax_in_place
-from lingerstone.envs.core.abilities import gives_advice, gives_compiled_advice
-from lingerstone.envs.core.asking import BotInManyGames
-from lingerstone.envs.core.bots import Bot, PolicyAddress
-from lingerstone.envs.core.in_copies import seated_in_samples
 from lingerstone.envs.core.moves import move
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.engine.bits import CARDS, Card, Seat, count, lowest, without_lowest
-from lingerstone.envs.engine.jit import inline, lean_kernel, outline
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.state import MAX_PLAYERS, Array, State
 from lingerstone.envs.engine.streams import GOLDEN_GAMMA, scramble
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.abilities import gives_advice, gives_compiled_advice
+from lingerstone.envs.players.asking import BotInManyGames
+from lingerstone.envs.players.bots import Bot, PolicyAddress
+from lingerstone.envs.players.in_copies import seated_in_samples
 
 COMPILED_POLICY, COMPILED_NETWORK, PYTHON_AGENT = range(3)
 CACHE_SIZE = 4096  # a key has one place, from which it evicts any other
@@ -264,13 +264,13 @@ def make_certain(advice: AdviceRecord, state: State, card: Card) -> None:
     advice.value = np.nan
 
 
-@lean_kernel
+@kernel
 def write_keys(states: Array, trails: Array, rows: Array, keys: Array) -> None:
     for index in range(len(rows)):
         keys[index] = key_of(states[rows[index]], trails[rows[index]])
 
 
-@lean_kernel
+@kernel
 def take_answers(games: Arrays, rows: Array, groups: Array, logits: Array, values: Array) -> None:
     """Give `rows[i]` the advice that `logits[groups[i]]` and `values[groups[i]]` make."""
     for index in range(len(rows)):
@@ -284,7 +284,7 @@ def take_answers(games: Arrays, rows: Array, groups: Array, logits: Array, value
         games.trails[row].is_answered = True
 
 
-@lean_kernel
+@kernel
 def read_chances(games: Arrays, rows: Array, chances: Array) -> int:
     """For `SampledGames.run`: copy out the first row's advice, once all the rows have some."""
     if must_wait(games, rows[0]):

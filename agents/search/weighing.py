@@ -12,10 +12,10 @@ import numpy as np
 
 from lingerstone.agents.neural.advice import advice_at
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import Seat, count
-from lingerstone.envs.engine.jit import lean_kernel
+from lingerstone.envs.engine.jit import kernel
 from lingerstone.envs.engine.state import Array
+from lingerstone.envs.objects import View
 
 from .table import Arrays, Player, SampledGames, consult, must_consult, must_wait, play_in
 
@@ -85,7 +85,7 @@ def resample(weights: Array, size: int, random: np.random.Generator) -> Array:
     return random.permutation(np.searchsorted(cumulative, points))
 
 
-@lean_kernel
+@kernel
 def replay_and_weigh(games: Arrays, rows: Array, replay: Replay) -> int:
     """For `SampledGames.run`: play the cards in each of these rows, and multiply up its weight."""
     cards, searcher, first_weighed, noise, played, weights = replay

@@ -4,7 +4,7 @@ import numpy as np
 
 from lingerstone.envs.core.events import SeenDeal
 from lingerstone.envs.core.evidence import sample_packs
-from lingerstone.envs.core.view import View
+from lingerstone.envs.objects import View
 from lingerstone.helpers.seeds import derive_seed, seed_range
 
 

@@ -9,17 +9,17 @@ from gymnasium import spaces
 from pettingzoo import AECEnv
 
 from lingerstone.envs.core import kernels, layout
-from lingerstone.envs.core.asking import ILLEGAL_CHOICES
 from lingerstone.envs.core.cards import card_id, members
-from lingerstone.envs.core.game import PLAYED_ON, Game
+from lingerstone.envs.core.game import PLAYED_ON
 from lingerstone.envs.core.positions import start_game
 from lingerstone.envs.core.store import FIRST_ROW
-from lingerstone.envs.core.view import View, refusal
+from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.news import DEAL_OVER, NEXT_PLAYER, SEAT_BITS
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Game, Record, View
+from lingerstone.envs.players.asking import ILLEGAL_CHOICES
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, one_of, unknown
 from lingerstone.helpers.seeds import checked_seed
@@ -117,7 +117,7 @@ class CardEnv(AECEnv):
             if options is None and not self._handed_out:  # then the same game can be dealt again
                 return kernels.start_following(store.states, store.spans, store.words)
             seed = kernels.following_seed(store.states)
-        self._game = start_game(self.rules, checked_seed(seed), options)
+        self._game = Game.on(start_game(self.rules, checked_seed(seed), options).store)
         self._handed_out = False
         return self._game.player
 

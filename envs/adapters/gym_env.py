@@ -5,15 +5,14 @@ from typing import Any
 import gymnasium
 import numpy as np
 
-from lingerstone.envs.batched.arena import NEVER_STEPPED
 from lingerstone.envs.batched.kernels import RESTART
-from lingerstone.envs.batched.one_seat import Observation, OneSeatGames
+from lingerstone.envs.batched.stepper import NEVER_STEPPED
 from lingerstone.envs.core.cards import card_id
-from lingerstone.envs.core.game import PLAYED_ON, Game
+from lingerstone.envs.core.game import PLAYED_ON
 from lingerstone.envs.core.layout import observation_space, state_space
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import CARDS
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Game, Record, View
+from lingerstone.envs.players.one_seat import Observation, OneSeatGames
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, checked_dict
 from lingerstone.helpers.seeds import checked_seed
@@ -117,7 +116,7 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
                 for kept, new in zip(out, dealt, strict=True):
                     kept[:] = new
                 super().reset(seed=seed)
-            out.earned[0] = out.terminated[0] = out.truncated[0] = 0
+            out.terminated[0] = out.truncated[0] = 0
             return self._observe(), {"seat": out.player.item(), "illegal": False}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
@@ -128,6 +127,7 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
                 raise InputError(PLAYED_ON)
             self._order[0] = card_id(action)
             out.illegal[0] = False
+            out.earned[0] = 0.0
             self._games.step(self._order, out, NEVER_STEPPED)
             info = {"seat": out.player.item(), "illegal": out.illegal.item()}
             reward = out.earned.item()

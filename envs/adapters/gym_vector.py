@@ -8,10 +8,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike
 
-from lingerstone.envs.batched.arena import NEVER_STEPPED, NEXT_STEP, SAME_STEP
-from lingerstone.envs.batched.one_seat import Endings, Observation, OneSeatGames
+from lingerstone.envs.batched.stepper import NEVER_STEPPED, NEXT_STEP, SAME_STEP
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.players.one_seat import Endings, Observation, OneSeatGames
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, checked_dict, one_of
 

@@ -5,10 +5,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from lingerstone.envs.batched.one_seat import OneSeatGames
-from lingerstone.envs.core.game import Game
 from lingerstone.envs.games.rules import OPTION_NAMES, Rules
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Game, Record
+from lingerstone.envs.players.one_seat import OneSeatGames
 from lingerstone.envs.rendering.renderer import Renderer
 from lingerstone.helpers.errors import InputError
 

@@ -11,11 +11,11 @@ from gymnasium import spaces
 from stable_baselines3.common.monitor import Monitor
 from stable_baselines3.common.vec_env import VecEnv
 
-from lingerstone.envs.batched.arena import SAME_STEP
-from lingerstone.envs.batched.one_seat import Endings, OneSeatGames
 from lingerstone.envs.batched.outputs import Outputs
+from lingerstone.envs.batched.stepper import SAME_STEP
 from lingerstone.envs.core.layout import observation_space
 from lingerstone.envs.engine.bits import CARDS
+from lingerstone.envs.players.one_seat import Endings, OneSeatGames
 from lingerstone.envs.rendering.renderer import RENDER_METADATA, Renderer
 from lingerstone.helpers.errors import InputError, checked_dict, whole_number
 from lingerstone.helpers.seeds import checked_seed, is_list, seeds_of_games

@@ -1,1 +1,1 @@
-"""Many games at once, with agents in some of the seats."""
+"""Many games at once, stepped by one compiled loop."""

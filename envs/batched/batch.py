@@ -1,31 +1,24 @@
 """Thousands of games, stepped by one call."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.core.cards import as_cards
 from lingerstone.envs.core.labels import as_masks, going_left, options_in
-from lingerstone.envs.core.store import GameStore, observations_of
-from lingerstone.envs.core.users_bots import as_cards
-from lingerstone.envs.core.view import sample_makers
-from lingerstone.envs.core.views import Views, checked_history
+from lingerstone.envs.core.store import observations_of
+from lingerstone.envs.core.views import checked_history
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
-from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed, is_list, seeds_of_games
 
-from .arena import NEVER, SAME_STEP, Arena
-from .kernels import BEGIN
-from .labels import SELF, Labels, labels_of_seats, number_styles
 from .outputs import Outputs
-from .seating import Lineup, Pool, require_a_turn
+from .stepper import NEVER, SAME_STEP, Stepper
 
-# Reads the opponents that a user gives for so many players; see `opponents.seat_opponents`.
-Seater = Callable[[Any, int], tuple[list[Pool], int | None]]
+SELF = 0  # the label of the caller's own seats
 
 # What a step keeps for `_ended`. Its flags are copied, since the caller may write into them, and
 # bytes are the cheapest copy.
@@ -52,26 +45,66 @@ class Step(NamedTuple):
     truncated: np.ndarray
 
 
-class Batch:
-    """`n` games, from `make_batch` or `View.sample_batch`. A step plays one card in every game.
+class Labels(NamedTuple):
+    """What the seat to move in each of `n` games cannot see. It is for a loss, never for a policy.
 
     Attributes:
-        rules: The rules, which all the games share.
-        num_games: `n`.
+        hands: int8 `[n, players, 52]`: every hand, going left from the seat's own.
+        rivals: int64 `[n, players - 1]`: who sits in each other seat, going left, as an index into
+            the batch's `rival_names`.
+        options: bool `[n, history, 52]`: the cards that were legal at each play of
+            `views().history(history)`, and none where that is padded.
     """
 
+    hands: np.ndarray
+    rivals: np.ndarray
+    options: np.ndarray
+
+
+class BatchOpponents:
+    """Whoever has the seats of a batch that are not the caller's. In a sampled batch, nobody has.
+
+    Attributes:
+        labels: The number of each of `Batch.rival_names`.
+    """
+
+    def __init__(self, stepper: Stepper) -> None:
+        self._games = len(stepper.rows)
+        self.labels = {"self": SELF}
+
+    def set(self, opponents: Any) -> None:
+        raise InputError("a sampled batch has no opponents")
+
+    def table_names(self, finished: bool) -> list[str]:
+        return [""] * self._games
+
+    def seat_names(self, row: int) -> list[str] | None:
+        """A name for each seat in a row's last finished episode, if they have any."""
+        return None
+
+    def labels_of(self, agents: np.ndarray, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
+        """Who sits in some seats, by the number of each one's agent and the seed of its episode."""
+        return np.full(seats.shape, SELF, np.int64)
+
+
+class BatchBase:
+    """All of a `Batch` but its views and records. See `envs/objects.py`."""
+
     def __init__(
-        self, arena: Arena, seed: int | None, autoreset: bool = True, seater: Seater | None = None
+        self,
+        stepper: Stepper,
+        seed: int | None,
+        autoreset: bool = True,
+        opponents: BatchOpponents | None = None,
     ) -> None:
-        self.rules = arena.rules
-        self.num_games = len(arena.rows)
-        self._arena = arena
+        self.rules = stepper.rules
+        self.num_games = len(stepper.rows)
+        self._stepper = stepper
         self._seed = checked_seed(seed)
-        self._seater = seater
+        self._opponents = opponents or BatchOpponents(stepper)
         self._autoreset = SAME_STEP if autoreset else NEVER
-        self._started = arena.ready
+        self._started = stepper.ready
         self._last_flags = _NO_FLAGS
-        self._rival_labels = {"self": SELF}
         self._make_spare_outputs()
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
@@ -80,13 +113,13 @@ class Batch:
 
     def _make_spare_outputs(self) -> None:
         """The kernel fills two arrays that a batch does not return, so every step shares them."""
-        out = self._arena.new_outputs(observe=False)
+        out = self._stepper.new_outputs(observe=False)
         self._spare = out.earned, out.illegal
 
     @property
     def seeds(self) -> np.ndarray:
         """uint64 `[n]`: the seed with which `env.reset` deals each game's episode."""
-        return self._arena.states["seed"].copy()
+        return self._stepper.states["seed"].copy()
 
     def reset(
         self, seed: int | Sequence[int] | np.ndarray | None = None, mask: ArrayLike | None = None
@@ -99,15 +132,15 @@ class Batch:
                 reset uses the batch's seed, and later ones carry on.
             mask: bool `[n]`: which games; by default all.
         """
-        arena = self._arena
-        with arena.lock:
-            rows = arena.chosen_rows(mask)
+        stepper = self._stepper
+        with stepper.lock:
+            rows = stepper.chosen_rows(mask)
             seeds = None
             if is_list(seed):
-                seeds = arena.seeds_for(rows, seed)
+                seeds = stepper.seeds_for(rows, seed)
             elif seed is not None or not self._started:
                 seeds = seeds_of_games(self._seed if seed is None else seed, self.num_games)[rows]
-            out = arena.reset(rows, seeds)
+            out = stepper.reset(rows, seeds)
             self._started = True
             self._last_flags = _NO_FLAGS
         return _as_step(out)
@@ -121,39 +154,26 @@ class Batch:
         Args:
             actions: `[n]` card ids, as an array, tensor or list.
         """
-        arena = self._arena
+        stepper = self._stepper
         cards = as_cards(actions, self.num_games)
-        with arena.lock:
-            arrays = arena.new_outputs.for_a_step()
+        with stepper.lock:
+            arrays = stepper.new_outputs.for_a_step()
             # These are `_make` less its test of the length, which would cost 1% of a step each.
             step = tuple.__new__(Step, arrays)
             out = tuple.__new__(Outputs, arrays + self._spare)
-            were_playing = None if self._autoreset.at_once else arena.states["status"] == PLAYING
-            if not arena.step(cards, out, self._autoreset):
+            were_playing = None if self._autoreset.at_once else stepper.states["status"] == PLAYING
+            if not stepper.step(cards, out, self._autoreset):
                 row = int(out.illegal.argmax())
                 out.illegal[:] = False
-                raise arena.refuse(row, cards.item(row))
+                raise stepper.refuse(row, cards.item(row))
             self._last_flags = step.terminated.tobytes(), step.truncated.tobytes(), were_playing
         return step
 
     def current(self) -> Step:
         """The position in every game, with no rewards. This is how a sampled batch begins."""
-        with self._arena.lock:
-            self._arena.require_start()
-            return _as_step(self._arena.reset(rows=self._arena.rows[:0]))
-
-    def views(self) -> Views:
-        """What the seat to move in each game knows, history included.
-
-        A plain batch keeps history only once this has been called, so call it before the first
-        step, or make the batch with `keep_records=True`.
-        """
-        arena = self._arena
-        with arena.lock:
-            arena.require_start()
-            self._require_history("views()")
-            seats = self._seats()
-            return Views.in_rows(arena.store, arena.rows, seats, skips_forced=arena.skip_forced)
+        with self._stepper.lock:
+            self._stepper.require_start()
+            return _as_step(self._stepper.reset(rows=self._stepper.rows[:0]))
 
     def labels(self, history: int = 0) -> Labels:
         """What is hidden from each seat of `views()`, for a loss to predict.
@@ -162,21 +182,21 @@ class Batch:
             history: How many of the last plays to give the options of. Unless it is 0, the batch
                 must keep history, as for `views`.
         """
-        arena = self._arena
+        stepper = self._stepper
         history = checked_history(self.num_games, history, CARDS)
-        with arena.lock:
-            arena.require_start()
+        with stepper.lock:
+            stepper.require_start()
             if history:
                 self._require_history(f"labels(history={history})")
             table = going_left(self._seats(), self.rules.players)
-            rows = arena.rows[:, None]
+            rows = stepper.rows[:, None]
             seats = table[:, 1:]
-            agents = arena.seatings["agents"][rows, seats]
-            seeds = np.broadcast_to(arena.states["seed"][rows], seats.shape)
+            agents = stepper.seatings["agents"][rows, seats]
+            seeds = np.broadcast_to(stepper.states["seed"][rows], seats.shape)
             return Labels(
-                hands=as_masks(arena.states["hands"][rows, table]).view(np.int8),
-                rivals=labels_of_seats(arena.roster, self._labels_of, agents, seeds, seats),
-                options=as_masks(options_in(arena.store, arena.rows, history)),
+                hands=as_masks(stepper.states["hands"][rows, table]).view(np.int8),
+                rivals=self._opponents.labels_of(agents, seeds, seats),
+                options=as_masks(options_in(stepper.store, stepper.rows, history)),
             )
 
     @property
@@ -186,14 +206,11 @@ class Batch:
         A population has a name for each of its styles, and `strangers` one for each family.
         `set_opponents` only ever adds to them.
         """
-        return tuple(self._rival_labels)
-
-    def _labels_of(self, bot: Bot) -> np.ndarray:
-        return number_styles(bot, bot.name, self._rival_labels)
+        return tuple(self._opponents.labels)
 
     def _require_history(self, call: str) -> None:
-        self._arena.store.keep_history()
-        if not self._arena.store.spans["whole"].all():
+        self._stepper.store.keep_history()
+        if not self._stepper.store.spans["whole"].all():
             raise InputError(
                 f"these games began without history; call {call} before the first step, "
                 "or make the batch with keep_records=True"
@@ -204,15 +221,17 @@ class Batch:
 
         A finished game may have stopped at an opponent, whose cards are not the caller's.
         """
-        states = self._arena.states
-        return np.where(states["status"] == PLAYING, states["player"], self._arena.seatings["seat"])
+        states = self._stepper.states
+        return np.where(
+            states["status"] == PLAYING, states["player"], self._stepper.seatings["seat"]
+        )
 
     def state(self) -> np.ndarray:
         """int8 `[n, size + 52 * (players + 1)]`, with nothing hidden, for a centralised critic.
 
         Each row is seat 0's observation, every hand, and each card's place in the stock.
         """
-        return self._arena.state()
+        return self._stepper.state()
 
     def final_observations(self) -> tuple[np.ndarray, np.ndarray]:
         """How the `k` games that the last step ended stood at their ends.
@@ -221,27 +240,16 @@ class Batch:
             Their rows, int64 `[k]`; and every seat's observation, int8 `[k, players, size]`.
         """
         players = self.rules.players
-        with self._arena.lock:
+        with self._stepper.lock:
             rows = np.flatnonzero(_ended(*self._last_flags))
             each_row = np.repeat(rows, players)
             each_seat = np.tile(np.arange(players), len(rows))
-            observations, _ = observations_of(self.rules, self._arena.finals, each_row, each_seat)
+            observations, _ = observations_of(self.rules, self._stepper.finals, each_row, each_seat)
         return rows, observations.reshape(len(rows), players, observations.shape[1])
 
     def set_opponents(self, opponents: Any) -> None:
         """Change the opponents, as `make_batch` takes them, from each game's next episode on."""
-        if not self._seater:
-            raise InputError("a sampled batch has no opponents")
-        pools, seat = self._seater(opponents, self.rules.players)
-        if pools:
-            require_a_turn(self.rules, None)
-        with self._arena.lock:
-            nobody = [Lineup({})]  # a pool that leaves every seat to the caller
-            self._arena.draw_seats_from(pools or [nobody], seat)
-            if pools:
-                self._arena.store.keep_history()
-            for member in self._arena.roster.members.values():
-                self._labels_of(member.bot)  # so that `rival_names` has them before they are met
+        self._opponents.set(opponents)
 
     def opponent_names(self, finished: bool = False) -> list[str]:
         """Who was drawn in each game, such as `basic` or `basic+counter`, going left.
@@ -249,15 +257,11 @@ class Batch:
         Args:
             finished: For the last episode that each game finished, instead.
         """
-        return self._arena.opponent_names(finished)
+        return self._opponents.table_names(finished)
 
-    def record(self, index: int) -> Record:
-        """The last episode that game `index` finished. Needs `keep_records=True`."""
-        return self._arena.record(index, finished=True)
-
-    def copy(self) -> "Batch":
+    def copy(self) -> Self:
         """An independent batch that continues identically. The two share their opponents."""
-        return self._arena.copy_of(self)
+        return self._stepper.copy_of(self)
 
     __copy__ = copy
 
@@ -273,13 +277,3 @@ def _ended(terminated: bytes, truncated: bytes, were_playing: np.ndarray | None)
 
 def _as_step(out: Outputs) -> Step:
     return Step._make(out[: len(Step._fields)])
-
-
-def batch_of(store: GameStore, seed: int) -> Batch:
-    """A batch, without autoreset, of games that are already under way."""
-    arena = Arena(store)
-    arena.carry_out(np.full(len(arena.rows), BEGIN), arena.rows, arena.new_outputs(observe=False))
-    return Batch(arena, seed, autoreset=False)
-
-
-sample_makers.batch = batch_of

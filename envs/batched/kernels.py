@@ -14,7 +14,7 @@ from lingerstone.envs.engine import log, news
 from lingerstone.envs.engine.bits import Seat, count, lowest
 from lingerstone.envs.engine.dealing import start_episode
 from lingerstone.envs.engine.intrinsics import copy_record
-from lingerstone.envs.engine.jit import cold, hot_kernel, inline, outline
+from lingerstone.envs.engine.jit import cold, inline, kernel, outline
 from lingerstone.envs.engine.observation import write_mask, write_parts
 from lingerstone.envs.engine.policies import call_policy
 from lingerstone.envs.engine.scoring import ending, forfeit
@@ -32,14 +32,13 @@ FORFEIT = -4  # the seat to move forfeits
 TAKE_OVER = -5  # as BEGIN, but the caller gets the seat to move instead of one that is drawn
 
 # `when_over` is the order that a finished game gets in place of its card, or one of these.
-REFUSE = -6  # a card for a finished game is illegal
+ILLEGAL = -6  # a card for a finished game is illegal; also what `run` says of an illegal order
 UNCHECKED = -7  # every order is known to be possible
 
 # Whom a row waits for: the caller, an agent by its number from 1, or nobody.
 CALLER = 0
 PAUSED = -1  # its log needs more room, or this call has run for long enough
 
-ILLEGAL = -1  # what `run` returns for an illegal order
 PLAYS_AT_ONCE = 2**20  # then `run` returns, because Python hears signals only between calls
 SHORT_WAY_PLAYS = 32  # the most that `play_short_way` makes in a row, since they are not counted
 
@@ -51,17 +50,16 @@ POLICY_COLUMNS = 3
 
 # `lineups` has a row for each lineup that may be drawn, with these columns. See seating.py.
 THRESHOLD = 0  # the lineup is drawn by a random number below this, unless an earlier one was
-PLACES = 1  # from here on: the agent at each place, counted leftward from the caller's seat
+PLACES = 1  # from here on: the agent at each place, going left from the caller's seat
+LINEUP_COLUMNS = PLACES + MAX_PLAYERS
 CERTAIN = 2**53  # above every random number, and so the threshold of a pool's last lineup
-UNCHANGED = -1  # a place that the lineup does not fill
-DRAWN_SEAT = -1  # in place of the caller's seat: draw one for each episode
-
-NO_ROW = -1
+DRAWN_SEAT = MAX_PLAYERS  # in place of the caller's seat: draw one for each episode
 
 SEATING = np.dtype(
     [
         ("next_seed", "u8"),  # of the row's next episode
         ("paid", "i4", MAX_PLAYERS),  # the totals that rewards have accounted for so far
+        ("paid_deal", "i2"),  # the deal in which they last did
         ("agents", "i2", MAX_PLAYERS),  # who has each seat
         ("turn", "i2"),  # whom the row waits for
         ("seat", "i1"),  # the caller's seat that is to move, or that moved last
@@ -71,6 +69,13 @@ SEATING = np.dtype(
     ],
     align=True,
 )
+
+
+def policies_for(agents: int, caller_skips_forced: bool) -> np.ndarray:
+    """A new array of `policies`, in which the rows of the agents are still blank."""
+    policies = np.zeros((agents + 1, POLICY_COLUMNS), np.int64)
+    policies[CALLER, SKIPS_FORCED] = caller_skips_forced
+    return policies
 
 
 class Games(NamedTuple):
@@ -98,7 +103,7 @@ class Reports(NamedTuple):
     earned: Array
 
 
-@hot_kernel
+@kernel(hot=True)
 def run(
     states: Array,
     spans: Array,
@@ -124,6 +129,9 @@ def run(
 ) -> int:
     """Carry out an order in each of these rows, and play on until the row needs Python.
 
+    Each row is observed just after the next has been played. Its state is then still in the cache,
+    and the processor, which can store only so fast, has a card to work on while it does.
+
     The arrays come one by one because numba is slow to unpack a tuple that Python passes.
 
     Returns:
@@ -134,79 +142,56 @@ def run(
         return ILLEGAL
     games = Games(states, spans, finals, seatings, deal_winners, policies, lineups, callers_seat)
     reports = Reports(observations, masks, players, rewards, terminated, truncated, earned)
-    caller_plays_all = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED]
-    if caller_plays_all and len(lineups) == 0 and len(words) == 0:
-        # With these two constants the compiler makes a second, leaner copy of the loop.
-        return run_rows(games, words[:0], reports, orders, rows, autoreset, True)
-    return run_rows(games, words, reports, orders, rows, autoreset, False)
-
-
-@inline
-def run_rows(
-    games: Games,
-    words: Array,
-    reports: Reports,
-    orders: Array,
-    rows: Array,
-    autoreset: bool,
-    no_opponents: bool,
-) -> int:
-    """Step the chosen rows.
-
-    `no_opponents` means that the caller makes every play of every seat, and that no history is
-    kept. A row then never pauses or waits, so all the work of seating agents is skipped.
-
-    Each row is observed just after the next has been played. Its state is then still in the cache,
-    and the processor, which can store only so fast, has a card to work on while it does.
-    """
-    keeps_nothing = len(words) == 0 and len(games.deal_winners) == 0
-    short_way = no_opponents or (keeps_nothing and not games.policies[CALLER, SKIPS_FORCED])
-    players = games.states[0].players
+    short_way = len(words) == 0 and len(deal_winners) == 0 and not policies[CALLER, SKIPS_FORCED]
+    table_size = states[0].players
     waiting_rows = 0
     plays_left = PLAYS_AT_ONCE
-    unobserved = NO_ROW
+    last_is_unobserved = False
     for index in range(len(rows) + 1):  # once more, to observe the last
-        handed_back = NO_ROW
+        handed_back = False
         if index < len(rows):
             row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative one
             order = orders[index]
             done = False
             if short_way and order >= 0:
-                done = play_short_way(games, reports, row, order, no_opponents)
+                done = play_short_way(games, reports, row, order)
                 order = WAIT
             if not done:
-                plays_left = play_on(
-                    games, words, reports, row, order, autoreset, plays_left, no_opponents
-                )
-            if done or no_opponents or games.seatings[row].turn == CALLER:
-                handed_back = rows[index]
+                plays_left = play_on(games, words, reports, row, order, autoreset, plays_left)
+            if done or seatings[row].turn == CALLER:
+                handed_back = True
             else:
                 waiting_rows += 1
-        if unobserved != NO_ROW and len(reports.observations):
-            observe(players, games.states, reports, np.uint64(unobserved))
-        unobserved = handed_back
+        if last_is_unobserved and len(observations):
+            observe(table_size, states, reports, np.uint64(rows[np.uint64(index - 1)]))
+        last_is_unobserved = handed_back
     return waiting_rows
 
 
 @inline
-def play_short_way(games: Games, reports: Reports, row: int, card: int, no_opponents: bool) -> bool:
+def play_short_way(games: Games, reports: Reports, row: int, card: int) -> bool:
     """Do only what most rows need: play the card, let compiled agents answer, and hand back.
 
-    `play_on` would do the same, but with many more tests at every play. Returns False as soon as
-    anything else is needed, and then `play_on` must take over.
+    `play_on` would do the same, but with many more tests at every play. `benchmarks/stepping.py`
+    shows what that costs. Returns False as soon as anything else is needed, and then `play_on`
+    must take over.
     """
     state = games.states[row]
     seating = games.seatings[row]
+    has_no_agents = len(games.policies) == 1  # then the seating is left alone until a deal ends
     plays = 0
     while True:
+        seat = state.player
         play(state, card)
         plays += 1
-        if state.status != PLAYING or state.deal > 0:  # there may be something to pay
+        if state.status != PLAYING or has_unpaid_deal(state, seating):
+            if has_no_agents:
+                seating.seat = seat
             return False
-        agent = CALLER if no_opponents else seating.agents[np.uint8(state.player)]
+        agent = CALLER if has_no_agents else seating.agents[np.uint8(state.player)]
         if agent == CALLER:
             reports.players[row] = state.player
-            if not no_opponents:
+            if not has_no_agents:
                 seating.seat = state.player
                 hand_back(seating)
             return True
@@ -214,6 +199,12 @@ def play_short_way(games: Games, reports: Reports, row: int, card: int, no_oppon
         if not policy[FUNCTION] or plays == SHORT_WAY_PLAYS:
             return False
         card = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
+
+
+@inline
+def has_unpaid_deal(state: State, seating: Seating) -> bool:
+    """Whether a deal of the match has ended since the caller was last paid."""
+    return state.deal > 0 and state.deal != seating.paid_deal  # a single deal reads no seating
 
 
 @inline
@@ -232,7 +223,6 @@ def play_on(
     order: int,
     autoreset: bool,
     plays_left: int,
-    no_opponents: bool,
 ) -> int:
     """Carry out an order in one row, and play on until it needs Python. Returns `plays_left`."""
     state = games.states[row]
@@ -241,7 +231,7 @@ def play_on(
     span = games.spans[row if len(words) else np.uint64(0)]
     while True:
         plays_left -= 1
-        if not no_opponents and (plays_left < 0 or log.lacks_room(span, words)):
+        if plays_left < 0 or log.lacks_room(span, words):
             seating.turn = PAUSED
             seating.order = order
             return plays_left
@@ -249,7 +239,7 @@ def play_on(
         if order >= 0:
             deal = state.deal
             happened = move(state, span, words, order, deal_on=True)
-            if not no_opponents and (happened & news.DEAL_OVER) and len(games.deal_winners):
+            if (happened & news.DEAL_OVER) and len(games.deal_winners):
                 games.deal_winners[row, deal] = news.winners_of(happened)
         elif order == FORFEIT:
             forfeit(state)
@@ -259,20 +249,19 @@ def play_on(
             deal_next(state, span, words)
 
         if state.status == PLAYING:
-            if not no_opponents:
-                agent = seating.agents[np.uint8(state.player)]
-                policy = games.policies[np.uint64(agent)]
-                if policy[FUNCTION]:
-                    order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
-                    continue
-                if policy[SKIPS_FORCED] and count(state.legal) == 1:
-                    order = lowest(state.legal)
-                    continue
-                if agent != CALLER:
-                    seating.turn = agent
-                    return plays_left
-                seating.seat = state.player
-            if state.deal > 0:  # an earlier deal of the match may have paid since the last turn
+            agent = seating.agents[np.uint8(state.player)]
+            policy = games.policies[np.uint64(agent)]
+            if policy[FUNCTION]:
+                order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
+                continue
+            if policy[SKIPS_FORCED] and count(state.legal) == 1:
+                order = lowest(state.legal)
+                continue
+            if agent != CALLER:
+                seating.turn = agent
+                return plays_left
+            seating.seat = state.player
+            if has_unpaid_deal(state, seating):
                 pay(state, seating, reports.rewards[row], reports.earned, row)
         else:
             if not seating.before_first_turn:
@@ -283,9 +272,8 @@ def play_on(
                 order = RESTART
                 continue
 
-        if not no_opponents:
-            hand_back(seating)
-        reports.players[row] = state.player if state.status == PLAYING else seating.seat
+        hand_back(seating)
+        reports.players[row] = seating.seat
         return plays_left
 
 
@@ -309,14 +297,14 @@ def observe(players: int, states: Array, reports: Reports, row: int) -> None:
     write_mask(state, seat, reports.masks[row])
 
 
-@cold
+@inline
 def check_orders(states: Array, orders: Array, illegal: Array, when_over: int) -> bool:
     """Whether every row's card is legal. Those that are not are marked in `illegal`."""
     all_legal = True
     for row in range(len(orders)):
         if is_legal(states[row], orders[row]):
             continue
-        if states[row].status != PLAYING and when_over != REFUSE:
+        if states[row].status != PLAYING and when_over != ILLEGAL:
             orders[row] = when_over
         else:
             illegal[row] = True
@@ -336,6 +324,7 @@ def pay(state: State, seating: Seating, rewards: Array, earned: Array, row: int)
             rewards[seat] = (state.totals[seat] - seating.paid[seat]) / POINT
     for seat in range(MAX_PLAYERS):
         seating.paid[seat] = state.totals[seat]
+    seating.paid_deal = state.deal
 
 
 @cold
@@ -371,6 +360,7 @@ def begin(
     seating.before_first_turn = len(lineups) > 0
     for seat in range(MAX_PLAYERS):
         seating.paid[seat] = state.totals[seat]
+    seating.paid_deal = state.deal
     if len(lineups):
         if order == TAKE_OVER and callers_seat == DRAWN_SEAT:
             callers_seat = state.player
@@ -406,5 +396,5 @@ def seat_lineup(state: State, seating: Seating, lineup: Array, callers_seat: Sea
         seat = callers_seat + place
         if seat >= state.players:
             seat -= state.players
-        if lineup[PLACES + place] != UNCHANGED:
+        if lineup[PLACES + place] != CALLER:
             seating.agents[seat] = lineup[PLACES + place]

@@ -1,1 +1,1 @@
-"""Games and views as Python objects, the arrays behind them, and what an agent must be."""
+"""Games, what a seat knows of them, and the arrays behind both."""

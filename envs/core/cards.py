@@ -7,6 +7,8 @@ from collections.abc import Iterable, Mapping, Set
 from itertools import product
 from typing import Any
 
+import numpy as np
+
 from lingerstone.envs.engine.bits import CARDS, RANKS, SUITS, Card, Suit
 from lingerstone.helpers.errors import InputError, brief
 
@@ -21,6 +23,7 @@ _HOLLOW_SUIT_SYMBOLS = "♧♢♡♤"
 _SELECTORS = "\ufe0e\ufe0f"  # invisible marks that ask for a symbol as text, or as an emoji
 _IGNORED_IN_NAMES = re.compile(rf"[\s{_SELECTORS}_-]")
 _IDS = {name: card for card, name in enumerate(NAMES)}
+_INT64 = np.dtype(np.int64)
 
 
 def _rank_spellings(rank: int) -> list[str]:
@@ -129,3 +132,18 @@ def members(bits: int) -> tuple[int, ...]:
 def as_set(cards: Iterable[int]) -> int:
     """The engine's set of these distinct cards or seats: the reverse of `members`."""
     return sum(1 << card for card in cards)
+
+
+def as_cards(actions: Any, count: int) -> np.ndarray:
+    """A new int64 array of one whole number for each game, whether or not they are legal."""
+    if type(actions) is np.ndarray and actions.dtype is _INT64 and actions.shape == (count,):
+        return actions.copy()
+    try:
+        cards = np.asarray(actions.detach().cpu() if hasattr(actions, "detach") else actions)
+    except (TypeError, ValueError, RuntimeError):
+        raise InputError(f"expected {count} actions, one a game, not {brief(actions)}") from None
+    if cards.shape != (count,):
+        raise InputError(f"expected {count} actions, one a game, not shape {cards.shape}")
+    if cards.dtype.kind not in "iu":
+        raise InputError(f"actions must be integer card ids from 0 to 51, not {cards.dtype} values")
+    return cards.astype(np.int64)

@@ -1,16 +1,13 @@
 """A view as plain text, for a person or a language model. It is made from the view alone."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.games.rules import Rules
 
 from .cards import RANK_LETTERS, SUIT_WORDS, names
 from .events import Event, events_in, last_deal, plays_in
-
-if TYPE_CHECKING:
-    from .view import View
+from .view import ViewBase
 
 MOST_PLAYS_TOLD = 100  # of one deal; any earlier ones are only counted
 
@@ -28,7 +25,7 @@ _AT_THE_LIMIT = {
 }
 
 
-def describe(view: "View") -> str:
+def describe(view: ViewBase) -> str:
     """Four paragraphs: the rules, this deal's plays, the position, and whose turn it is."""
     paragraphs = [
         " ".join(_rules(view)),
@@ -39,7 +36,7 @@ def describe(view: "View") -> str:
     return "\n\n".join(paragraphs)
 
 
-def _rules(view: "View") -> list[str]:
+def _rules(view: ViewBase) -> list[str]:
     rules = view.rules
     ranks = " ".join(RANK_LETTERS[-rules.ranks :])
     sentences = [
@@ -79,7 +76,7 @@ def _end_of_match(rules: Rules) -> str:
     return " or ".join(ends)
 
 
-def _plays(view: "View") -> list[str]:
+def _plays(view: ViewBase) -> list[str]:
     """This deal's plays, with a line for each trick."""
     deal = last_deal(view.log())
     plays = len(plays_in(deal))
@@ -105,7 +102,7 @@ def _plays(view: "View") -> list[str]:
     return lines
 
 
-def _consequence(view: "View", event: Event) -> str:
+def _consequence(view: ViewBase, event: Event) -> str:
     who = _who(view, event.seat)
     phrases = {
         "trick": f"{who} won the trick",
@@ -119,7 +116,7 @@ def _consequence(view: "View", event: Event) -> str:
     return phrases[event.kind]
 
 
-def _position(view: "View") -> list[str]:
+def _position(view: ViewBase) -> list[str]:
     rules = view.rules
     lines = []
     if rules.is_match:
@@ -161,7 +158,7 @@ def _lacked_suits(rules: Rules, draws_since: dict[int, int]) -> str:
     return listed
 
 
-def _turn(view: "View") -> str:
+def _turn(view: ViewBase) -> str:
     if view.ending == "forfeited":
         return f"The game is over: {_who(view, view.player)} forfeited it."
     if view.is_over:
@@ -172,11 +169,11 @@ def _turn(view: "View") -> str:
     return f"It is your turn.\nLegal cards: {names(view.legal)}"
 
 
-def _who(view: "View", seat: Seat | None) -> str:
+def _who(view: ViewBase, seat: Seat | None) -> str:
     return "you" if seat == view.seat else f"player_{seat}"
 
 
-def _by_seat(view: "View", texts: Iterable[str]) -> str:
+def _by_seat(view: ViewBase, texts: Iterable[str]) -> str:
     """A text for each seat on one line, leaving out the empty ones."""
     entries = [f"{_who(view, seat)} {text}" for seat, text in enumerate(texts) if text]
     return ", ".join(entries) or "none"

@@ -44,7 +44,7 @@ from lingerstone.envs.engine.bits import (
     suit_cards,
 )
 from lingerstone.envs.engine.intrinsics import stack_bytes, stack_floats
-from lingerstone.envs.engine.jit import anywhere, inline, kernel, lean_kernel, outline
+from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.observation import deals_left, seat_at
 from lingerstone.envs.engine.state import MAX_PLAYERS, POINT, Array, State
 from lingerstone.envs.games.dispatch import for_each_game
@@ -117,7 +117,7 @@ def slot_count(rules: Rules) -> int:
     return min(rules.ranks, rules.hand_size)
 
 
-@anywhere
+@inline
 def common_size(players: int) -> int:
     """How many columns at the end of a row are the same for all four suits."""
     return players * PER_SEAT + PER_TABLE
@@ -170,7 +170,7 @@ def as_if_to_lead(ends: Array, seats: Array) -> Array:
     return ends
 
 
-@lean_kernel
+@kernel
 def write_features(
     for_matches: bool, states: Array, rows: Array, features: Array, cards: Array
 ) -> None:
@@ -180,7 +180,7 @@ def write_features(
         write_rows(states[rows[index]], for_matches, slots, features[index], cards[index])
 
 
-@lean_kernel
+@kernel
 def write_with_ranks(for_matches: bool, slots: int, states: Array, features: Array) -> None:
     """Fill `features` [game, suit, column] with each row, and then with its suit of the hand."""
     cards = stack_bytes(1, CARDS)[0]

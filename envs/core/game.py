@@ -2,7 +2,7 @@
 
 import copy
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
@@ -18,8 +18,8 @@ from .events import Event, RecordedDeal, events_in, last_deal, recorded_deals
 from .plans import plan_words
 from .public_state import PublicState
 from .setups import Setup
-from .store import FIRST_ROW, GameStore
-from .view import View, refusal, sample_makers
+from .store import GameStore
+from .view import ViewBase, refusal
 
 PLAYED_ON = (
     "a card was played on env.game, so the environment has lost its place. "
@@ -41,8 +41,8 @@ class Stacking(NamedTuple):
     setup: Setup | None = None
 
 
-class Game(PublicState):
-    """An episode with nothing hidden. Environments, records and `make_position` make these."""
+class GameBase(PublicState):
+    """All of a `Game` but its views. See `envs/objects.py`."""
 
     store: GameStore  # internal
     played_on = False  # internal: whether `play` has moved it on, which no environment would know
@@ -61,7 +61,7 @@ class Game(PublicState):
         self._attach(GameStore.dealt(rules, 1, checked_seed(seed), dealer, plans, setup=setup))
 
     @classmethod
-    def on(cls, store: GameStore) -> "Game":
+    def on(cls, store: GameStore) -> Self:
         """Internal: the game in a store of one row. A play in either shows in both."""
         game = cls.__new__(cls)
         game._attach(store)  # noqa: SLF001
@@ -95,24 +95,15 @@ class Game(PublicState):
         """Play a card, by id or name. An illegal one raises `InputError` and changes nothing."""
         card = card_id(card)
         if self.store.try_play(card) == kernels.REFUSED:
-            raise InputError(refusal(self.view(), card))
+            raise InputError(refusal(ViewBase.in_row(self.store, 0), card))
         self.played_on = True
-
-    def view(self, seat: int | None = None) -> View:
-        """What a seat knows; by default the seat to move."""
-        if seat is None:
-            seat = self.player
-        else:
-            seat = whole_number("seat", seat, 0, self.rules.players - 1)
-        seen = self.store.censor(FIRST_ROW, np.array([seat], np.int64))
-        return View.of(self.rules, seat, seen, 0)
 
     def events(self, seat: int | None = None, this_deal: bool = False) -> list[Event]:
         """Internal: a seat's history; or, with no seat, one in which every draw shows."""
         if seat is None:
             seen = kernels.open_log(self.store.states, self.store.log_of())
         else:
-            seen = self.view(seat).log()
+            seen = ViewBase.in_row(self.store, 0, seat).log()
         if this_deal:
             seen = last_deal(seen)
         events = list(events_in(seen))
@@ -120,22 +111,19 @@ class Game(PublicState):
             events.append(Event("forfeit", self.player))
         return events
 
-    def copy(self) -> "Game":
+    def copy(self) -> Self:
         """An independent game that continues identically."""
-        return Game.on(self.store.extract())
+        return self.on(self.store.extract())
 
     __copy__ = copy
 
-    def __deepcopy__(self, _memo: object) -> "Game":
+    def __deepcopy__(self, _memo: object) -> Self:
         # A plain copy may share the log so far, which never changes. This one shares nothing.
-        return Game.on(copy.deepcopy(self.store.extract()))
+        return self.on(copy.deepcopy(self.store.extract()))
 
     def __repr__(self) -> str:
         turn = "over" if self.is_over else f"player_{self.player} to move"
         return f"<Game: {self.rules}; {turn}>"
-
-
-sample_makers.game = Game.on
 
 
 def _plans_for(rules: Rules, stacked: Sequence[Stacking]) -> list[np.ndarray]:

@@ -10,7 +10,7 @@ from lingerstone.envs.engine import log, log_words, news, scoring, seat_log
 from lingerstone.envs.engine.bits import CARDS, Seat
 from lingerstone.envs.engine.dealing import deal_deck, start_episode
 from lingerstone.envs.engine.intrinsics import copy_record
-from lingerstone.envs.engine.jit import hot_kernel, inline, kernel, lean_kernel
+from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.observation import (
     around,
     forget_hidden,
@@ -39,13 +39,13 @@ NO_ENTRY = -1  # in a history
 # A store of one game.
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def following_seed(states: Array) -> Seed:
     """The seed of the episode that comes after this one."""
     return substream(states[0].seed, FOR_NEXT_EPISODE)
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def start_following(states: Array, spans: Array, words: Array) -> Seat:
     """Deal the next episode over this one, and return the seat to move."""
     log.clear_episode(spans[0], words)
@@ -54,7 +54,7 @@ def start_following(states: Array, spans: Array, words: Array) -> Seat:
     return states[0].player
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def play_if_legal(states: Array, spans: Array, words: Array, card: int, deal_on: bool) -> int:
     """Play a card and return the news; or change nothing, and return REFUSED or NO_ROOM."""
     if not is_legal(states[0], card):
@@ -64,19 +64,19 @@ def play_if_legal(states: Array, spans: Array, words: Array, card: int, deal_on:
     return move(states[0], spans[0], words, card, deal_on)
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def observe_one(states: Array, seat: Seat, observation: Array, mask: Array) -> None:
     """Fill in a seat's observation, int8 `[size]`, and its mask, int8 `[52]`."""
     write_observation(states[0], seat, observation)
     write_mask(states[0], seat, mask)
 
 
-@lean_kernel
+@kernel
 def deal_on(states: Array, spans: Array, words: Array) -> None:
     deal_next(states[0], spans[0], words)
 
 
-@lean_kernel
+@kernel
 def redraw(states: Array, spans: Array, words: Array, stock: Array) -> None:
     """Take back the draw just made, put the stock in this order, and draw its top card instead."""
     state = states[0]
@@ -86,7 +86,7 @@ def redraw(states: Array, spans: Array, words: Array, stock: Array) -> None:
     words[last_play] = log.redraw(state, words[last_play])
 
 
-@kernel
+@kernel(allocates=True)
 def open_log(states: Array, words: Array) -> Array:
     """A game's log in the form of a seat's, but with every draw showing, and no hand."""
     seen = np.empty(len(words), np.int64)
@@ -97,7 +97,7 @@ def open_log(states: Array, words: Array) -> Array:
 # A store of any number of games.
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def start(
     states: Array, spans: Array, words: Array, seed: Seed, dealer: int, plans: int, deal: int
 ) -> None:
@@ -122,14 +122,14 @@ def start(
         log.note_deal(state, span, words)
 
 
-@lean_kernel
+@kernel
 def forfeit(states: Array) -> None:
     """End every game as a forfeit by its seat to move."""
     for row in range(len(states)):
         scoring.forfeit(states[row])
 
 
-@lean_kernel
+@kernel
 def replay(states: Array, spans: Array, words: Array, cards: Array) -> None:
     """Play the same legal cards in every game. Each log must have room for them."""
     for row in range(len(states)):
@@ -137,7 +137,7 @@ def replay(states: Array, spans: Array, words: Array, cards: Array) -> None:
             move(states[row], spans[row], words, card, True)
 
 
-@kernel
+@kernel(allocates=True)
 def random_legal(states: Array, rows: Array) -> Array:
     """int64 `[rows]`: a random legal card in each row, drawn from that game's own stream."""
     cards = np.empty(len(rows), np.int64)
@@ -146,7 +146,7 @@ def random_legal(states: Array, rows: Array) -> Array:
     return cards
 
 
-@kernel
+@kernel(allocates=True)
 def ask_policy(states: Array, rows: Array, function: int, parameters: int) -> Array:
     """int64 `[rows]`: the card that a `CompiledPolicy`, given by its addresses, plays in each."""
     cards = np.empty(len(rows), np.int64)
@@ -155,7 +155,7 @@ def ask_policy(states: Array, rows: Array, function: int, parameters: int) -> Ar
     return cards
 
 
-@lean_kernel
+@kernel
 def observe(states: Array, rows: Array, seats: Array, observations: Array, masks: Array) -> None:
     """Fill in `observations`, int8 `[rows, size]`, and `masks`, int8 `[rows, 52]`."""
     for index in range(len(rows)):
@@ -163,7 +163,7 @@ def observe(states: Array, rows: Array, seats: Array, observations: Array, masks
         write_mask(states[rows[index]], seats[index], masks[index])
 
 
-@lean_kernel
+@kernel
 def observe_everything(states: Array, observation_size: int, out: Array) -> None:
     """Fill each row of `out` with seat 0's observation, and then all that is hidden."""
     for row in range(len(states)):
@@ -171,7 +171,7 @@ def observe_everything(states: Array, observation_size: int, out: Array) -> None
         write_hidden(states[row], out[row], observation_size)
 
 
-@kernel
+@kernel(allocates=True)
 def legal_masks(states: Array) -> Array:
     """int8 `[games, 52]`: the legal cards of the seat to move in every game."""
     masks = np.empty((len(states), CARDS), np.int8)
@@ -180,7 +180,7 @@ def legal_masks(states: Array) -> Array:
     return masks
 
 
-@lean_kernel
+@kernel
 def note_fresh_deals(states: Array, spans: Array, words: Array) -> None:
     """Begin the log of each game that has been dealt, but whose episode has had no play yet."""
     for row in range(len(states)):
@@ -190,12 +190,12 @@ def note_fresh_deals(states: Array, spans: Array, words: Array) -> None:
             log.note_deal(state, spans[row], words)
 
 
-@lean_kernel
+@kernel
 def clear_episode(spans: Array, words: Array, row: int) -> None:
     log.clear_episode(spans[row], words)
 
 
-@hot_kernel(holds_gil=True)
+@kernel(hot=True, holds_gil=True)
 def relocate(spans: Array, rows: Array, capacities: Array, old: Array, new: Array, top: int) -> int:
     """Copy these rows' logs from `old` into spans of these capacities, from `new[top]` on.
 
@@ -211,7 +211,8 @@ def relocate(spans: Array, rows: Array, capacities: Array, old: Array, new: Arra
     return top
 
 
-@kernel(holds_gil=True)  # so that no other thread plays on between the counting and the writing
+# It holds the GIL so that no other thread plays on between the counting and the writing.
+@kernel(allocates=True, holds_gil=True)
 def censor(
     states: Array, spans: Array, words: Array, rows: Array, seats: Array, seen_states: Array
 ) -> tuple[Array, Array]:
@@ -245,7 +246,7 @@ def censor(
 # Seats' logs, laid end to end: log i is `seen[starts[i] : starts[i + 1]]`, and is that of seats[i].
 
 
-@lean_kernel
+@kernel
 def write_history(seen: Array, starts: Array, seats: Array, players: int, out: Array) -> None:
     """Write each log's last plays at the end of its row of `out`, int8 `[logs, length, columns]`.
 
@@ -280,7 +281,7 @@ def write_play(play: int, me: Seat, players: int, columns: Array) -> None:
     columns[_DEAL_OVER] = (play & news.DEAL_OVER) != 0
 
 
-@kernel
+@kernel(allocates=True)
 def count_new_plays(
     seen: Array, starts: Array, seats: Array, skips_forced: bool
 ) -> tuple[Array, Array]:
@@ -304,7 +305,7 @@ def count_new_plays(
     return counts, never_asked
 
 
-@kernel
+@kernel(allocates=True)
 def keep_last_deals(seen: Array, starts: Array) -> tuple[Array, Array, Array]:
     """Cut from each log all that comes before its last deal.
 

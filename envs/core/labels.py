@@ -41,7 +41,7 @@ def options_in(store: GameStore, rows: np.ndarray, history: int) -> np.ndarray:
     return options
 
 
-@kernel
+@kernel(allocates=True)
 def write_options(states: Array, spans: Array, words: Array, rows: Array, options: Array) -> None:
     """A log does not hold the legal cards, so its last deals are played again, by the rules."""
     scratch = np.empty(1, states.dtype)

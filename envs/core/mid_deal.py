@@ -17,7 +17,7 @@ from lingerstone.helpers.seeds import is_list
 
 from .cards import NAMES, SUIT_WORDS, as_set, card_id, members, names, split_cards, suit_id
 from .decks import cards_of, listed
-from .game import Game, Stacking
+from .game import GameBase, Stacking
 from .setups import NEVER_OUT, Setup
 
 IN_PROGRESS = ("to_move", "trick", "known", "gone", "shown", "shown_out", "plays")
@@ -43,7 +43,7 @@ class _Cards:
     gone: list[Card]
 
 
-def description_of(game: Game) -> dict[str, Any]:
+def description_of(game: GameBase) -> dict[str, Any]:
     """The description of a game's present position."""
     return {
         "hands": game.hands,
@@ -59,11 +59,11 @@ def description_of(game: Game) -> dict[str, Any]:
     }
 
 
-def game_at(rules: Rules, seed: int, given: Mapping[str, Any]) -> Game:
+def game_at(rules: Rules, seed: int, given: Mapping[str, Any]) -> GameBase:
     """A game at the position described. `seed` decides whatever the description leaves open."""
-    shuffled = Game(rules, seed, given.get("dealer"))
+    shuffled = GameBase(rules, seed, given.get("dealer"))
     position = read_position(rules, given, shuffled.dealer, shuffled.deals[0].deck)
-    game = Game(rules, seed, shuffled.dealer, [position.stacking])
+    game = GameBase(rules, seed, shuffled.dealer, [position.stacking])
     for cards_down, (seat, card) in enumerate(position.trick, start=1):
         if seat != game.player:
             raise _impossible(f"player_{game.player} must play to the trick before player_{seat}")

@@ -22,7 +22,7 @@ import numpy as np
 from lingerstone.envs.engine import log, log_words
 from lingerstone.envs.engine.bits import RANKS, SUITS, Card, CardSet, Seat, count
 from lingerstone.envs.engine.dealing import start_play
-from lingerstone.envs.engine.jit import anywhere, lean_kernel
+from lingerstone.envs.engine.jit import inline, kernel
 from lingerstone.envs.engine.log_words import BYTE_BITS
 from lingerstone.envs.engine.state import NO_SUIT, NONE_SHOWN, Array
 
@@ -102,7 +102,7 @@ class Setup(NamedTuple):
         return (*held, *members(self.gone), *stock)
 
 
-@anywhere
+@inline
 def leader_and_plays(first: int) -> tuple[Seat, int]:
     """From the contents of a setup's first word."""
     return first & BYTE_BITS, first >> _PLAYS
@@ -141,7 +141,7 @@ def set_up(setup: Setup, states: Array, spans: Array, words: Array) -> None:
     _lead_and_log(states, spans, words, setup.leader, np.array(setup.words(), np.int64))
 
 
-@lean_kernel
+@kernel
 def _lead_and_log(
     states: Array, spans: Array, words: Array, leader: Seat, setup_words: Array
 ) -> None:

@@ -1,50 +1,29 @@
 """What one seat knows of a game."""
 
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import Self
 
 import numpy as np
 
 from lingerstone.envs.engine import log_words, news, seat_log
 from lingerstone.envs.engine.bits import RANKS, Card, Seat
 from lingerstone.envs.games.rules import Rules
-from lingerstone.helpers.errors import InputError, whole_number
-from lingerstone.helpers.seeds import checked_seed, derive_seed
+from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.seeds import derive_seed
 
 from .cards import NAMES, SUIT_WORDS, members, names
-from .describing import describe
 from .events import Event, Past, count_deals, plays_in, seen_deals
 from .evidence import sample_packs
 from .features import features_of
 from .plans import plan_words
 from .public_state import PublicState
 from .seen import NewPlays, Seen, starts_of_one
-from .store import MAX_GAMES, GameStore
-
-if TYPE_CHECKING:
-    from lingerstone.envs.batched.batch import Batch
-
-    from .game import Game
+from .store import GameStore
 
 MAX_SAMPLED_PLAYS = 200_000_000
 
 
-class SampleMakers:
-    """The functions that turn a store of sampled games into a `Game` or a `Batch`.
-
-    Those two classes hand out views, so their modules import this one, and it cannot import them.
-    Instead each of them sets its function on `sample_makers`, as `lingerstone` imports it.
-    """
-
-    game: Callable[[GameStore], "Game"]
-    batch: Callable[[GameStore, int], "Batch"]  # it also takes a seed, for any later reset
-
-
-sample_makers = SampleMakers()
-
-
-class View(PublicState):
-    """What one seat knows, and no more. It keeps no link to the game that it came from."""
+class ViewBase(PublicState):
+    """All of a `View` but its samples and its text. See `envs/objects.py`."""
 
     _skips_forced = False  # whether the seat's forced plays are made without asking it
 
@@ -67,10 +46,18 @@ class View(PublicState):
     @classmethod
     def of(
         cls, rules: Rules, seat: Seat, seen: Seen, index: int, skips_forced: bool = False
-    ) -> "View":
+    ) -> Self:
         """Internal: one of the views in `seen`, as a copy from which no other can be reached."""
         recent = seen.recent_of(index).copy()
         return cls(rules, seat, seen.state_of(index), seen.past_of(index), recent, skips_forced)
+
+    @classmethod
+    def in_row(cls, store: GameStore, row: int, seat: Seat | None = None) -> Self:
+        """Internal: a seat's view of one game in a store; by default that of the seat to move."""
+        if seat is None:
+            seat = store.states["player"].item(row)
+        seen = store.censor(np.array([row], np.int64), np.array([seat], np.int64))
+        return cls.of(store.rules, seat, seen, 0)
 
     @property
     def seat(self) -> int:
@@ -127,41 +114,12 @@ class View(PublicState):
     def _since_last_asked(self) -> NewPlays:
         return self.seen().new_plays(np.array([self.seat], np.int64), self._skips_forced)
 
-    def describe(self) -> str:
-        """What this seat knows, as plain text for a person or a language model.
-
-        It gives the rules in brief, the position, and this deal's plays, of which a very long deal
-        keeps only the latest. If the seat is to move, the last line names its legal cards. The
-        wording may change between releases, so read the view's other members from code.
-        """
-        return describe(self)
-
-    def sample(self, seed: int | None = None) -> "Game":
-        """A game that this seat cannot tell from the real one, uniform over the deck orders.
-
-        Args:
-            seed: Fixes the sample, and the decks and reshuffles still to come in it.
-        """
-        return sample_makers.game(self._sample(1, checked_seed(seed)))
-
-    def sample_batch(self, num_games: int, seed: int | None = None) -> "Batch":
-        """A batch of samples at this position, without autoreset, to write a search with.
-
-        Every seat is the caller's. `batch.current()` and `batch.views()` give the position.
-
-        Args:
-            num_games: How many samples, up to 1,000,000.
-            seed: Fixes them, and the decks and reshuffles still to come in them.
-        """
-        seed = checked_seed(seed)
-        size = whole_number("num_games", num_games, 1, MAX_GAMES)
+    def _sample(self, size: int, seed: int) -> GameStore:
+        """A store of so many games that this seat cannot tell from the real one."""
         if size * len(self.log()) > MAX_SAMPLED_PLAYS:
             raise InputError(
                 f"these samples would hold over {MAX_SAMPLED_PLAYS:,} plays; take fewer"
             )
-        return sample_makers.batch(self._sample(size, seed), seed)
-
-    def _sample(self, size: int, seed: int) -> GameStore:
         store, cards = self.sample_starts(size, seed, self.log())
         store.replay(cards)
         if self.ending == "forfeited":
@@ -196,13 +154,13 @@ class View(PublicState):
         for field in fields:
             store.states[field] = state[field]
 
-    def this_deal_only(self) -> "View":
+    def this_deal_only(self) -> Self:
         """Internal: the same position, with a history that begins at the current deal."""
-        return View.of(self.rules, self.seat, self.seen().this_deal_only(), 0, self._skips_forced)
+        return self.of(self.rules, self.seat, self.seen().this_deal_only(), 0, self._skips_forced)
 
-    def asked_with(self, skips_forced: bool) -> "View":
+    def asked_with(self, skips_forced: bool) -> Self:
         """Internal: the same view, for a seat whose forced plays are, or are not, made for it."""
-        return View.of(self.rules, self.seat, self.seen(), 0, skips_forced)
+        return self.of(self.rules, self.seat, self.seen(), 0, skips_forced)
 
     def seen(self) -> Seen:
         """Internal: the reverse of `of`."""
@@ -250,7 +208,7 @@ def sample_deal_starts(
     return store, np.asarray(news.card_of(plays_in(seen)))
 
 
-def why_not(view: View, card: Card) -> str:
+def why_not(view: ViewBase, card: Card) -> str:
     """The rule that stops the seat to move, whose view this is, from playing an illegal card."""
     if card not in view.hand:
         return "it is not in the hand"
@@ -263,7 +221,7 @@ def why_not(view: View, card: Card) -> str:
     return f"a player with no {SUIT_WORDS[led]} must play a trump"
 
 
-def refusal(view: View, card: Card) -> str:
+def refusal(view: ViewBase, card: Card) -> str:
     """The message for an illegal card: whose it was, why it is illegal, and what is legal."""
     if view.is_over:
         return f"cannot play {NAMES[card]}: the game is over"

@@ -1,8 +1,7 @@
 """What many seats know of their games, as arrays."""
 
 import functools
-import operator
-from collections.abc import Iterator
+from typing import Self
 
 import numpy as np
 
@@ -14,7 +13,7 @@ from .features import features_of
 from .kernels import HISTORY_COLUMNS
 from .seen import NewPlays, Seen
 from .store import GameStore, observations_of
-from .view import View
+from .view import ViewBase
 
 MAX_HISTORY = 100_000
 MAX_HISTORY_BYTES = 2**32
@@ -28,15 +27,8 @@ def checked_history(rows: int, length: object, bytes_a_play: int) -> int:
     return plays
 
 
-class Views:
-    """`n` views at once, as `act_batch` gets them. They are copies, and hold nothing hidden.
-
-    `len(views)` is `n`, and `views[i]` is a `View`.
-
-    Attributes:
-        rules: The rules, which all the games share.
-        seat: int64 `[n]`: whose view each is.
-    """
+class ViewsBase:
+    """All of a `Views` but the single views in it. See `envs/objects.py`."""
 
     _skips_forced = False  # whether the seats' forced plays are made without asking them
 
@@ -57,7 +49,7 @@ class Views:
         seats: np.ndarray | None = None,
         skips_forced: bool = False,
         this_deal_only: bool = False,
-    ) -> "Views":
+    ) -> Self:
         """Internal: the views of `seats` in these rows of a store; by default of the seats to move.
 
         The last two arguments are as for `of`.
@@ -72,8 +64,8 @@ class Views:
 
     @classmethod
     def of(
-        cls, view: View, skips_forced: bool | None = None, this_deal_only: bool = False
-    ) -> "Views":
+        cls, view: ViewBase, skips_forced: bool | None = None, this_deal_only: bool = False
+    ) -> Self:
         """One view as a batch of one.
 
         Args:
@@ -90,15 +82,15 @@ class Views:
         seats = np.array([view.seat], np.int64)
         return cls(view.rules, seats, seen, flag("skips_forced", skips_forced))
 
-    def asked_with(self, skips_forced: bool) -> "Views":
+    def asked_with(self, skips_forced: bool) -> Self:
         """Internal: the same views, for seats whose forced plays are, or are not, made for them."""
         if skips_forced == self._skips_forced:
             return self
-        return Views(self.rules, self._seats, self._seen, skips_forced)
+        return type(self)(self.rules, self._seats, self._seen, skips_forced)
 
-    def as_if_alone(self) -> "Views":
+    def as_if_alone(self) -> Self:
         """Internal: the same positions, as they would look if each were a single deal."""
-        return Views(self.rules, self._seats, self._seen.as_if_alone(), self._skips_forced)
+        return type(self)(self.rules, self._seats, self._seen.as_if_alone(), self._skips_forced)
 
     def stored(self) -> GameStore:
         """Internal: a store of the states, with their hidden parts blank and no history."""
@@ -106,13 +98,6 @@ class Views:
 
     def __len__(self) -> int:
         return len(self._seats)
-
-    def __getitem__(self, index: int) -> View:
-        index = range(len(self))[operator.index(index)]  # checked, and counted from the front
-        return View.of(self.rules, self._seats.item(index), self._seen, index, self._skips_forced)
-
-    def __iter__(self) -> Iterator[View]:
-        return map(self.__getitem__, range(len(self)))
 
     @property
     def observation(self) -> np.ndarray:

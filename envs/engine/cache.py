@@ -40,6 +40,7 @@ class DiskCache:
 
     def __init__(self, function: Callable[..., Any]) -> None:
         self._name = function.__name__
+        self._module = function.__module__  # which the stored code imports as it is loaded
         # Read at import, so that a file edited later cannot lend its name to the older code.
         self._sources = sources_digest(Path(function.__code__.co_filename))
 
@@ -74,7 +75,8 @@ class DiskCache:
                 unfinished.unlink()
 
     def _path(self, signature: Any) -> Path:
-        return folder() / f"{self._name}-{short_digest(self._sources, signature)}.bin"
+        digest = short_digest(self._module, self._sources, signature)
+        return folder() / f"{self._name}-{digest}.bin"
 
 
 def folder() -> Path:

@@ -31,15 +31,13 @@ takes the place of a shuffle. So an episode's log reads:
     a DEAL entry, then HAND and SETUP words if the deal begins in progress
     a PLAY for each card, with a STOCK entry just before any that brought about a reshuffle
     the next DEAL entry, and so on
-
-The functions that are not `@inline` also work from Python.
 """
 
 from typing import Any, TypeAlias
 
 from . import news
 from .bits import FULL_PACK, Card, CardSet, Seat
-from .jit import anywhere, inline
+from .jit import inline
 from .news import News
 from .state import Array
 
@@ -70,58 +68,58 @@ ENTRY_WORDS = 1 + ORDER_WORDS
 MOST_PLANNED_SHUFFLES = 256  # in one deal
 
 
-@anywhere
+@inline
 def kind_of(word: Words) -> Any:
     """Which kind of word this is, such as PLAY or DEAL."""
     return word >> KIND
 
 
-@anywhere
+@inline
 def play_word(happened: News, place: int, forced: bool) -> int:
     return happened | (place << PLACE) | (FORCED if forced else 0)
 
 
-@anywhere
+@inline
 def news_of(play: Words) -> Any:
     return play & news.ALL_FIELDS
 
 
-@anywhere
+@inline
 def place_of(play: int) -> int:
     return (play >> PLACE) & PLACE_BITS
 
 
-@anywhere
+@inline
 def deal_heading(size: int, dealer: Seat, shown: Card) -> int:
     return (DEAL << KIND) | size | (dealer << DEALER) | ((shown + 1) << SHOWN)
 
 
-@anywhere
+@inline
 def stock_heading(size: int) -> int:
     return (STOCK << KIND) | size
 
 
-@anywhere
+@inline
 def plan_heading(size: int, deal: int, shuffle: int) -> int:
     return (PLAN << KIND) | size | (shuffle << PLANNED_SHUFFLE) | (deal << PLANNED_DEAL)
 
 
-@anywhere
+@inline
 def size_of(heading: int) -> int:
     return heading & BYTE_BITS
 
 
-@anywhere
+@inline
 def dealer_of(heading: int) -> Seat:
     return (heading >> DEALER) & BYTE_BITS
 
 
-@anywhere
+@inline
 def shown_of(heading: int) -> Card:
     return ((heading >> SHOWN) & BYTE_BITS) - 1
 
 
-@anywhere
+@inline
 def order_word(cards: int) -> int:
     """From a word that has a card in each byte. The top byte's card is left out."""
     return (ORDER << KIND) | (cards & BELOW_KIND)
@@ -134,16 +132,16 @@ def card_at(words: Array, entry: int, place: int) -> Card:
     return (word >> (8 * (place % CARDS_IN_A_WORD))) & BYTE_BITS
 
 
-@anywhere
+@inline
 def hand_word(holder: Seat, cards: CardSet) -> int:
     return (HAND << KIND) | (holder << HOLDER) | cards
 
 
-@anywhere
+@inline
 def holder_of(hand: int) -> Seat:
     return (hand >> HOLDER) & HOLDER_BITS
 
 
-@anywhere
+@inline
 def cards_of(hand: int) -> CardSet:
     return hand & FULL_PACK

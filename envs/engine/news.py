@@ -17,7 +17,7 @@ that end in `_of` read one field. The others each make a piece of news, to be jo
 from typing import TypeAlias
 
 from .bits import Card, Seat, SeatSet
-from .jit import anywhere
+from .jit import inline
 
 News: TypeAlias = int
 
@@ -50,77 +50,77 @@ TRICK_ENDED = TRICK_WON | PICKED_UP
 ALL_FIELDS = (1 << 45) - 1
 
 
-@anywhere
+@inline
 def card_of(happened: News) -> Card:
     return (happened >> CARD) & CARD_BITS
 
 
-@anywhere
+@inline
 def seat_of(happened: News) -> Seat:
     return (happened >> SEAT) & SEAT_BITS
 
 
-@anywhere
+@inline
 def taker_of(happened: News) -> Seat:
     return (happened >> TAKER) & SEAT_BITS
 
 
-@anywhere
+@inline
 def drawn_of(happened: News) -> Card:
     return (happened >> DRAWN) & CARD_BITS
 
 
-@anywhere
+@inline
 def dropped_of(happened: News) -> SeatSet:
     return (happened >> DROPPED) & SEAT_SET_BITS
 
 
-@anywhere
+@inline
 def next_player_of(happened: News) -> Seat:
     return (happened >> NEXT_PLAYER) & SEAT_BITS
 
 
-@anywhere
+@inline
 def winners_of(happened: News) -> SeatSet:
     return (happened >> WINNERS) & SEAT_SET_BITS
 
 
-@anywhere
+@inline
 def lacked_of(happened: News) -> int:
     return (happened >> LACKED) & SUIT_SET_BITS
 
 
-@anywhere
+@inline
 def played(card: Card, seat: Seat, next_player: Seat) -> News:
     return (card << CARD) | (seat << SEAT) | (next_player << NEXT_PLAYER)
 
 
-@anywhere
+@inline
 def trick_won_by(seat: Seat) -> News:
     return TRICK_WON | (seat << TAKER)
 
 
-@anywhere
+@inline
 def picked_up_by(seat: Seat) -> News:
     return PICKED_UP | (seat << TAKER)
 
 
-@anywhere
+@inline
 def seen_to_lack(suits: int) -> News:
     return suits << LACKED
 
 
-@anywhere
+@inline
 def dropped_out(seats: SeatSet) -> News:
     return seats << DROPPED
 
 
-@anywhere
+@inline
 def deal_won_by(seats: SeatSet) -> News:
     return DEAL_OVER | (seats << WINNERS)
 
 
-@anywhere
+@inline
 def with_draw(happened: News, card: Card) -> News:
     """The same news, but that the taker drew this card, in place of any other."""
     return (happened & ~(CARD_BITS << DRAWN)) | DREW | (card << DRAWN)

@@ -48,7 +48,7 @@ FACTORIAL = np.cumprod(np.maximum(np.arange(RANKS + 1, dtype=np.float64), 1))
 DRAWS_PER_ARRIVAL = SUITS + 1  # the random numbers that `assign_arrivals` uses
 
 
-@kernel
+@kernel(allocates=True)
 def sample_orders(
     steps: Array, pack: CardSet, most_unseen: int, seed: Seed, samples: int, with_past: bool
 ) -> tuple[Array, Array]:

@@ -14,15 +14,13 @@ seat drew becomes `news.UNSEEN`. Another seat's FORCED flag is cleared, since ha
 legal card tells of its hand.
 
 A SETUP word is public, and is copied as it is. Bit 61 marks it.
-
-The functions that are not `@inline` also work from Python.
 """
 
 from typing import Any
 
 from . import log_words, news
 from .bits import FULL_PACK, Card, CardSet, Seat, only
-from .jit import anywhere, inline
+from .jit import inline
 from .log_words import FORCED, KIND, Words, kind_of
 from .state import Array, State
 
@@ -36,32 +34,32 @@ SHOWN = 55
 EVERYBODY = -1  # in place of a seat: an onlooker who holds no cards, and sees every draw
 
 
-@anywhere
+@inline
 def is_play(word: Words) -> Any:
     return (word & (SEEN_DEAL | SEEN_SETUP)) == 0
 
 
-@anywhere
+@inline
 def is_deal(word: Words) -> Any:
     return (word & SEEN_DEAL) != 0
 
 
-@anywhere
+@inline
 def deal_word(hand: CardSet, dealer: Seat, shown: Card) -> int:
     return SEEN_DEAL | hand | (dealer << DEALER) | ((shown + 1) << SHOWN)
 
 
-@anywhere
+@inline
 def hand_of(deal: int) -> CardSet:
     return deal & FULL_PACK
 
 
-@anywhere
+@inline
 def dealer_of(deal: int) -> Seat:
     return (deal >> DEALER) & news.SEAT_BITS
 
 
-@anywhere
+@inline
 def shown_of(deal: int) -> Card:
     return ((deal >> SHOWN) & news.CARD_BITS) - 1
 

@@ -10,6 +10,7 @@ from lingerstone.helpers.errors import InputError
 from .decoding import Arrays, decode
 from .extras import Extras
 from .files import record_in_line
+from .record import RecordBase
 from .transcripts import CELL_WIDTH, Transcript, deal_text
 
 MAX_CHUNK_CHARACTERS = 2**24  # of the lines that wait to be decoded together
@@ -45,7 +46,7 @@ def decode_lines(
             yield arrays
         if faulty is not None:
             number, line = chunk.lines[faulty]
-            record_in_line(line, path, number)  # raises, naming the deal and the move
+            record_in_line(RecordBase, line, path, number)  # raises, naming the deal and the move
             raise InputError(f"{path}, line {number}: it breaks the rules")
 
 
@@ -117,7 +118,7 @@ class _Transcriber:
             rules, seats = known_head
             return rules, Transcript(deals, known_result, seats)
 
-        record = record_in_line(line, self._path, number)
+        record = record_in_line(RecordBase, line, self._path, number)
         transcript = record.transcript()
         if len(self._heads) + len(self._tails) > MAX_REMEMBERED:
             self._heads.clear()

@@ -144,7 +144,7 @@ def _run_decoder(
     return Decoded(arrays, episodes if episodes < len(transcripts) else None), trail
 
 
-@kernel
+@kernel(allocates=True)
 def decode_episodes(
     tokens: Array, states: Array, results: Array, columns: Columns, trail: Trail
 ) -> tuple[int, int]:

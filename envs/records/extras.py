@@ -76,7 +76,7 @@ def extra_arrays(
     return arrays
 
 
-@kernel
+@kernel(allocates=True)
 def write_histories(
     trail: Trail, players: int, episodes: Array, history: Array, options: Array, new_plays: Array
 ) -> None:

@@ -6,11 +6,14 @@ import itertools
 import re
 from collections.abc import Callable, Iterable, Iterator
 from os import PathLike
+from typing import TypeVar
 
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.files import checked_path, create
 
-from .record import Record
+from .record import RecordBase
+
+Kind = TypeVar("Kind", bound=RecordBase)
 
 MAX_LINE = 16 * 2**20  # characters
 BYTE_ORDER_MARK = "\ufeff"
@@ -28,15 +31,6 @@ _OTHER_KINDS = {
     rb"<!DOCTYPE html": "a web page",
     rb'\{\s*"version": \d+,\s*"kind"': "a file of results; to get records, evaluate with --record",
 }
-
-
-def read_records(path: str | PathLike[str]) -> Iterator[Record]:
-    """Stream the records in a file, checking each against the rules.
-
-    A bad line raises ValueError, after the records before it have been yielded.
-    """
-    for number, line in numbered_lines(path):
-        yield record_in_line(line, path, number)
 
 
 def numbered_lines(path: str | PathLike[str]) -> Iterator[tuple[int, str]]:
@@ -76,10 +70,10 @@ def _read_line(text: io.TextIOWrapper, path: str | PathLike[str], number: int) -
     return line
 
 
-def record_in_line(line: str, path: str | PathLike[str], number: int) -> Record:
+def record_in_line(kind: type[Kind], line: str, path: str | PathLike[str], number: int) -> Kind:
     """Read and check one line. The path and the line's number are for the error, if any."""
     try:
-        return Record.from_json(line)
+        return kind.from_json(line)
     except InputError as error:
         raise _bad_line(path, number, str(error)) from None
 
@@ -89,19 +83,19 @@ def _bad_line(path: str | PathLike[str], number: int, reason: str) -> InputError
 
 
 @contextlib.contextmanager
-def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[Record], object]]:
+def record_writer(path: str | PathLike[str]) -> Iterator[Callable[[RecordBase], object]]:
     """Gives a function that adds a record to a new file. The file appears when the block ends."""
     with create(checked_path(path)) as file:
 
-        def write(record: Record) -> None:
-            if not isinstance(record, Record):
+        def write(record: RecordBase) -> None:
+            if not isinstance(record, RecordBase):
                 raise InputError(f"expected a Record, as from env.record(), not {brief(record)}")
             file.write(record.to_json().encode() + b"\n")
 
         yield write
 
 
-def write_records(path: str | PathLike[str], records: Record | Iterable[Record]) -> None:
+def write_records(path: str | PathLike[str], records: RecordBase | Iterable[RecordBase]) -> None:
     """Write a new file, which appears whole or not at all. An existing file is refused."""
     if not isinstance(records, Iterable):
         records = [records]

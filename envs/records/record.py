@@ -2,14 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 import numpy as np
 
 from lingerstone.envs.core.cards import names
 from lingerstone.envs.core.events import RecordedDeal
-from lingerstone.envs.core.game import Game, Stacking
-from lingerstone.envs.core.view import refusal
+from lingerstone.envs.core.game import GameBase, Stacking
+from lingerstone.envs.core.view import ViewBase, refusal
 from lingerstone.envs.engine import news
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, brief, whole_number
@@ -18,13 +18,6 @@ from lingerstone.helpers.seeds import is_list
 from .decoding import TOTALS_TOLERANCE, decode_numbers
 from .json_format import read_fields, write_fields
 from .transcripts import Transcript, deal_text, pack_result
-
-
-class Position(NamedTuple):
-    """A `game` as it stood just before a card was played, and that `card`."""
-
-    game: Game
-    card: int
 
 
 class Decisions(NamedTuple):
@@ -46,19 +39,8 @@ class Decisions(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
-    """One episode, finished or not, with every card. It replays without the random generator.
-
-    Attributes:
-        rules: The table's rules.
-        seats: A name for each seat.
-        deals: Each deal's dealer, deck, plays and reshuffles.
-        ending: `finished`, `truncated`, `forfeited` or `unfinished`.
-        winners: The seats that won the episode.
-        totals: Each seat's payoffs.
-        subject: The seat of the agent whose games these are, in a record from `collect`,
-            `evaluate` or `play`. Otherwise it is None.
-    """
+class RecordBase:
+    """All of a `Record` but the games that it hands out. See `envs/objects.py`."""
 
     rules: Rules
     seats: tuple[str, ...]
@@ -70,10 +52,10 @@ class Record:
 
     @classmethod
     def of(
-        cls, game: Game, seats: Sequence[str] | None = None, subject: int | None = None
-    ) -> "Record":
+        cls, game: GameBase, seats: Sequence[str] | None = None, subject: int | None = None
+    ) -> Self:
         """The record of a game so far, with a name for whoever sat in each seat."""
-        if not isinstance(game, Game):
+        if not isinstance(game, GameBase):
             raise InputError(f"a record is made of a Game, such as env.game, not {brief(game)}")
         players = game.rules.players
         if seats is None:
@@ -91,23 +73,11 @@ class Record:
         """How many cards were played, in all its deals."""
         return sum(len(deal.plays) for deal in self.deals)
 
-    def replay(self) -> Game:
-        """The game at the end of the record. Raises ValueError where it breaks the rules."""
-        game = self._game_at_start()
-        for _ in self._play_through(game):
-            pass
-        return game
-
-    def positions(self) -> Iterator[Position]:
-        """Each position in turn, as a game of its own, with the card played from it."""
-        game = self._game_at_start()
-        return (Position(game.copy(), card) for card in self._play_through(game))
-
     def arrays(self) -> Decisions:
         """Every play as arrays, to learn from."""
         arrays, faulty = decode_numbers(self.rules, [self.transcript()])
         if faulty is not None:
-            self.replay()  # raises, naming the deal and the move
+            self._replayed()  # raises, naming the deal and the move
         return Decisions(**{name: arrays[name] for name in Decisions._fields})
 
     def transcript(self) -> Transcript:
@@ -127,7 +97,7 @@ class Record:
         )
 
     @classmethod
-    def from_json(cls, line: str | bytes) -> "Record":
+    def from_json(cls, line: str | bytes) -> Self:
         """Read one line, and check it against the rules."""
         if isinstance(line, bytes | bytearray):
             try:
@@ -137,15 +107,21 @@ class Record:
         if not isinstance(line, str):
             raise InputError(f"a record is read from a line of text, not {brief(line)}")
         record = cls(**read_fields(line))
-        record.replay()
+        record._replayed()
         return record
 
-    def _game_at_start(self) -> Game:
+    def _replayed(self) -> GameBase:
+        game = self._game_at_start()
+        for _ in self._play_through(game):
+            pass
+        return game
+
+    def _game_at_start(self) -> GameBase:
         """The game before its first play, with every deck and reshuffle fixed as recorded."""
         stacked = [Stacking(deal.deck, deal.reshuffles, deal.setup) for deal in self.deals]
-        return Game(self.rules, seed=0, dealer=self.deals[0].dealer, stacked=stacked)
+        return GameBase(self.rules, seed=0, dealer=self.deals[0].dealer, stacked=stacked)
 
-    def _play_through(self, game: Game) -> Iterator[int]:
+    def _play_through(self, game: GameBase) -> Iterator[int]:
         """Yield each card and then play it in `game`, checking all that the record says."""
         for number, deal in enumerate(self.deals, 1):
             yield from _play_deal(game, deal, number)
@@ -155,7 +131,7 @@ class Record:
             game.store.forfeit()
         self._check_result(game)
 
-    def _check_result(self, game: Game) -> None:
+    def _check_result(self, game: GameBase) -> None:
         totals_agree = len(game.totals) == len(self.totals) and all(
             abs(actual - stated) < TOTALS_TOLERANCE
             for actual, stated in zip(game.totals, self.totals, strict=True)
@@ -169,7 +145,7 @@ class Record:
             )
 
 
-def _play_deal(game: Game, deal: RecordedDeal, number: int) -> Iterator[int]:
+def _play_deal(game: GameBase, deal: RecordedDeal, number: int) -> Iterator[int]:
     """Yield each card of a deal and then play it. `number` counts the deals from 1."""
     if game.deal + 1 != number:
         why = "the episode is over" if game.is_over else "the deal before it is unfinished"
@@ -184,7 +160,7 @@ def _play_deal(game: Game, deal: RecordedDeal, number: int) -> Iterator[int]:
             if deal_is_over:
                 raise InputError("the deal is already over")
             if card not in game.legal:
-                raise InputError(refusal(game.view(), card))
+                raise InputError(refusal(ViewBase.in_row(game.store, 0), card))
             yield card
             happened = game.store.try_play(card, deal_on=False)
             deal_is_over = bool(happened & news.DEAL_OVER)

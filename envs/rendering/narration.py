@@ -4,9 +4,9 @@ from collections.abc import Iterable, Sequence
 
 from lingerstone.envs.core.cards import NAMES, RANK_LETTERS, SUIT_SYMBOLS, SUIT_WORDS
 from lingerstone.envs.core.events import Event
-from lingerstone.envs.core.game import Game
 from lingerstone.envs.engine.bits import RANKS
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Game
 
 # The cards' names where they stand beside drawn cards, which show a ten as 10 and never as T.
 # A page has the suits' symbols, with the selector that stops them from turning into emoji. The

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.envs.core.game import Game
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Game
 from lingerstone.helpers.errors import one_of, whole_number
 
 from .narration import NAMES_IN_A_PICTURE, Narrator

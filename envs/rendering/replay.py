@@ -8,13 +8,11 @@ from typing import Any, NamedTuple
 
 from PIL import Image
 
-from lingerstone.envs.core.abilities import has_scores
-from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.view import View
 from lingerstone.envs.engine.bits import Card, Seat
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Game, Record, View
+from lingerstone.envs.players.abilities import has_scores
+from lingerstone.envs.players.asking import BotInOneGame
+from lingerstone.envs.players.bots import Bot
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.pages import render_page
 from lingerstone.helpers.progress import OnProgress

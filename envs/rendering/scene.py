@@ -5,8 +5,8 @@ from dataclasses import dataclass
 
 from lingerstone.envs.core.cards import NAMES, SUIT_WORDS
 from lingerstone.envs.core.events import Event
-from lingerstone.envs.core.game import Game
 from lingerstone.envs.engine.bits import RANKS, Card, Seat
+from lingerstone.envs.objects import Game
 
 from .narration import Narrator
 

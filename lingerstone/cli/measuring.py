@@ -11,7 +11,7 @@ import click
 from lingerstone import _measuring
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.scripted.policies import SCRIPTED
-from lingerstone.envs.core.asking import ILLEGAL_CHOICES
+from lingerstone.envs.players.asking import ILLEGAL_CHOICES
 from lingerstone.envs.records.files import record_writer
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.evaluation.measure import seat_agents

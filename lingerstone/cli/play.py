@@ -10,13 +10,13 @@ import click
 from lingerstone import AgentError, Game, InputError, Record, Rules, View, card_id
 from lingerstone.agents.opponents import specs_in
 from lingerstone.agents.specs import make_bot
-from lingerstone.envs.core.abilities import has_scores, refuse_if_untold
-from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.core.cards import NAMES, SUIT_LETTERS, names
 from lingerstone.envs.core.view import why_not
 from lingerstone.envs.engine.bits import Card, Seat
 from lingerstone.envs.engine.state import MAX_PLAYERS
+from lingerstone.envs.players.abilities import has_scores, refuse_if_untold
+from lingerstone.envs.players.asking import BotInOneGame
+from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.records.files import record_writer
 from lingerstone.envs.rendering.narration import Narrator
 from lingerstone.envs.rendering.scene import as_text, make_scene

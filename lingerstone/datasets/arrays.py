@@ -8,16 +8,16 @@ from pathlib import Path
 import numpy as np
 
 from lingerstone.agents.specs import Spec, make_bot
-from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.memory import SUBJECT
 from lingerstone.envs.core.views import MAX_HISTORY
 from lingerstone.envs.engine.bits import CARDS, Seat
+from lingerstone.envs.objects import Record, read_records
+from lingerstone.envs.players.asking import BotInOneGame
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.memory import SUBJECT
 from lingerstone.envs.records.arrays import decode_lines
 from lingerstone.envs.records.decoding import Arrays
 from lingerstone.envs.records.extras import Extras
-from lingerstone.envs.records.files import numbered_lines, read_records
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.records.files import numbered_lines
 from lingerstone.helpers.errors import InputError, flag, whole_number
 from lingerstone.helpers.files import checked_path
 

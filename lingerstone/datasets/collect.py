@@ -9,13 +9,13 @@ import numpy as np
 
 from lingerstone.agents.opponents import Table, pool_name
 from lingerstone.agents.specs import Spec, make_bot
-from lingerstone.envs.batched.seating import Pool
-from lingerstone.envs.core.abilities import is_many, needs_rivals
-from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Record
+from lingerstone.envs.players.abilities import is_many, needs_rivals
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.seating import Pool
 from lingerstone.envs.records.decoding import decode
 from lingerstone.envs.records.files import record_writer
-from lingerstone.envs.records.record import Record
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED, Conditions, play_deals
 from lingerstone.evaluation.measure import seat_agents
 from lingerstone.evaluation.results.stored import versions

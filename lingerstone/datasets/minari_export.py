@@ -15,9 +15,8 @@ from lingerstone.agents.opponents import Table, members_of
 from lingerstone.agents.specs import is_built_in
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Record, read_records
 from lingerstone.envs.records.decoding import decode_numbers
-from lingerstone.envs.records.files import read_records
-from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError, brief, flag, whole_number
 
 from .flat import FlatObservation, flatten

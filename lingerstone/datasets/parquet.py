@@ -15,11 +15,11 @@ from typing import Any
 
 import numpy as np
 
+from lingerstone.envs.objects import Record
 from lingerstone.envs.records.arrays import decode_lines
 from lingerstone.envs.records.decoding import Arrays
 from lingerstone.envs.records.extras import Extras
 from lingerstone.envs.records.files import PARQUET_SIGNATURE
-from lingerstone.envs.records.record import Record
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, brief, require_extra
 from lingerstone.helpers.validation import require_version

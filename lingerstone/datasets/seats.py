@@ -1,7 +1,7 @@
 """Finding the seat whose games are to be exported, from one record alone."""
 
 from lingerstone.envs.engine.bits import Seat
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Record
 from lingerstone.helpers.errors import InputError, brief
 
 # An environment calls its user `player_2` in seat 2. We call that user the same in every seat.

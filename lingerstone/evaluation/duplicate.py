@@ -9,16 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.batched.outcomes import Outcomes, outcomes_of, share_of_win
-from lingerstone.envs.batched.seating import Pool, bots_in, by_seat, draw_tables
-from lingerstone.envs.core.abilities import needs_rivals, occupant_of
-from lingerstone.envs.core.asking import ILLEGAL_CHOICES, BotInManyGames
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.in_copies import InCopies, has_a_connection, seated
-from lingerstone.envs.core.memory import SUBJECT
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Record
+from lingerstone.envs.players.abilities import needs_rivals, occupant_of
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.asking import ILLEGAL_CHOICES, BotInManyGames
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.in_copies import InCopies, has_a_connection, seated
+from lingerstone.envs.players.memory import SUBJECT
+from lingerstone.envs.players.outcomes import Outcomes, outcomes_of, share_of_win
+from lingerstone.envs.players.seating import Pool, bots_in, by_seat, draw_tables
 from lingerstone.helpers.errors import flag, one_of, whole_number
 from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import derive_seed

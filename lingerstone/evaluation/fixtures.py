@@ -14,10 +14,10 @@ import numpy as np
 
 from lingerstone.agents.opponents import Opponents, going_left, pool_name, weighted
 from lingerstone.agents.specs import Recipe, make_bot, recipe_for
-from lingerstone.envs.batched.seating import Lineup, Pool, draw_tables
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.in_copies import with_own_luck
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.in_copies import with_own_luck
+from lingerstone.envs.players.seating import Lineup, Pool, draw_tables
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.seeds import derive_seed

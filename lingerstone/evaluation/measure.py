@@ -7,11 +7,11 @@ import numpy as np
 
 from lingerstone.agents.opponents import Opponents, is_pool, make_pool, make_table, pool_name
 from lingerstone.agents.specs import Spec, make_bot
-from lingerstone.envs.batched.outcomes import Outcomes, payoff_bounds
-from lingerstone.envs.batched.seating import Lineup, Pool, bots_in
-from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Record
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.outcomes import Outcomes, payoff_bounds
+from lingerstone.envs.players.seating import Lineup, Pool, bots_in
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import checked_seed, derive_seed

@@ -1,6 +1,6 @@
 """Whether an agent has trained against an opponent, however either of them was named.
 
-A run stores the *players* of its opponents' identities, as `envs/core/identity.py` describes them.
+A run stores the *players* of its opponents' identities, which `envs/players/identity.py` describes.
 Where only their specs are known, the players are worked out from those.
 
 A family's strangers include near copies of its named styles. So an agent that has trained against
@@ -24,10 +24,10 @@ from lingerstone.agents.specs import (
     network_file,
     spec_of_path,
 )
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.identity import TrainingRecord, identity_of, training_record_of
-from lingerstone.envs.core.users_bots import as_bot, is_agent
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.identity import TrainingRecord, identity_of, training_record_of
+from lingerstone.envs.players.users_bots import as_bot, is_agent
 from lingerstone.helpers.errors import InputError, plain_name
 
 _FAMILY_IDENTITIES = frozenset(map(family_identity, FAMILIES))

@@ -9,13 +9,13 @@ import hashlib
 
 from lingerstone.agents.scripted.agent import ScriptedAgent
 from lingerstone.agents.specs import Recipe
-from lingerstone.envs.batched.seating import Lineup
-from lingerstone.envs.core.bots import BuiltInAgent
-from lingerstone.envs.core.copying import copy_for_a_job
-from lingerstone.envs.core.identity import identity_of
-from lingerstone.envs.core.users_bots import UsersBot, as_bot
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.record import Record
+from lingerstone.envs.objects import Record
+from lingerstone.envs.players.bots import BuiltInAgent
+from lingerstone.envs.players.copying import copy_for_a_job
+from lingerstone.envs.players.identity import identity_of
+from lingerstone.envs.players.seating import Lineup
+from lingerstone.envs.players.users_bots import UsersBot, as_bot
 from lingerstone.helpers.probes import Answers, Probe, global_generators
 
 from .duplicate import Conditions, play_deals

@@ -16,8 +16,8 @@ from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import StyleAgent
 from lingerstone.agents.population.styles import BY_NAME, names_in
 from lingerstone.agents.specs import Recipe
-from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot
 
 from .duplicate import Played
 from .fixtures import Fixture, Part, Rivals, Sitting

@@ -7,9 +7,9 @@ import numpy as np
 
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import Population
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.in_copies import has_a_connection
 from lingerstone.envs.games.rules import Rules, make_rules
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.in_copies import has_a_connection
 from lingerstone.helpers.errors import InputError, whole_number
 
 from .duplicate import MAX_DEALS_PLAYED

@@ -14,9 +14,9 @@ from lingerstone.agents.neural.pretrained import PretrainedAgent
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.strangers import Strangers
 from lingerstone.agents.scripted.agent import ScriptedAgent
-from lingerstone.envs.core.abilities import needs_rivals
-from lingerstone.envs.core.bots import Bot
 from lingerstone.envs.games.rules import Rules, make_rules
+from lingerstone.envs.players.abilities import needs_rivals
+from lingerstone.envs.players.bots import Bot
 from lingerstone.helpers.errors import InputError, whole_number
 
 from .fixtures import Fixture, Part, Role, Sitting

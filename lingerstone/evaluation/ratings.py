@@ -12,7 +12,7 @@ import numpy as np
 import scipy.sparse.csgraph
 import scipy.stats
 
-from lingerstone.envs.batched.outcomes import Outcomes
+from lingerstone.envs.players.outcomes import Outcomes
 
 from .intervals import are_ample, estimate_share
 from .results.estimate import Estimate

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 from lingerstone.agents.neural.files import read_agent_file
 from lingerstone.agents.specs import network_file
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.identity import training_record_of
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.identity import training_record_of
 from lingerstone.helpers.errors import InputError
 
 Config: TypeAlias = Mapping[str, Any]

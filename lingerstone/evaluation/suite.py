@@ -13,8 +13,8 @@ import numpy as np
 
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.specs import Recipe, make_bot
-from lingerstone.envs.core.bots import Bot, BuiltInAgent
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot, BuiltInAgent
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.probes import SAY_SO, Probe, alike

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.players.bots import Bot
 
 from .intervals import DIFFERENCE_OF_SHARES, differences, estimate_share, paired_difference
 from .methods import Method, told_apart

@@ -7,12 +7,12 @@ import time
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from lingerstone.envs.core.abilities import needs_rivals, occupant_of
-from lingerstone.envs.core.asking import BotInOneGame
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.memory import SUBJECT
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Game
+from lingerstone.envs.players.abilities import needs_rivals, occupant_of
+from lingerstone.envs.players.asking import BotInOneGame
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.memory import SUBJECT
 from lingerstone.helpers.seeds import derive_seed
 
 MOVES_TO_TIME = 400

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.agents.specs import Recipe, built_in, recipe_for
-from lingerstone.envs.core.identity import identity_of
-from lingerstone.envs.core.in_copies import refuse_in_several_seats
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.identity import identity_of
+from lingerstone.envs.players.in_copies import refuse_in_several_seats
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress

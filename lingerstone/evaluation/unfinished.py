@@ -15,7 +15,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lingerstone.envs.batched.outcomes import Outcomes
+from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.locks import locked

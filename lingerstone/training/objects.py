@@ -20,7 +20,7 @@ import numpy as np
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.opponents import members_of
 from lingerstone.agents.specs import make_bot, spec_of_path
-from lingerstone.envs.core.users_bots import is_agent
+from lingerstone.envs.players.users_bots import is_agent
 from lingerstone.helpers.errors import InputError, plain_name
 from lingerstone.helpers.seeds import is_list
 from lingerstone.helpers.users_code import Reference

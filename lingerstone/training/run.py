@@ -13,8 +13,8 @@ import numpy as np
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile
 from lingerstone.agents.neural.loaded import LoadedNetwork
 from lingerstone.agents.neural.trained import agent_from, load_agent, with_answers
-from lingerstone.envs.batched.seating import require_a_turn
-from lingerstone.envs.core.identity import identity_of
+from lingerstone.envs.players.identity import identity_of
+from lingerstone.envs.players.seating import require_a_turn
 from lingerstone.evaluation.measure import measure
 from lingerstone.evaluation.meetings import identities_of_names
 from lingerstone.evaluation.results.evaluation import Result

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from lingerstone.agents.specs import usual_spelling
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.players.bots import Bot
 from lingerstone.evaluation.intervals import estimate_share
 from lingerstone.evaluation.measure import measure
 from lingerstone.evaluation.results.estimate import Estimate

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Protocol
 
-from lingerstone.envs.batched.outcomes import Outcomes
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.reporting.charts import Chart, Curve, CurveChart, Dot, DotChart
 from lingerstone.reporting.grids import Grid, share, signed
 from lingerstone.reporting.spreadsheets import Row

@@ -58,7 +58,7 @@ def seat_advantages(
     return advantages, usable
 
 
-@kernel
+@kernel(allocates=True)
 def _work_backward(
     steps: _Steps, gamma: float, gae_lambda: float, advantages: Array, usable: Array
 ) -> None:

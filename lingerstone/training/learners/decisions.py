@@ -13,7 +13,7 @@ import torch
 from torch import Tensor
 
 from lingerstone.envs.core.features import EMPTY_SLOT
-from lingerstone.envs.core.memory import join_rows, take_rows
+from lingerstone.envs.players.memory import join_rows, take_rows
 from lingerstone.helpers.errors import InputError
 from lingerstone.training.settings import Ppo
 

@@ -18,7 +18,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lingerstone.envs.core.memory import map_parts
+from lingerstone.envs.players.memory import map_parts
 from lingerstone.helpers.errors import InputError
 
 from .decisions import READY, WAITING, Decisions

@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.batched.labels import SELF, labels_of_seats, number_styles
-from lingerstone.envs.batched.seating import Pool
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.batched.batch import SELF
 from lingerstone.envs.core.labels import as_masks, going_left, options_in
 from lingerstone.envs.core.layout import observation_size
 from lingerstone.envs.core.store import observations_of
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.labels import labels_of_seats, number_styles
+from lingerstone.envs.players.seating import Pool
 from lingerstone.training.settings import Config
 
 SNAPSHOT = 1  # the label that follows SELF in every run

@@ -6,9 +6,9 @@ A snapshot is a frozen copy of the policy as it was some iterations ago.
 import numpy as np
 import torch
 
-from lingerstone.envs.batched.arena import Arena
 from lingerstone.envs.batched.kernels import CALLER
-from lingerstone.envs.batched.seating import Pool, by_seat, draw_tables
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.seating import Pool, by_seat, draw_tables
 from lingerstone.training.settings import SelfPlay
 
 from .models import Model

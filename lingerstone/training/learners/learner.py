@@ -12,10 +12,10 @@ from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.agents.neural.users_network import load_weights, weights_of
 from lingerstone.agents.opponents import make_pool
-from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.batched.outcomes import count_deals
-from lingerstone.envs.batched.saving import restore_arena, save_arena
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.outcomes import count_deals
+from lingerstone.envs.players.saving import restore_arena, save_arena
 from lingerstone.helpers.seeds import derive_seed, seed_range
 from lingerstone.training.algorithms import LEARNERS
 from lingerstone.training.settings import Config

@@ -16,7 +16,7 @@ from sb3_contrib.common.maskable.policies import MaskableActorCriticPolicy
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.vec_env import VecEnv
 
-from lingerstone.envs.batched.arena import NEVER_STEPPED
+from lingerstone.envs.batched.stepper import NEVER_STEPPED
 from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.helpers.errors import InputError
 

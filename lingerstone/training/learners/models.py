@@ -32,13 +32,13 @@ from lingerstone.agents.neural.users_network import (
     weights_of,
 )
 from lingerstone.agents.neural.wrappers import TorchAgent, legal_cards
-from lingerstone.envs.batched.arena import GAMES_A_THREAD
+from lingerstone.envs.batched.stepper import GAMES_A_THREAD
 from lingerstone.envs.core import features
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.memory import Memory, copy_of, fits_a_checkpoint, is_tensor, map_parts
 from lingerstone.envs.core.store import GameStore
-from lingerstone.envs.core.views import Views
 from lingerstone.envs.engine.bits import CARDS, SUITS
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.bots import Bot
+from lingerstone.envs.players.memory import Memory, copy_of, fits_a_checkpoint, is_tensor, map_parts
 from lingerstone.helpers.errors import InputError, UsersCodeError
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import run_together

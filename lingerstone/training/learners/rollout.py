@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from lingerstone.agents.neural.choosing import pick_slots
-from lingerstone.envs.batched.arena import GAMES_A_THREAD
+from lingerstone.envs.batched.stepper import GAMES_A_THREAD
 from lingerstone.envs.core.features import EMPTY_SLOT
 
 from .decisions import Decisions, Steps

@@ -6,8 +6,8 @@ rollout into the next. It may be as large as a transformer's cache, so it is sel
 
 import numpy as np
 
-from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.core.memory import (
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.memory import (
     SUBJECT,
     Memory,
     Part,

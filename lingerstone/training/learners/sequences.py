@@ -21,8 +21,8 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from lingerstone.envs.batched.arena import Arena
-from lingerstone.envs.core.memory import Memory, Part, is_tensor, join_rows, map_parts, take_rows
+from lingerstone.envs.players.arena import Arena
+from lingerstone.envs.players.memory import Memory, Part, is_tensor, join_rows, map_parts, take_rows
 from lingerstone.helpers.errors import InputError
 
 from .decisions import Decisions

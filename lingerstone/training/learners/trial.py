@@ -22,8 +22,8 @@ from lingerstone.agents.neural.rehearsal import Rehearsal, sample_episodes
 from lingerstone.agents.neural.soundness import require_games_apart, require_sequences_agree
 from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.agents.neural.users_network import forward_of
-from lingerstone.envs.core.agents import AgentError
-from lingerstone.envs.core.memory import is_tensor, parts_of
+from lingerstone.envs.players.agents import AgentError
+from lingerstone.envs.players.memory import is_tensor, parts_of
 from lingerstone.helpers.errors import InputError, UsersCodeError
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.users_code import users_code

@@ -5,15 +5,22 @@ from typing import Any
 
 import numpy as np
 
-from lingerstone.envs.core.abilities import is_many
-from lingerstone.envs.core.asking import BotInManyGames
-from lingerstone.envs.core.bots import Bot
-from lingerstone.envs.core.in_copies import seated
+from lingerstone.envs.batched.kernels import (
+    CALLER,
+    FUNCTION,
+    PARAMETERS,
+    POLICY_COLUMNS,
+    SKIPS_FORCED,
+    policies_for,
+)
 from lingerstone.envs.core.store import GameStore
 from lingerstone.helpers.errors import whole_number
 from lingerstone.helpers.seeds import derive_seed
 
-from .kernels import CALLER, FUNCTION, PARAMETERS, POLICY_COLUMNS, SKIPS_FORCED
+from .abilities import is_many
+from .asking import BotInManyGames
+from .bots import Bot
+from .in_copies import seated
 
 MAX_AGENTS = 30_000
 _BLANK_ROW = np.zeros((1, POLICY_COLUMNS), np.int64)
@@ -120,8 +127,7 @@ class Roster:
 
     def _tabulate(self) -> None:
         self._index()
-        self.policies = np.zeros((max(self.members, default=0) + 1, POLICY_COLUMNS), np.int64)
-        self.policies[CALLER, SKIPS_FORCED] = self._caller_skips_forced
+        self.policies = policies_for(max(self.members, default=0), self._caller_skips_forced)
         self.in_python: list[int] = []
         for number in self.members:
             if number not in self._retired:

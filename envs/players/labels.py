@@ -5,32 +5,15 @@ may reach a policy.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, Protocol, runtime_checkable
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.batched.batch import SELF
+from lingerstone.envs.batched.kernels import CALLER
 
-from .kernels import CALLER
+from .bots import Bot
 from .roster import Roster
-
-SELF = 0  # the label of the caller's own seats
-
-
-class Labels(NamedTuple):
-    """What the seat to move in each of `n` games cannot see. It is for a loss, never for a policy.
-
-    Attributes:
-        hands: int8 `[n, players, 52]`: every hand, going left from the seat's own.
-        rivals: int64 `[n, players - 1]`: who sits in each other seat, going left, as an index into
-            the batch's `rival_names`.
-        options: bool `[n, history, 52]`: the cards that were legal at each play of
-            `views().history(history)`, and none where that is padded.
-    """
-
-    hands: np.ndarray
-    rivals: np.ndarray
-    options: np.ndarray
 
 
 @runtime_checkable

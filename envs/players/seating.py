@@ -12,12 +12,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
-from lingerstone.envs.core.bots import Bot
+from lingerstone.envs.batched.kernels import CALLER, CERTAIN, LINEUP_COLUMNS
 from lingerstone.envs.engine.state import MAX_PLAYERS
 from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError
 
-from .kernels import CERTAIN, PLACES, UNCHANGED
+from .bots import Bot
 
 
 class Lineup(NamedTuple):
@@ -80,8 +80,8 @@ def lineup_rows(pools: Sequence[Pool], number_of: Callable[[Bot], int]) -> np.nd
     For example, `{"basic": 3, "counter": 1}` at a table of three becomes:
 
         threshold        place 0    place 1  place 2
-        0.75 * CERTAIN   UNCHANGED  1        1
-        CERTAIN          UNCHANGED  2        2
+        0.75 * CERTAIN   CALLER     1        1
+        CERTAIN          CALLER     2        2
     """
     rows = []
     for pool in pools:
@@ -94,8 +94,8 @@ def lineup_rows(pools: Sequence[Pool], number_of: Callable[[Bot], int]) -> np.nd
             if so_far < total:  # only a pool's last lineup may have CERTAIN, which marks its end
                 threshold = min(threshold, CERTAIN - 1)
             numbers = {place: number_of(bot) for place, bot in lineup.agents.items()}
-            rows.append([threshold, *(numbers.get(n, UNCHANGED) for n in range(MAX_PLAYERS))])
-    return np.array(rows, np.int64).reshape(-1, PLACES + MAX_PLAYERS)
+            rows.append([threshold, *(numbers.get(n, CALLER) for n in range(MAX_PLAYERS))])
+    return np.array(rows, np.int64).reshape(-1, LINEUP_COLUMNS)
 
 
 def require_a_turn(rules: Rules, plays_before: int | None) -> None:

@@ -12,13 +12,15 @@ from typing import Any
 
 import numpy as np
 
+from lingerstone.envs.core.cards import as_cards, card_id, names
+from lingerstone.envs.core.view import refusal
 from lingerstone.envs.engine.bits import CARDS, Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View, Views
 from lingerstone.helpers.errors import InputError, brief
 
 from .agents import AgentError
 from .bots import NO_CARD, Bot, BuiltInAgent, Turns
-from .cards import card_id, names
 from .identity import Identity, TrainingRecord, identity_of
 from .memory import (
     Form,
@@ -30,10 +32,6 @@ from .memory import (
     require_rows,
     with_rows_apart,
 )
-from .view import View, refusal
-from .views import Views
-
-_INT64 = np.dtype(np.int64)
 
 
 def is_agent(thing: object) -> bool:
@@ -279,21 +277,6 @@ def declared_training_record(agent: Any) -> TrainingRecord | None:
 def identity_of_code(made_by: Any) -> str:
     """A user's agent is known by the class or function that made it."""
     return f"{getattr(made_by, '__module__', '')}:{getattr(made_by, '__qualname__', '')}"
-
-
-def as_cards(actions: Any, count: int) -> np.ndarray:
-    """A new int64 array of one whole number for each game, whether or not they are legal."""
-    if type(actions) is np.ndarray and actions.dtype is _INT64 and actions.shape == (count,):
-        return actions.copy()
-    try:
-        cards = np.asarray(actions.detach().cpu() if hasattr(actions, "detach") else actions)
-    except (TypeError, ValueError, RuntimeError):
-        raise InputError(f"expected {count} actions, one a game, not {brief(actions)}") from None
-    if cards.shape != (count,):
-        raise InputError(f"expected {count} actions, one a game, not shape {cards.shape}")
-    if cards.dtype.kind not in "iu":
-        raise InputError(f"actions must be integer card ids from 0 to 51, not {cards.dtype} values")
-    return cards.astype(np.int64)
 
 
 @contextlib.contextmanager

@@ -4,10 +4,8 @@ from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
 
+from lingerstone.envs.objects import View, Views
 from lingerstone.helpers.errors import UsersCodeError
-
-from .view import View
-from .views import Views
 
 
 class Agent(Protocol):

@@ -20,6 +20,7 @@ import numpy as np
 
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Game, View
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import derive_seed
 
@@ -37,11 +38,9 @@ from .copying import (
     is_weights,
     marks_of,
 )
-from .game import Game
 from .memory import Memory
 from .outside_state import outside_state
 from .users_bots import UsersBot
-from .view import View
 
 MOST_PARTS = 64  # a container with more is taken as a whole
 MOST_TURNS_REHEARSED = 40

@@ -10,11 +10,11 @@ import numpy as np
 
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View
 from lingerstone.helpers.errors import InputError
 
 from .bots import Bot, PolicyAddress, Turns
 from .memory import Memory
-from .view import View
 
 
 class Scorer(Protocol):

@@ -13,15 +13,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lingerstone.envs.core.asking import BotInOneGame
+from lingerstone.envs.batched.kernels import BEGIN, CALLER
 from lingerstone.envs.core.cards import members
-from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.memory import MemoryBank, as_arrays, fits_a_checkpoint, from_arrays
 from lingerstone.envs.engine import log_words, news
 from lingerstone.envs.engine.state import MAX_PLAYERS, STATE
+from lingerstone.envs.objects import Game
 
 from .arena import Arena
-from .kernels import BEGIN, CALLER
+from .asking import BotInOneGame
+from .memory import MemoryBank, as_arrays, fits_a_checkpoint, from_arrays
 
 FORMER_NAMES = {"played": "table"}  # of the state's fields, in checkpoints of version 1
 _SEAT_BITS = 1 << np.arange(MAX_PLAYERS)

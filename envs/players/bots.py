@@ -16,17 +16,16 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lingerstone.envs.core import kernels
+from lingerstone.envs.core.store import FIRST_ROW, GameStore
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import View, Views
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.seeds import checked_seed
 
-from . import kernels
 from .copying import HoldsNoGame
 from .memory import Memory, join_rows, take_rows
-from .store import FIRST_ROW, GameStore
-from .view import View
-from .views import Views
 
 NO_CARD = -1
 PolicyAddress: TypeAlias = tuple[int, int]  # of a CompiledPolicy, and of its parameters

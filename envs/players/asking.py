@@ -12,7 +12,9 @@ from typing import cast
 
 import numpy as np
 
+from lingerstone.envs.core.store import FIRST_ROW, GameStore
 from lingerstone.envs.engine.bits import Card, Seat
+from lingerstone.envs.objects import View, Views
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.seeds import checked_seed
 
@@ -21,9 +23,6 @@ from .agents import AgentError
 from .bots import NO_CARD, Bot, Turns
 from .in_copies import seated
 from .memory import OPPONENT, Memory, MemoryBank, copy_of, memory_seeds, take_rows
-from .store import FIRST_ROW, GameStore
-from .view import View
-from .views import Views
 
 ILLEGAL_CHOICES = ("raise", "forfeit", "random")  # what an illegal card may do
 

@@ -1,24 +1,18 @@
-"""Many games at once, with agents in some of the seats."""
+"""Python's side of the loop in `kernels.py`: dealing and stepping many games at once."""
 
 import copy
 import threading
-from collections.abc import Sequence
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from lingerstone.envs.core.bots import NO_CARD
 from lingerstone.envs.core.cards import card_id
-from lingerstone.envs.core.game import Game
-from lingerstone.envs.core.kernels import random_legal
 from lingerstone.envs.core.positions import start_game
 from lingerstone.envs.core.store import MAX_GAMES, GameStore
-from lingerstone.envs.core.view import refusal
-from lingerstone.envs.core.views import Views
+from lingerstone.envs.core.view import ViewBase, refusal
 from lingerstone.envs.engine.state import MAX_DEALS, STATE
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.records.record import Record
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.seeds import checked_seed, is_list
 from lingerstone.helpers.threads import MAX_THREADS, run_together
@@ -28,18 +22,14 @@ from .kernels import (
     BEGIN,
     CALLER,
     DRAWN_SEAT,
-    FORFEIT,
     ILLEGAL,
     PAUSED,
-    REFUSE,
     RESTART,
     TAKE_OVER,
     UNCHECKED,
     WAIT,
 )
 from .outputs import OutputMaker, Outputs
-from .roster import Roster
-from .seating import Pool, lineup_rows
 
 GAMES_A_THREAD = 1024  # with fewer, waking a thread costs more than it saves
 Owner = TypeVar("Owner")
@@ -57,21 +47,14 @@ class Autoreset(NamedTuple):
     at_once: bool
 
 
-SAME_STEP = Autoreset(REFUSE, at_once=True)
+SAME_STEP = Autoreset(ILLEGAL, at_once=True)
 NEXT_STEP = Autoreset(RESTART, at_once=False)
-NEVER_STEPPED = Autoreset(REFUSE, at_once=False)  # the caller must reset it before stepping again
+NEVER_STEPPED = Autoreset(ILLEGAL, at_once=False)  # the caller must reset it before stepping again
 NEVER = Autoreset(WAIT, at_once=False)  # it ignores its cards
 
 
-class Arena:
-    """Batches, the Gymnasium faces, evaluation and training all step their games with this.
-
-    The caller plays the seats that no agent has. Agents get their seats either from the pools of
-    `draw_seats_from`, or with each `deal`, by their numbers in the roster.
-
-    There is one scheduler. The kernel plays each game as far as it can, asking compiled agents
-    itself. Then each agent in Python is asked about all the games that wait for it, and the kernel
-    goes on from its cards, until every game waits for the caller.
+class Stepper:
+    """Deals and steps the games of a store. Every seat is the caller's, until `Arena` adds agents.
 
     Attributes:
         store: The games. `states` is short for `store.states`.
@@ -99,13 +82,11 @@ class Arena:
         self.finals = np.zeros(size, STATE)
         self.seatings = np.zeros(size, kernels.SEATING)
         self.deal_winners = np.zeros((0, 0), np.int8)
-        self.roster = Roster(store, skip_forced)
         self.new_outputs = OutputMaker(self.rules, size)
         self.lock = threading.RLock()
         self.ready = False
-        self._lineups = lineup_rows([], self.roster.enrol)
+        self._lineups = np.zeros((0, kernels.LINEUP_COLUMNS), np.int64)
         self._callers_seat = DRAWN_SEAT
-        self._some_agents_leaving = False
 
     @classmethod
     def blank(
@@ -115,16 +96,38 @@ class Arena:
         keep_history: bool = False,
         skip_forced: bool = False,
         threads: int = 1,
-    ) -> "Arena":
-        """An arena of `size` games, none of which has been dealt yet."""
+    ) -> Self:
+        """`size` games, none of which has been dealt yet."""
         store = GameStore.blank(rules, whole_number("the number of games", size, 1, MAX_GAMES))
         if keep_history:
             store.keep_history()
         return cls(store, skip_forced, threads)
 
+    @classmethod
+    def under_way(cls, store: GameStore) -> Self:
+        """Take up games that have already been dealt."""
+        stepper = cls(store)
+        orders = np.full(len(stepper.rows), BEGIN)
+        stepper.carry_out(orders, stepper.rows, stepper.new_outputs(observe=False))
+        return stepper
+
     def keep_deal_winners(self) -> None:
         """Have the kernel fill `deal_winners`. A deal that is not reached is left as it was."""
         self.deal_winners = np.zeros((len(self.rows), self.rules.deals or MAX_DEALS), np.int8)
+
+    # What an arena does otherwise
+
+    @property
+    def policies(self) -> np.ndarray:
+        """What the kernel needs to know of the caller, and of each agent."""
+        return kernels.policies_for(0, self.skip_forced)
+
+    def _answer(self, out: Outputs, autoreset: bool) -> None:
+        """Play on in the games that wait for agents in Python."""
+
+    def _shared_by_copies(self) -> dict[int, Any]:
+        """A memo for `deepcopy`."""
+        return {}
 
     # Copies
 
@@ -139,28 +142,9 @@ class Arena:
             setattr(self, name, getattr(self, name).copy())  # it may have arrived read-only
 
     def copy_of(self, owner: Owner) -> Owner:
-        """A deep copy of whatever holds this arena. It shares the agents, which may be large."""
+        """A deep copy of whatever holds this stepper. It shares any agents, which may be large."""
         with self.lock:
-            return copy.deepcopy(owner, self.roster.shared_by_copies())
-
-    # Seating
-
-    def draw_seats_from(self, pools: Sequence[Pool], seat: int | None) -> None:
-        """From each game's next episode on, draw a lineup from each pool.
-
-        Their places count from `seat`, or if that is None from a seat drawn for each episode.
-        """
-        self._lineups = lineup_rows(pools, self.roster.enrol)
-        self._callers_seat = DRAWN_SEAT if seat is None else seat
-        self._let_agents_go()
-
-    def _let_agents_go(self) -> None:
-        """Drop the agents that can no longer be drawn, once their last games are over."""
-        drawable = _numbers_in(self._lineups[:, kernels.PLACES :])
-        seated = _numbers_in(self.seatings["agents"])
-        remembered = _numbers_in(self.seatings["finished_agents"])
-        self.roster.keep_only(drawable | seated, remembered)
-        self._some_agents_leaving = bool(seated - drawable - {CALLER})
+            return copy.deepcopy(owner, self._shared_by_copies())
 
     # Dealing
 
@@ -198,8 +182,6 @@ class Arena:
     ) -> Outputs:
         """A user's reset of some rows. The outputs cover every row."""
         out = self.new_outputs()
-        if seeds is not None and len(rows) == len(self.rows):
-            self.roster.reseed(seeds)
         self.deal(rows, seeds, options=options, out=out)
         if len(rows) < len(self.rows):
             others = np.delete(self.rows, rows)
@@ -281,38 +263,14 @@ class Arena:
         Returns:
             False if any card is illegal. It is then marked in `out`, and none is played.
         """
-        self.require_start()
-        if self._some_agents_leaving:
-            self._let_agents_go()
+        if not self.ready:  # tested here too, to spare every step a call
+            self.require_start()
         when_over = autoreset.when_over if check else UNCHECKED
         waiting = self._run(orders, self.rows, out, when_over, autoreset.at_once)
         if waiting > 0:
             self._answer(out, autoreset.at_once)
         self.ready = True
         return waiting != ILLEGAL
-
-    def _answer(self, out: Outputs, autoreset: bool) -> None:
-        while self.answer_once(out, autoreset):
-            pass
-
-    def answer_once(self, out: Outputs, autoreset: bool = False) -> bool:
-        """Ask each agent in Python for the cards that it is due to play. Says whether any was."""
-        asked = False
-        for number in self.roster.in_python:
-            rows = (self.seatings["turn"] == number).nonzero()[0]
-            if len(rows):
-                member = self.roster.members[number]
-                orders = member.cards(self.store, rows, self.threads).astype(np.int64)
-                if member.illegal != "raise":
-                    wrong = orders == NO_CARD
-                    orders[wrong] = self.orders_for_illegal(rows[wrong], member.illegal)
-                self._run(orders, rows, out, UNCHECKED, autoreset)
-                asked = True
-        return asked
-
-    def orders_for_illegal(self, rows: np.ndarray, illegal: str) -> np.ndarray | int:
-        """What is played in these rows in place of an illegal card: `random` or `forfeit`."""
-        return random_legal(self.states, rows) if illegal == "random" else FORFEIT
 
     def _run(
         self, orders: np.ndarray, rows: np.ndarray, out: Outputs, when_over: int, autoreset: bool
@@ -329,7 +287,7 @@ class Arena:
                 run = self._run_on_threads
             unfinished = run(
                 self.states, store.spans, store.words, self.finals, self.seatings,
-                self.deal_winners, self.roster.policies, self._lineups, self._callers_seat, *out,
+                self.deal_winners, self.policies, self._lineups, self._callers_seat, *out,
                 orders, rows, when_over, autoreset,
             )  # fmt: skip
             if unfinished == ILLEGAL:
@@ -379,8 +337,7 @@ class Arena:
     def refuse(self, row: int, card: int) -> InputError:
         """The error that says why this card cannot be played in this row."""
         try:
-            [view] = Views.in_rows(self.store, self.rows[row : row + 1])
-            reason = refusal(view, card_id(card))
+            reason = refusal(ViewBase.in_row(self.store, row), card_id(card))
         except InputError as error:
             reason = str(error)
         return InputError(f"game {row}: {reason}" if len(self.rows) > 1 else reason)
@@ -391,34 +348,11 @@ class Arena:
             self.require_start()
             return self.store.observe_everything()
 
-    def opponent_names(self, finished: bool) -> list[str]:
-        """Who the opponents are in each row, or were in its last finished episode."""
-        with self.lock:
-            self.require_start()
-            return self.roster.table_names(*self._tables(self.rows, finished))
-
-    def game(self, row: int, finished: bool = False) -> Game:
+    def extract(self, row: int, finished: bool = False) -> GameStore:
         """A copy of the game in a row, or of the last one there that came to its end."""
         row = whole_number("the game's index", row, 0, len(self.rows) - 1)
         if not self.store.keeps_history or not (finished or self.store.spans["whole"][row]):
             raise InputError("this environment keeps no records; make it with keep_records=True")
         if finished and not len(self.store.log_of(row, finished)):
             raise InputError(f"game {row} has not finished an episode yet")
-        return Game.on(self.store.extract(row, self.finals if finished else None))
-
-    def record(self, row: int, finished: bool = False, subject: int | None = None) -> Record:
-        """The record of that same game, with the names of its players."""
-        with self.lock:
-            game = self.game(row, finished)
-            [names] = self.roster.seat_names(*self._tables(np.array([int(row)]), finished))
-            return Record.of(game, names, subject)
-
-    def _tables(self, rows: np.ndarray, finished: bool) -> tuple[np.ndarray, np.ndarray]:
-        """The number of the agent in each seat, `[k, players]`, and each episode's seed, `[k]`."""
-        agents = self.seatings["finished_agents" if finished else "agents"]
-        states = self.finals if finished else self.states
-        return agents[rows, : self.rules.players], states["seed"][rows]
-
-
-def _numbers_in(seats: np.ndarray) -> set[int]:
-    return set(np.unique(seats).tolist())
+        return self.store.extract(row, self.finals if finished else None)

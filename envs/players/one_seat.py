@@ -6,19 +6,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lingerstone.envs.batched.kernels import RESTART
+from lingerstone.envs.batched.outputs import Outputs
+from lingerstone.envs.batched.stepper import NEVER_STEPPED, NEXT_STEP, Autoreset
 from lingerstone.envs.core import kernels
-from lingerstone.envs.core.asking import ILLEGAL_CHOICES
-from lingerstone.envs.core.bots import NO_CARD
+from lingerstone.envs.core.cards import as_cards
 from lingerstone.envs.core.store import observations_of
-from lingerstone.envs.core.users_bots import as_cards
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.state import PLAYING
 from lingerstone.helpers.errors import InputError, one_of, whole_number
 from lingerstone.helpers.seeds import is_list, seeds_of_games
 
-from .arena import NEVER_STEPPED, NEXT_STEP, Arena, Autoreset
-from .kernels import RESTART
-from .outputs import Outputs
+from .arena import Arena
+from .asking import ILLEGAL_CHOICES
+from .bots import NO_CARD
 from .seating import Pool, require_a_turn
 
 Observation = dict[str, np.ndarray]
