@@ -3,6 +3,7 @@
 A sound one is not, however it masks, rounds or remembers.
 """
 
+import random
 import threading
 import warnings
 from pathlib import Path
@@ -109,6 +110,7 @@ NOISY = {
     "batch norm": lambda: nn.BatchNorm1d(HISTORY),
     "dropout that stays on": lambda: Does(lambda x: nn.functional.dropout(x, 0.2)),
     "own generator": OwnGenerator,
+    "python's generator": lambda: Does(lambda x: x * random.random()),
 }
 MIXING = {
     "gru over games": lambda: Last(nn.GRU(WIDTH, WIDTH)),
@@ -202,7 +204,7 @@ def test_a_network_that_remembers_on_itself_is_refused():
 @pytest.mark.parametrize("part", [*SOUND, *NOISY])
 def test_a_sound_network_trains_and_plays_and_no_mask_changes_the_findings(part):
     notes = notes_of_trial(Reads, part=part)
-    assert bool(notes) == (part in NOISY)
+    assert len(notes) == (part in NOISY) + (part == "own generator")  # which no checkpoint holds
     for mask in ("large", "least", "infinite") if part in ("gru", "batch norm") else ():
         assert notes_of_trial(Reads, part=part, mask=mask) == notes
     results = [evaluate(agent_of(part, mask), GAME, deals=4) for mask in ("none", "infinite")]
@@ -231,6 +233,22 @@ def test_only_the_legal_cards_logits_must_be_numbers():
     for legal in (torch.nan, torch.inf, -torch.inf):
         with pytest.raises(InputError, match="NaN or infinite for legal cards"):
             TorchAgent(Gives(legal, 0.0)).act(view)
+
+
+class RulesOutACard(Reads):
+    """It never plays its lowest card, and gives NaN for any that is illegal."""
+
+    def forward(self, observation, history, action_mask):
+        logits, values = super().forward(observation, history, action_mask)
+        is_lowest = (action_mask.cumsum(1) == 1) & (action_mask.sum(1, keepdim=True) > 1)
+        logits = logits.masked_fill(is_lowest, -torch.inf)
+        return logits.masked_fill(action_mask == 0, torch.nan), values
+
+
+@pytest.mark.parametrize("algorithm", ["selfplay", "maskable_ppo"])
+def test_in_training_too_a_network_may_rule_out_a_legal_card(algorithm):
+    cut_short = {"game": "rolling_stone", "rules": {"max_plays": 12}}
+    assert notes_of_trial(RulesOutACard, algorithm, cut_short, part="gru") == []
 
 
 class StartsAtZero(Reads):

@@ -68,7 +68,8 @@ class _Layout(NamedTuple):
         slices = observation_slices(self.players)
         hand = parts["observation"][:, slices["hand"]]
         own_size = parts["observation"][:, slices["hand_sizes"].start]
-        return np.array_equal(hand.sum(1), own_size) and (parts.get("action_mask", 0) <= hand).all()
+        holds_legal_cards = bool((parts.get("action_mask", 0) <= hand).all())
+        return holds_legal_cards and np.array_equal(hand.sum(1), own_size)
 
     def _boxes(self) -> Mapping[str, Any]:
         return observation_space(self.players).spaces

@@ -1,6 +1,7 @@
 """Torch's global modes, set for the length of a block and then put back."""
 
 import contextlib
+import random
 from collections.abc import Iterator
 
 import numpy as np
@@ -9,14 +10,16 @@ import torch
 
 @contextlib.contextmanager
 def seeded(seed: int, device: torch.device) -> Iterator[None]:
-    """Within this, torch and NumPy draw from `seed`. The caller's own streams do not move.
+    """Within this, torch, NumPy and Python draw from `seed`. The caller's streams do not move.
 
     `torch.manual_seed` would seed every other device too, even one that has not been started.
     """
     gpus = [device] if device.type == "cuda" else []
     numpy_state = np.random.get_state()  # noqa: NPY002
+    python_state = random.getstate()
     try:
         with torch.random.fork_rng(gpus):
+            random.seed(seed)
             np.random.seed(seed % 2**32)  # noqa: NPY002
             torch.default_generator.manual_seed(seed)
             for gpu in gpus:
@@ -25,6 +28,7 @@ def seeded(seed: int, device: torch.device) -> Iterator[None]:
             yield
     finally:
         np.random.set_state(numpy_state)  # noqa: NPY002
+        random.setstate(python_state)
 
 
 @contextlib.contextmanager

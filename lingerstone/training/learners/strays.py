@@ -1,6 +1,7 @@
 """Finding weights that get a gradient, but that no optimiser holds."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -40,7 +41,7 @@ class Strays:
 
 def _leaves_behind(outputs: Iterable[Tensor]) -> Iterator[Tensor]:
     """The tensors to which `backward` would give a gradient."""
-    waiting = [get_gradient_edge(one).node for one in outputs if one.requires_grad]
+    waiting: list[Any] = [get_gradient_edge(one).node for one in outputs if one.requires_grad]
     seen = set()
     while waiting:
         node = waiting.pop()

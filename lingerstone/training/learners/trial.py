@@ -219,8 +219,8 @@ def _compare(trained: Rehearsal, restored_learner: Learner) -> list[str]:
         )
     if not (plays_alike and learns_alike):
         notes.append(
-            "depends on something that is neither in its state_dict nor drawn from torch's or "
-            "NumPy's global random stream, so a resumed run will differ from an unbroken one"
+            "depends on something that is neither in its state_dict nor drawn from a global "
+            "random stream, so a resumed run will differ from an unbroken one"
         )
     if not trained.agree(playing, learning):
         notes.append(PLAYS_OTHERWISE)
@@ -264,7 +264,7 @@ def _try_network(trained: Rehearsal, spare: Learner) -> list[str]:
         for parameter in spare.model.policy.parameters():
             if parameter.requires_grad and (parameter.abs() < NEAR_ZERO).all():
                 spread = parameter[0].numel() ** -0.5 if parameter.ndim > 1 else 0.3
-                parameter += spread * torch.randn_like(parameter)
+                parameter.add_(spread * torch.randn_like(parameter))
     try:
         return _check(dataclasses.replace(trained, module=spare.model.policy))
     except AgentError:  # it failed or overflowed, which may be the fault of those weights
