@@ -243,6 +243,7 @@ def workloads() -> dict[str, Callable[[], float]]:
         works |= {
             "batch with records": partial(batch_steps, game, keep_records=True),
             "make_vec": partial(vector_steps, game),
+            "make_vec of series": partial(vector_steps, game, deals=8),
             "SB3 vector": partial(sb3_steps, game),
             "gymnasium.make": partial(gymnasium_steps, game),
             "AEC": partial(aec_steps, game),

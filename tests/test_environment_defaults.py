@@ -133,3 +133,11 @@ def test_an_environment_whose_game_was_played_on_refuses_to_step_until_it_is_res
             env.step(env.game.legal[0])
         env.reset()
         env.step(env.game.legal[0])
+
+
+def test_a_position_with_cards_on_the_table_does_not_count_as_played_on():
+    hands = ["AS 7H", "KS 7C", "8C 8S", "9C"]
+    for env in (make_env(GAME), gymnasium.make(GYM_IDS[GAME]).unwrapped):
+        env.reset(options={"hands": hands, "trick": "9S", "to_move": 0})
+        env.step("AS")
+        assert env.game.hands[0] != make_position(GAME, hands, to_move=0).hands[0]

@@ -363,3 +363,19 @@ def test_after_an_opponent_fails_its_turn_and_mask_do_not_pass_to_the_caller():
 def test_an_environment_must_be_reset_first(method):
     with pytest.raises(ValueError, match="call reset"):
         getattr(make_env("linger_longer"), method)()
+
+
+@pytest.mark.parametrize("game", GAMES)
+def test_a_batch_of_matches_steps_alike_with_and_without_records(game):
+    """Without them it takes the kernel's short way, in every deal."""
+    batches = [
+        lingerstone.make_batch(game, 16, deals=3, autoreset=False, keep_records=keeps)
+        for keeps in (False, True)
+    ]
+    steps, chooser, payments = [batch.reset() for batch in batches], np.random.default_rng(0), 0
+    while not (steps[0].terminated | steps[0].truncated).all():
+        cards = random_actions(steps[0].action_mask, chooser)
+        steps = [batch.step(cards) for batch in batches]
+        np.testing.assert_equal(*map(tuple, steps))
+        payments += steps[0].rewards.any(axis=1).sum()
+    assert payments > 32

@@ -1,3 +1,4 @@
+import graphlib
 import inspect
 import os
 import shutil
@@ -7,6 +8,7 @@ import tomllib
 import zipfile
 from types import FunctionType
 
+import grimp
 import pytest
 from helpers import FOLDERS, ROOT, TINY_RUN, child_environment, copy_sources, python, set_flags
 
@@ -174,3 +176,11 @@ def test_the_docs_give_what_a_reader_needs_to_repeat_a_run():
     assert "GLOO_SOCKET_IFNAME=" in pages["training.md"].split("torchrun --nnodes")[0]
     assert "at commit 5808775" in pages["results.md"]  # which, unlike a version, can be checked out
     assert not any("no test is timed" in text.lower() for text in pages.values())
+
+
+def test_no_module_imports_itself_however_indirectly():
+    """The contracts compare siblings, and so would miss a package and a module inside it."""
+    graph = grimp.build_graph("lingerstone", cache_dir=None)
+    imports = {module: graph.find_modules_directly_imported_by(module) for module in graph.modules}
+    assert "lingerstone.envs.core.view" in imports["lingerstone.envs.objects"]
+    graphlib.TopologicalSorter(imports).prepare()  # raises if there is a circle
