@@ -346,11 +346,6 @@ def is_built_in(name: str) -> bool:
     return name in BUILT_IN or name in BY_NAME or name == "stranger"
 
 
-def usual_spelling(spec: str) -> str:
-    """`Basic` becomes `basic`. Any other spec than a built-in name stays as it was typed."""
-    return plain_name(spec) if is_built_in(spec) else spec
-
-
 def spec_of_path(path: os.PathLike[str]) -> str:
     """A path as text that cannot be taken for a built-in name."""
     text = os.fsdecode(path)

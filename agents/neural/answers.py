@@ -18,12 +18,13 @@ from lingerstone.helpers.probes import ROUNDING, Answers, global_generators, num
 from lingerstone.helpers.users_code import Reference
 
 from .files import AgentFile, UsersNetwork
-from .rehearsal import arbitrary_episode
+from .rehearsal import Episode, arbitrary_episode
 from .torch_modes import outside_autocast
 from .users_network import build_network, forward_of, load_weights
 
 POSITIONS = 384  # at least
 LONGEST_EPISODE = 192  # decisions, which is more than most series of eight deals have
+STALLING = 2  # further episodes, which are likely to be long enough to fill a network's memory
 HALF_PRECISION_ROUNDING = 0.05
 _CARD_WEIGHTS = 1 + np.arange(CARDS) * 0.618 % 1  # unequal, so that a swap of two logits shows
 
@@ -75,8 +76,13 @@ def _joined(arrays: list[Any]) -> torch.Tensor:
 @functools.cache
 def _episodes(rules: Rules) -> list[list[Views]]:
     """One seat's decisions in each of some episodes of arbitrary play, with the longest first."""
-    episodes: list[list[Views]] = []
+    episodes: list[Episode] = []
     while sum(map(len, episodes)) < POSITIONS and len(episodes) < POSITIONS:
-        episode = arbitrary_episode(rules, len(episodes), LONGEST_EPISODE)
-        episodes.append([Views.in_rows(store, FIRST_ROW, skips_forced=True) for store in episode])
-    return sorted(filter(None, episodes), key=len, reverse=True)
+        episodes.append(arbitrary_episode(rules, len(episodes), LONGEST_EPISODE))
+    episodes += [
+        arbitrary_episode(rules, seed, LONGEST_EPISODE, stalls=True) for seed in range(STALLING)
+    ]
+    return [
+        [Views.in_rows(store, FIRST_ROW, skips_forced=True) for store in episode]
+        for episode in sorted(filter(None, episodes), key=len, reverse=True)
+    ]

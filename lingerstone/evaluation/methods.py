@@ -101,7 +101,7 @@ def _methods_of_sweep(folder: Path) -> list[Method]:
     sweep_name = folder.resolve().name
     for point in sweep.points:
         wanted = [(point.config or {}) | {"seed": seed} for seed in point.seeds]
-        runs = [run for config in wanted for run in configs if configs[run] == config]
+        runs = [run for config in wanted for run in configs if _agree(configs[run], config)]
         if len(runs) != len(wanted):
             raise InputError(
                 f"the sweep in {folder} lists {len(wanted)} runs for {point.label}, but has "
@@ -110,6 +110,13 @@ def _methods_of_sweep(folder: Path) -> list[Method]:
         name = f"{sweep_name}: {point.label}" if point.settings else sweep_name
         methods.append(Method(tuple(map(recipe_for, runs)), name, notes))
     return methods
+
+
+def _agree(first: Any, second: Any) -> bool:
+    """Whether two configs are the same, but for settings that the release of one did not have."""
+    if not (isinstance(first, dict) and isinstance(second, dict)):
+        return False
+    return all(first[key] == second[key] for key in first.keys() & second.keys())
 
 
 def told_apart(names: Sequence[str]) -> list[str]:

@@ -182,7 +182,7 @@ def _nudge_zeros(module: torch.nn.Module) -> None:
     with torch.no_grad():
         for parameter in module.parameters():
             if parameter.requires_grad and not parameter.any():
-                parameter += NUDGE * torch.randn(parameter.shape, generator=chance)
+                parameter.add_(NUDGE * torch.randn(parameter.shape, generator=chance))
 
 
 def _summaries(arrays: list[np.ndarray]) -> Answers:

@@ -20,10 +20,9 @@ from lingerstone.agents.neural.inference import MAX_LAYERS, MAX_WIDTH
 from lingerstone.agents.opponents import weighted
 from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.agents.spec_text import rejoin_settings, split_settings, split_specs
-from lingerstone.agents.specs import usual_spelling
 from lingerstone.envs.games.rules import GAMES, Rules, make_rules
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
-from lingerstone.helpers.errors import InputError, brief
+from lingerstone.helpers.errors import InputError, brief, plain_name
 from lingerstone.helpers.seeds import MAX_SEED, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import (
@@ -50,7 +49,12 @@ def _read_table(table: Any) -> str:
     specs = table if is_list(table) else [table]
     if not specs or not all(isinstance(spec, str) and spec for spec in specs):
         raise InputError(f"must be an agent or a list of agents, not {brief(table)}")
-    return "+".join(map(usual_spelling, specs))
+    return "+".join(map(_usual_spelling, specs))
+
+
+def _usual_spelling(spec: str) -> str:
+    """`Basic` becomes `basic`, as the defaults spell it. Results use any other name as typed."""
+    return plain_name(spec) if plain_name(spec) in SCRIPTED else spec
 
 
 def _read_tables(value: Any) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from lingerstone.agents.specs import usual_spelling
 from lingerstone.envs.players.bots import Bot
 from lingerstone.evaluation.intervals import estimate_share
 from lingerstone.evaluation.measure import measure
@@ -109,8 +108,6 @@ class Validator:
 
         Release 0.2 kept a curve for every table of a large pool. Those are averaged into one.
         """
-        as_spelt_now = {usual_spelling(name): rate for name, rate in point.win_rates.items()}
-        point = CurvePoint(steps=point.steps, win_rates=as_spelt_now)
         if not self._is_pooled or self.main_curve in point.win_rates:
             return point
         win_rates = {name: point.win_rates[name] for name in self._config.evaluation.against}
