@@ -1,5 +1,6 @@
 """A run, a sweep or an agent file is used again only by code that answers as its own did."""
 
+import json
 import random
 import shutil
 from functools import partial
@@ -11,6 +12,7 @@ from helpers import ROOT, TINY_RUN
 
 import lingerstone
 from lingerstone import InputError
+from lingerstone.evaluation.methods import methods_from
 
 pytestmark = [
     pytest.mark.usefixtures("reports_without_curves"),
@@ -180,6 +182,20 @@ def test_a_sweep_does_not_report_another_styles_or_another_inits_figures(trained
         sweep(settings=settings(1))
 
 
+def test_a_sweep_of_an_earlier_release_goes_on_but_does_not_guess_the_order_of_objects():
+    sweep(loss=[closure(1)])
+    [run] = Path("sweep").glob("*seed=0")
+    results = json.loads((run / "results.json").read_text())
+    del results["config"]["precision"]
+    (run / "results.json").write_text(json.dumps(results))
+    (run / "probes.json").unlink()
+
+    with pytest.raises(InputError, match="only by their order"):
+        sweep(loss=[closure(2), closure(1)])
+    lingerstone.sweep(CONFIG, "sweep", TINY, seeds=2, grid={"loss": [closure(1)]}, workers=1)
+    assert [len(method.runs) for method in methods_from("sweep")] == [2]
+
+
 def test_exploit_does_not_keep_the_response_to_another_target():
     def exploit(target):
         return lingerstone.exploit(target, "linger_longer", 1, 2, method="ppo", out="run")
@@ -190,6 +206,7 @@ def test_exploit_does_not_keep_the_response_to_another_target():
 
 
 AGENT = """
+import json
 import random
 class Mine:
     def act(self, view):
