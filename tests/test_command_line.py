@@ -179,21 +179,21 @@ def test_a_suite_that_is_killed_again_and_again_has_its_json_only_at_the_end():
 
 
 class HoldsALock:
-    def __init__(self):
+    def __init__(self, report=bool):
         self.lock = threading.Lock()
-        self.processes = set()
+        self.report = report
 
     def act(self, view):
         with self.lock:
-            self.processes.add(os.getpid())
+            self.report(os.getpid())
         return view.legal[0]
 
 
-def test_one_worker_plays_an_agent_that_cannot_be_copied_in_this_process():
-    in_suite, in_tournament = HoldsALock(), HoldsALock()
-    lingerstone.suite(in_suite, "linger_longer", deals=2, workers=1)
-    lingerstone.tournament([in_tournament, "basic"], "linger_longer", 2, workers=1)
-    assert in_suite.processes == in_tournament.processes == {os.getpid()}
+def test_one_worker_plays_an_agent_that_cannot_be_pickled_in_this_process():
+    in_suite, in_tournament = set(), set()
+    lingerstone.suite(HoldsALock(in_suite.add), "linger_longer", deals=2, workers=1)
+    lingerstone.tournament([HoldsALock(in_tournament.add), "basic"], "linger_longer", 2, workers=1)
+    assert in_suite == in_tournament == {os.getpid()}
     with pytest.raises(lingerstone.InputError, match="one worker"):
         lingerstone.suite(HoldsALock(), "linger_longer", deals=2, workers=2)
     assert sorted(path.name for path in Path("runs").iterdir()) == ["suite-1", "tournament-1"]

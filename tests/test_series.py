@@ -119,36 +119,40 @@ def test_a_list_is_a_pool_only_if_it_cannot_be_one_table():
     assert evaluate("generalist", "linger_longer", {"gnat": 1, "ducker": 1}, 4).trained_against
 
 
-class Mumbles:
-    """Every third answer is no card, or not one that it holds."""
+def mumble(view, report):
+    """In a third of positions the answer is no card, or not one that the seat holds."""
+    is_wrong = view.plays % 3 == 2
+    report(is_wrong)
+    if not is_wrong:
+        return view.legal[0]
+    return "pass" if view.plays % 2 else min(set(range(52)) - set(view.hand))
 
-    def __init__(self):
-        self.answers = self.wrong = 0
+
+class Mumbles:
+    def __init__(self, report=bool):
+        self.report = report
 
     def act(self, view):
-        self.answers += 1
-        if self.answers % 3:
-            return view.legal[0]
-        self.wrong += 1
-        return "pass" if self.wrong % 2 else min(set(range(52)) - set(view.hand))
+        return mumble(view, self.report)
 
 
-class MumblesInBatches(Mumbles):
+class MumblesInBatches:
+    __init__ = Mumbles.__init__
+
     def act_batch(self, views):
-        return [99 if card == "pass" else card for card in map(self.act, views)]
+        return [99 if card == "pass" else card for card in (mumble(v, self.report) for v in views)]
 
 
 @pytest.mark.parametrize("kind", [Mumbles, MumblesInBatches])
 @pytest.mark.parametrize("illegal", ["random", "forfeit"])
 def test_illegal_answers_are_handled_as_asked_and_counted(kind, illegal):
-    agent, records = kind(), []
+    wrong, records = [], []
+    agent = kind(wrong.append)
     result = evaluate(agent, "linger_longer", deals=9, illegal=illegal, on_record=records.append)
-    assert result.illegal == agent.wrong / agent.answers > 0.3
-    assert f"illegal={illegal} applied to {agent.wrong} of the agent's {agent.answers}" in str(
-        result
-    )
+    assert result.illegal == sum(wrong) / len(wrong) > 0.2
+    assert f"illegal={illegal} applied to {sum(wrong)} of the agent's {len(wrong)}" in str(result)
     forfeits = sum(record.replay().ending == "forfeited" for record in records)
-    assert forfeits == (agent.wrong if illegal == "forfeit" else 0)
+    assert forfeits == (sum(wrong) if illegal == "forfeit" else 0)
     with pytest.raises(AgentError):
         evaluate(kind(), "linger_longer", deals=9)
     with pytest.raises(AgentError):  # it is for the agent that is measured alone
