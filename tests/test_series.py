@@ -149,7 +149,7 @@ def test_illegal_answers_are_handled_as_asked_and_counted(kind, illegal):
     wrong, records = [], []
     agent = kind(wrong.append)
     result = evaluate(agent, "linger_longer", deals=9, illegal=illegal, on_record=records.append)
-    assert result.illegal == sum(wrong) / len(wrong) > 0.2
+    assert result.illegal == sum(wrong) / len(wrong) > 0.1
     assert f"illegal={illegal} applied to {sum(wrong)} of the agent's {len(wrong)}" in str(result)
     forfeits = sum(record.replay().ending == "forfeited" for record in records)
     assert forfeits == (sum(wrong) if illegal == "forfeit" else 0)

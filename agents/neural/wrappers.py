@@ -1,5 +1,6 @@
 """A torch module or an SB3 model as an agent. Torch is imported only when one is made."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any
 
@@ -80,7 +81,9 @@ class LogitsAgent(BuiltInAgent):
         from .rehearsal import Rehearsal, sample_episodes
         from .soundness import require_games_apart
 
-        episodes = sample_episodes(rules, STEPS_CHECKED)
+        is_alone = self.knows_only_single_deals(rules)
+        as_shown = dataclasses.replace(rules, deals=1, target=None) if is_alone else rules
+        episodes = sample_episodes(as_shown, STEPS_CHECKED)
         require_games_apart(Rehearsal(self._caller, self.module, episodes, TOLERANCE))
         self._sound_under |= {rules}
 

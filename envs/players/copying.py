@@ -35,7 +35,12 @@ _PROTOCOL = 4
 _NUMBERS = (type(None), bool, int, float)
 _UNCHANGING = (*_NUMBERS, str, bytes, tuple, frozenset, type)
 _PLAIN = (str, bytes, tuple, frozenset, list, dict, set, bytearray)
-_GENERATORS = (random.Random, np.random.Generator, np.random.RandomState, np.random.BitGenerator)
+_GENERATORS: tuple[Any, ...] = (
+    random.Random,
+    np.random.Generator,
+    np.random.RandomState,
+    np.random.BitGenerator,
+)
 # Nothing that an agent learns of a game can be read back from any of these.
 _INERT = (
     type, types.ModuleType, types.MappingProxyType, types.CodeType, property, weakref.ref,
@@ -337,6 +342,7 @@ def _state_of(generator: Any) -> int:
     """A number that depends on where a generator stands, and is the same in any process."""
     if isinstance(generator, random.Random):
         return hash(generator.getstate()[1])
+    state: Any
     if isinstance(generator, np.random.RandomState):
         state = generator.get_state(legacy=False)
     elif isinstance(generator, _GENERATORS):
@@ -435,7 +441,7 @@ class _Marker(pickle.Pickler):
             return 0
         if id(array) in self._checksums:
             return self._checksums[id(array)][1]
-        checksum = zlib.crc32(array.ravel(order="K").view(np.uint8))
+        checksum = zlib.crc32(array.ravel(order="K").view(np.uint8).data)
         if array.nbytes >= LARGE:
             self._checksums[id(array)] = array, checksum  # held, so that its id is not reused
         return checksum
