@@ -325,12 +325,15 @@ def test_a_checkpoint_holds_only_the_memories_in_use_and_still_reads_them_all():
 class KnowsOneDeal(Recurrent):
     """Fails if it is shown anything of a match, in its inputs or through its memory."""
 
+    in_real_games = False  # the check on networks gives it other games' memories on purpose
+
     def forward(self, observation, history, memory, new_plays, action_mask):
         parts = lingerstone.observation_slices(4)
         assert not observation[:, parts["totals"]].any()
         assert not observation[:, parts["deals_left"]].any()
         assert not (history[:, :, 6] == 1).any()
-        assert (memory[:, 1] + new_plays == (history[:, :, 0] >= 0).sum(axis=1)).all()
+        if self.in_real_games:
+            assert (memory[:, 1] + new_plays == (history[:, :, 0] >= 0).sum(axis=1)).all()
         return super().forward(observation, history, memory, new_plays, action_mask)
 
 
@@ -338,6 +341,8 @@ def test_a_network_of_single_deals_is_shown_no_match_wherever_it_plays():
     game, series = "linger_longer", {"deals": 3, "hand_size": 3}
     single = start(game, hand_size=3).rules
     agent = TorchAgent(KnowsOneDeal(), history=99, trained_on=single)
+    agent.check_fit(start(game, **series).rules)
+    agent.module.in_real_games = True
     records = []
     evaluate(agent, game, agent, 2, rules=series, on_record=records.append)
     evaluate(lingerstone.Lookahead(agent, Together(), samples=2), game, deals=2, rules=series)

@@ -275,8 +275,9 @@ class GameStore:
         )
         pasts = {}
         if self._pasts:  # one left from an earlier episode is ignored, as its row has none sealed
-            for index in self.spans["sealed"][rows, seats].nonzero()[0].tolist():
-                pasts[index] = self._pasts[rows.item(index), seats.item(index)]
+            [sealed] = self.spans["sealed"][rows, seats].nonzero()
+            keys = zip(rows[sealed].tolist(), seats[sealed].tolist(), strict=True)
+            pasts = dict(zip(sealed.tolist(), map(self._pasts.__getitem__, keys), strict=True))
         seen = Seen(memory, words, starts, pasts)
         if self.shares_pasts and len(words) > SEAL_AFTER:
             lengths = starts[1:] - starts[:-1]
@@ -289,7 +290,8 @@ class GameStore:
         """Move the older of a seat's `recent` words into its past, for the views to come."""
         already_sealed = self.spans["sealed"][row, seat]
         older = self.log_of(row)[already_sealed:-LEFT_UNSEALED]
-        seen_of_older = np.isin(log_words.kind_of(older), _KINDS_THAT_A_SEAT_SEES).sum()
+        kinds = log_words.kind_of(older)
+        seen_of_older = sum(np.count_nonzero(kinds == kind) for kind in _KINDS_THAT_A_SEAT_SEES)
         self._pasts[row, seat] = past.extended(recent[:seen_of_older])
         self.spans["sealed"][row, seat] += len(older)
 
