@@ -1,13 +1,20 @@
-"""Shipped configs run as a user runs them: the whole command's time and memory, and its result.
+"""Training's speed, memory and strength, beside the last release's.
 
-    python -m benchmarks.training [--beside-release] [--set KEY=VALUE ...] [CONFIG ...]
+    python -m benchmarks.training [--seeds N] [--cpu-time] [PART ...]
 
-With `--beside-release`, the last release runs each seed too, and the two take turns to go first.
+    transformer   examples/transformer.py on series: speed and peak memory
+    share         a user's feed-forward network: the share of the time that is spent in it
+    gains         what `precision` and `compile` gain for that network
+    shipped       the shipped configs as a user runs them: the whole command's time, and its result
+    gpu           a network of a million parameters against `strangers`; only if it is named
+
+Every run has a process of its own, and one core unless it is on the GPU.
 """
 
 import argparse
 import json
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -16,102 +23,158 @@ import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from examples import transformer
+from lingerstone.helpers.workers import cores
+
 from .release import LAST_RELEASE, ROOT, check_out
 
-SEEDS = {
-    "linger4": (0, 1, 2),
-    "rolling4": (0, 1, 2),
-    "linger4-selfplay": (0, 1, 2),
-    "rolling4-selfplay": (0, 1, 2),
-    "lift-smoke5-match": (0,),
-    "rolling4-match": (0,),
-}
+NOW = "now"
+ITERATION = 512 * 64  # decisions, at the default settings
+SHIPPED = ("linger4", "rolling4", "linger4-selfplay", "rolling4-selfplay")
 # A run this short does little but compile whatever the timed runs will need.
 WARM_UP = {"steps": 1, "validation.deals": 2, "evaluation.deals": 2}
-NOW = "now"
+AGAINST_STRANGERS = {"opponents": "strangers", "selfplay.opponent_share": 1}
 
 
-class Run(NamedTuple):
-    """What one command took, and its final evaluation as `--json` gives it."""
+class Finished(NamedTuple):
+    """What one process took, and the JSON that it printed."""
 
     seconds: float
     peak_megabytes: float
-    results: list[dict[str, Any]]
+    printed: dict[str, Any]
 
 
-def run(sources: Path, config: str, settings: dict[str, Any]) -> Run:
-    """Train with the Lingerstone that is in the folder `sources`."""
-    with tempfile.TemporaryDirectory() as folder:
-        command = [sys.executable, "train.py", "--config", config, "--out", folder, "--json"]
-        for key, value in settings.items():
-            command += ["--set", f"{key}={value}"]
+class Bench:
+    """Runs commands on each side, which is a name and a folder of sources."""
+
+    def __init__(self, scratch: Path, cpu_time: bool, seeds: int) -> None:
+        self._scratch = scratch
+        self._cpu_time = cpu_time
+        self._seeds = seeds
+        self._sides = {LAST_RELEASE: scratch / "release", NOW: ROOT}
+        self._sides[LAST_RELEASE].mkdir()
+        check_out(LAST_RELEASE, self._sides[LAST_RELEASE])
+        for module in ("examples/transformer.py", "benchmarks/training_job.py"):
+            shutil.copy(ROOT / module, scratch)  # both sides train the very same networks
+
+    def _run(self, side: str, *arguments: str) -> Finished:
+        command = [sys.executable, *arguments]
         started = time.perf_counter()
         process = subprocess.Popen(
             command,
-            cwd=sources,
-            env=os.environ | {"PYTHONPATH": str(sources)},
+            cwd=self._scratch,
+            env=os.environ | {"PYTHONPATH": str(self._sides[side])},
             stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
         )
         printed = process.stdout.read()
         _pid, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
-    if status != 0:
-        sys.exit(f"This failed in {sources}: {subprocess.list2cmdline(command)}")
-    return Run(seconds, usage.ru_maxrss / 1024, json.loads(printed)["results"])
+        if status != 0:
+            sys.exit(f"This failed ({side}): {subprocess.list2cmdline(command)}")
+        if self._cpu_time:
+            seconds = usage.ru_utime + usage.ru_stime
+        return Finished(seconds, usage.ru_maxrss / 1024, json.loads(printed))
 
+    def _job(self, side: str, settings: dict[str, Any], warm_up: int) -> Finished:
+        job = {"config": "rolling4-selfplay", "settings": {"device": "cpu"} | settings}
+        job |= {"warm_up": warm_up, "cpu_time": self._cpu_time}
+        return self._run(side, "-c", "import training_job; training_job.main()", json.dumps(job))
 
-def show(title: str, finished: Run) -> None:
-    print(f"{title}: {finished.seconds:.0f} s, {finished.peak_megabytes:.0f} MB")
-    for result in finished.results:
-        rate = "{mean:.1%} ({low:.1%} to {high:.1%})".format(**result["win_rate"])
-        print(f"  {result['against']:8} {rate}, {result['at_limit']:.1%} at the limit", flush=True)
+    def _train(self, side: str, config: str, settings: dict[str, Any]) -> Finished:
+        flags = [f"--set={key}={value}" for key, value in settings.items()]
+        script = str(self._sides[side] / "train.py")
+        out = tempfile.mkdtemp(dir=self._scratch)
+        return self._run(
+            side, script, "--config", config, "--out", out, "--json", "--quiet", *flags
+        )
 
+    def transformer(self) -> None:
+        """A whole run is timed, since a decision may be learned from some rollouts after it."""
+        network = transformer.SETTINGS["network"] | {"class": "transformer:Net"}
+        settings = transformer.SETTINGS | {"network": network, "steps": 6 * ITERATION}
+        del settings["validation.times"]
+        runs = []
+        for side in self._sides:
+            self._job(side, settings | {"steps": 1, "ppo": {"games": 2}}, warm_up=0)
+            runs.append(run := self._job(side, settings, warm_up=0))
+            rate = run.printed["rate"]
+            print(f"  {side:8} {rate:8,.0f} decisions a second, {run.peak_megabytes:5,.0f} MB")
+        then, now = runs
+        print(
+            f"  {now.printed['rate'] / then.printed['rate']:.2f} times as fast, in "
+            f"{now.peak_megabytes / then.peak_megabytes:.2f} of the peak memory"
+        )
 
-def show_comparison(config: str, then: list[Run], now: list[Run]) -> None:
-    """The figure to quote for speed is the median of the seeds' own ratios."""
-    ratios = sorted(old.seconds / new.seconds for old, new in zip(then, now, strict=True))
-    print(
-        f"{config} trains {statistics.median(ratios):.2f} times as fast as in {LAST_RELEASE} "
-        f"({ratios[0]:.2f} to {ratios[-1]:.2f}). Mean win rates, then and now:"
-    )
-    for index, result in enumerate(now[0].results):
-        print(f"  {result['against']:8}", end="")
-        for runs in (then, now):
-            mean = statistics.fmean(one.results[index]["win_rate"]["mean"] for one in runs)
-            print(f" {mean:.1%}", end="")
-        print(flush=True)
+    def share(self) -> None:
+        settings = {"network.class": "training_job:Timed", "steps": 6 * ITERATION}
+        for side in self._sides:
+            found = self._job(side, settings, warm_up=1).printed
+            print(
+                f"  {side:8} {found['rate']:8,.0f} decisions a second, {found['share']:.1%} in it"
+            )
 
+    def gains(self) -> None:
+        settings = {"network.class": "training_job:FeedForward", "steps": 5 * ITERATION}
+        rates = []
+        for compiled in (False, True):
+            for precision in ("float32", "bfloat16"):
+                chosen = {"precision": precision, "compile": compiled}
+                rates.append(self._job(NOW, settings | chosen, warm_up=1).printed["rate"])
+                print(
+                    f"  {precision:8} {'compiled' if compiled else '':8} {rates[-1]:8,.0f} "
+                    f"decisions a second, {rates[-1] / rates[0]:.2f}x"
+                )
 
-def measure(config: str, sides: dict[str, Path], settings: dict[str, Any]) -> None:
-    """Run the config's seeds on each side, which is a name and a folder of sources."""
-    for sources in sides.values():
-        run(sources, config, settings | WARM_UP)
-    runs: dict[str, list[Run]] = {side: [] for side in sides}
-    order = list(sides)
-    for seed in SEEDS.get(config, (0,)):
-        for side in order:
-            runs[side].append(run(sides[side], config, settings | {"seed": seed}))
-            show(f"{config}, seed {seed}, {side}", runs[side][-1])
-        order.reverse()
-    if LAST_RELEASE in sides:
-        show_comparison(config, runs[LAST_RELEASE], runs[NOW])
+    def shipped(self) -> None:
+        """The figure to quote for speed is the median of the seeds' own ratios."""
+        order = list(self._sides)
+        for config in SHIPPED:
+            for side in order:
+                self._train(side, config, WARM_UP)
+            runs: dict[str, list[Finished]] = {side: [] for side in self._sides}
+            for seed in range(self._seeds):
+                for side in order:
+                    runs[side].append(run := self._train(side, config, {"seed": seed}))
+                    rates = [
+                        f"{one['against']} {one['win_rate']['mean']:.1%}"
+                        for one in run.printed["results"]
+                    ]
+                    print(f"  {config}, seed {seed}, {side}: {run.seconds:.0f} s;", *rates, sep=" ")
+                order.reverse()
+            pairs = zip(runs[LAST_RELEASE], runs[NOW], strict=True)
+            ratio = statistics.median(then.seconds / now.seconds for then, now in pairs)
+            print(f"  {config} trains {ratio:.2f} times as fast")
+
+    def gpu(self) -> None:
+        ppo = {"games": 16_384, "rollout": 32, "minibatch": 32_768}
+        settings = AGAINST_STRANGERS | {
+            "network": {"class": "training_job:FeedForward", "arguments": {"width": 560}},
+            "device": "cuda",
+            "precision": "bfloat16",
+            "threads": min(8, cores()),
+            "ppo": ppo,
+            "steps": 22 * ppo["games"] * ppo["rollout"],
+        }
+        print(f"  {self._job(NOW, settings, warm_up=2).printed['rate']:,.0f} decisions a second")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("configs", nargs="*", default=list(SEEDS))
-    parser.add_argument("--beside-release", action="store_true")
-    parser.add_argument("--set", action="append", default=[], dest="settings", metavar="KEY=VALUE")
+    on_cpu = ["transformer", "share", "gains", "shipped"]
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--seeds", type=int, default=1, help="for the shipped configs")
+    parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
-    settings = dict(setting.split("=", 1) for setting in options.settings)
-    with tempfile.TemporaryDirectory() as release:
-        sides = {NOW: ROOT}
-        if options.beside_release:
-            check_out(LAST_RELEASE, Path(release))
-            sides[LAST_RELEASE] = Path(release)
-        for config in options.configs:
-            measure(config, sides, settings)
+    if unknown := set(options.parts) - {*on_cpu, "gpu"}:
+        parser.error(f"there is no part called {unknown.pop()}")
+    sys.stdout.reconfigure(line_buffering=True)
+    with tempfile.TemporaryDirectory() as scratch:
+        bench = Bench(Path(scratch), options.cpu_time, options.seeds)
+        for part in options.parts or on_cpu:
+            print(part)
+            getattr(bench, part)()
 
 
 if __name__ == "__main__":

@@ -1,0 +1,102 @@
+"""One timed run for `training.py`, with whichever Lingerstone is on the path. It prints JSON.
+
+It uses only the public interface, so that an earlier release can run it too.
+"""
+
+import json
+import sys
+import tempfile
+import time
+from typing import Any
+from unittest import mock
+
+from torch import Tensor, nn
+
+import lingerstone
+
+CARDS = 52
+
+
+class Stopwatch:
+    """Adds up the time from each `start` to the next `stop`."""
+
+    clock = staticmethod(time.perf_counter)
+    seconds = 0.0
+    _started = 0.0
+
+    def start(self, _gradient: Tensor | None = None) -> None:
+        self._started = self.clock()
+
+    def stop(self) -> None:
+        self.seconds += self.clock() - self._started
+
+
+in_network = Stopwatch()
+
+
+class FeedForward(nn.Module):
+    """Three hidden layers. It has 295,000 parameters at a width of 256, and 1,010,000 at 560."""
+
+    def __init__(self, rules: lingerstone.Rules, width: int = 256) -> None:
+        super().__init__()
+        self.layers = nn.Sequential(
+            nn.LazyLinear(width), nn.ReLU(),
+            nn.Linear(width, width), nn.ReLU(),
+            nn.Linear(width, width), nn.ReLU(),
+            nn.Linear(width, CARDS + 1),
+        )  # fmt: skip
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        out = self.layers(observation)
+        return out[:, :CARDS], out[:, CARDS]
+
+
+class Timed(FeedForward):
+    """Times its layers, forward and backward. The loss's gradient and Adam are not among them."""
+
+    def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
+        in_network.start()
+        out = self.layers(observation)
+        in_network.stop()
+        if out.requires_grad:
+            out.register_hook(in_network.start)
+        return out[:, :CARDS], out[:, CARDS]
+
+
+def measure(config: str, settings: dict[str, Any], warm_up: int) -> dict[str, float]:
+    """The decisions learned from in a second, and the network's share of that second.
+
+    They are timed from the end of the first `warm_up` iterations to the end of the last.
+    """
+    marks = []  # after each iteration: the time, the network's time, and the decisions so far
+    backward = Tensor.backward
+
+    def timed_backward(loss: Tensor) -> None:
+        backward(loss)
+        in_network.stop()
+
+    def note(figures: dict[str, float], _steps: int) -> None:
+        if "train/decisions" in figures:
+            before = marks[-1][2] if marks else 0
+            marks.append(
+                (Stopwatch.clock(), in_network.seconds, before + figures["train/decisions"])
+            )
+        elif not marks:  # the validation before the first iteration
+            marks.append((Stopwatch.clock(), in_network.seconds, 0))
+
+    unmeasured = {"against": "basic", "deals": 2}
+    settings = settings | {"validation": {"times": 1, "deals": 2}, "evaluation": unmeasured}
+    with (
+        tempfile.TemporaryDirectory() as out,
+        mock.patch.object(Tensor, "backward", timed_backward),
+    ):
+        lingerstone.train(config, out, settings, callback=note, quiet=True)
+    seconds, network, decisions = (b - a for a, b in zip(marks[warm_up], marks[-1], strict=True))
+    return {"rate": decisions / seconds, "share": network / seconds}
+
+
+def main() -> None:
+    job = json.loads(sys.argv[1])
+    if job.pop("cpu_time"):
+        Stopwatch.clock = staticmethod(time.process_time)
+    print(json.dumps(measure(**job)))
