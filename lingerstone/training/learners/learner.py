@@ -26,6 +26,8 @@ from .labels import RivalLabels
 from .models import LOSS, device_for, make_model
 from .users_loss import UsersLoss
 
+MOST_DEALS_COPIED = 16
+
 Metrics = dict[str, float]
 
 
@@ -89,6 +91,10 @@ class Learner(ABC):
             skip_forced=True,
             threads=config.threads,
         )
+        # A network reads only the end of a log, which is quicker to copy whole than to share.
+        rivals = [bot for lineup in self.pool for bot in lineup.agents.values()]
+        is_short = 0 < (self.rules.deals or 0) <= MOST_DEALS_COPIED
+        self.arena.store.shares_pasts = not is_short or any(bot.needs_history for bot in rivals)
         self._deals_played = 0
         self._deals_at_limit = 0
         self.set_up()
