@@ -22,8 +22,9 @@ class Board:
     def __init__(self, folder: Path, steps: int) -> None:
         self._path = folder / f"events.out.tfevents.{time.time():.6f}.{os.getpid()}"
         self._write_event(file_version="brain.Event:2")
-        if steps > 0:
-            # TensorBoard then hides what a killed run logged after its last checkpoint.
+        # TensorBoard then hides what a killed run logged after its last checkpoint. It takes a
+        # run's first START for the beginning and hides nothing, so there are two.
+        for _ in range(2):
             self._write_event(step=steps + 1, session_log=SessionLog(status=SessionLog.START))
 
     def log(self, figures: Mapping[str, float], steps: int) -> None:
