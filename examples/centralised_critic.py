@@ -4,6 +4,7 @@ python examples/centralised_critic.py [--game rolling_stone] [--steps 3000000]
 """
 
 import argparse
+from collections.abc import Iterator
 
 import numpy as np
 import torch
@@ -13,6 +14,7 @@ import lingerstone
 
 SUITS, RANKS, CARDS = 4, 13, 52
 GAMES, ROLLOUT, MINIBATCH, WIDTH = 512, 32, 1024, 64
+KEPT = 52  # steps of earlier rollouts, some of whose decisions still wait for their outcomes
 GAMMA, GAE_LAMBDA, CLIP, ENTROPY, LEARNING_RATE = 0.98, 0.8, 0.2, 0.03, 3e-3
 
 
@@ -71,26 +73,29 @@ def log_probs_of(actor: Actor, observation: Tensor, mask: Tensor) -> Tensor:
 
 
 @torch.no_grad()
-def play(
-    batch: lingerstone.Batch, step: lingerstone.Step, actor: Actor, critic: Critic
-) -> tuple[lingerstone.Step, list[Tensor]]:
-    """A rollout, as the columns that `learn` takes, with only its usable decisions."""
-    decisions, outcomes = [], []
-    for _ in range(ROLLOUT):
-        arrays = step.observation, step.action_mask, hands_from_mover(batch, step)
-        observation, mask, hands = map(torch.from_numpy, arrays)
-        log_probs = log_probs_of(actor, observation, mask)
-        cards = torch.multinomial(log_probs.exp() * mask, 1)
-        values, seats = critic(observation.float(), hands.float()), step.player
-        step = batch.step(cards[:, 0])
-        decisions.append((observation, mask, hands, cards, log_probs.gather(1, cards), values))
-        outcomes.append((seats, values.numpy(), step.rewards, step.terminated, step.truncated))
+def rollouts(batch: lingerstone.Batch, actor: Actor, critic: Critic) -> Iterator[list[Tensor]]:
+    """For each rollout, the columns that `learn` takes, of the decisions that became usable."""
+    step = batch.reset()
+    decisions, outcomes, learned = [], [], np.zeros((0, GAMES), bool)
+    while True:
+        for _ in range(ROLLOUT):
+            arrays = step.observation, step.action_mask, hands_from_mover(batch, step)
+            observation, mask, hands = map(torch.from_numpy, arrays)
+            log_probs = log_probs_of(actor, observation, mask)
+            cards = torch.multinomial(log_probs.exp() * mask, 1)
+            values, seats = critic(observation.float(), hands.float()), step.player
+            step = batch.step(cards[:, 0])
+            decisions.append((observation, mask, hands, cards, log_probs.gather(1, cards), values))
+            outcomes.append((seats, values.numpy(), step.rewards, step.terminated, step.truncated))
 
-    rollout = map(np.stack, zip(*outcomes, strict=True))
-    advantages, usable = lingerstone.seat_advantages(*rollout, GAMMA, GAE_LAMBDA)
-    *columns, values = (torch.cat(column) for column in zip(*decisions, strict=True))
-    flat = torch.from_numpy(advantages).flatten()
-    return step, [column[usable.ravel()] for column in (*columns, flat, flat + values)]
+        steps = map(np.stack, zip(*outcomes, strict=True))
+        advantages, usable = lingerstone.seat_advantages(*steps, GAMMA, GAE_LAMBDA)
+        is_new = usable.copy()
+        is_new[: len(learned)] &= ~learned
+        *columns, values = (torch.stack(one)[is_new] for one in zip(*decisions, strict=True))
+        advantages = torch.from_numpy(advantages[is_new])
+        yield [*columns, advantages, advantages + values]
+        decisions, outcomes, learned = decisions[-KEPT:], outcomes[-KEPT:], usable[-KEPT:]
 
 
 def learn(columns: list[Tensor], actor: Actor, critic: Critic, optimizer: torch.optim.Adam) -> None:
@@ -120,11 +125,10 @@ def main(arguments: list[str] | None = None) -> None:
     batch = lingerstone.make_batch(args.game, GAMES, seed=0, skip_forced=True, scoring="win")
     actor, critic = Actor(batch.rules.players), Critic(batch.rules.players)
     optimizer = torch.optim.Adam([*actor.parameters(), *critic.parameters()])
-    step, iterations = batch.reset(), -(-args.steps // (GAMES * ROLLOUT))
+    played, iterations = rollouts(batch, actor, critic), -(-args.steps // (GAMES * ROLLOUT))
     for iteration in range(iterations):
         optimizer.param_groups[0]["lr"] = LEARNING_RATE * (1 - iteration / iterations)
-        step, columns = play(batch, step, actor, critic)
-        learn(columns, actor, critic, optimizer)
+        learn(next(played), actor, critic, optimizer)
     agent = lingerstone.TorchAgent(actor, temperature=0.5)
     print(lingerstone.evaluate(agent, args.game, against="basic", deals=args.deals))
 

@@ -36,6 +36,10 @@ def seat_advantages(
     until then, whoever moved. Its last decision before a truncation or the end of the rollout has
     no known outcome: that one is not usable, and earlier ones bootstrap from its value.
 
+    A seat that has lost waits longest for its outcome, so dropping what is not usable would favour
+    good moves. Give a rollout's last steps again in front of the next one, and learn from each
+    decision when it is first usable.
+
     Args:
         seats: `[steps, games]`: who chose, which is `step.player` before the step.
         values: `[steps, games]`: the critic's value of that position, to that seat.
