@@ -89,7 +89,7 @@ class Bench:
         )
 
     def transformer(self) -> None:
-        """Whole runs are timed. Ours is the longer, so that its episodes reach their full length."""
+        """Whole runs are timed. Ours is the longer, so that its episodes grow to full length."""
         network = transformer.SETTINGS["network"] | {"class": "transformer:Net"}
         settings = transformer.SETTINGS | {"network": network}
         del settings["validation.times"]

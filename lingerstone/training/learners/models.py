@@ -7,9 +7,10 @@ other, and tests/test_inference.py compares them. To try out another network, wr
 which runs in torch alone.
 """
 
+import contextlib
 import copy
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple
@@ -232,7 +233,7 @@ class Model(ABC):
             # code after a resume, which might round differently.
             call = torch.compile(call, dynamic=True)
         if self._config.precision == "bfloat16":
-            call = torch.autocast(self.device.type, torch.bfloat16)(call)
+            call = _in_bfloat16(self.device)(call)
         return call
 
     def _outputs(self, named: dict[str, Any], memory_before: Memory = None) -> NetworkOutputs:
@@ -275,6 +276,18 @@ class Model(ABC):
     def start_from(self, file: AgentFile) -> None:
         """Take the weights of an agent file."""
         load_weights(self.policy, file.policy_weights, "init does not fit the network")
+
+
+@contextlib.contextmanager
+def _in_bfloat16(device: torch.device) -> Iterator[None]:
+    """Under a CPU's autocast, the fast path of torch's attention layers fails."""
+    had_fast_path = torch.backends.mha.get_fastpath_enabled()
+    torch.backends.mha.set_fastpath_enabled(False)
+    try:
+        with torch.autocast(device.type, torch.bfloat16):
+            yield
+    finally:
+        torch.backends.mha.set_fastpath_enabled(had_fast_path)
 
 
 def _widened(output: Any, before: Any = None) -> Any:
