@@ -29,9 +29,16 @@ STEPS_A_TURN = 4
 
 
 @inline
-def only_play(games: Any, _reports: Any, row: int, card: int) -> bool:
+def only_play(games: Any, _reports: Any, row: int, card: int, _no_opponents: bool) -> bool:
     play(games.states[row], card)
     return False
+
+
+@inline
+def run_any_rows(
+    games: Any, words: Any, reports: Any, orders: Any, rows: Any, autoreset: bool, _: bool
+) -> int:
+    return kernels.run_rows(games, words, reports, orders, rows, autoreset, False)
 
 
 @inline
@@ -67,10 +74,11 @@ def main() -> None:
     pin_to_one_core()
     without = {
         "the short way": loop_with("play_short_way", only_play),
+        "a copy for no opponents": loop_with("run_rows", run_any_rows),
         "a copy for each table": loop_with("observe", observe_any_table),
     }
     loops = [kernels, *without.values()]
-    print(f"{'Time of a step without':32}", *(f"{path:>22}" for path in without))
+    print(f"{'Time of a step without':32}", *(f"{path:>24}" for path in without))
     for game in GYM_IDS:
         works = {
             "batch": batch_steps(game),
@@ -87,7 +95,7 @@ def main() -> None:
                 statistics.median(turn[loop] / turn[kernels] for turn in times)
                 for loop in without.values()
             ]
-            print(f"{game + ' ' + name:32}", *(f"{ratio:21.2f}x" for ratio in ratios), flush=True)
+            print(f"{game + ' ' + name:32}", *(f"{ratio:23.2f}x" for ratio in ratios), flush=True)
 
 
 if __name__ == "__main__":

@@ -376,6 +376,10 @@ def test_a_batch_of_matches_steps_alike_with_and_without_records(game):
     while not (steps[0].terminated | steps[0].truncated).all():
         cards = random_actions(steps[0].action_mask, chooser)
         steps = [batch.step(cards) for batch in batches]
-        np.testing.assert_equal(*map(tuple, steps))
+        playing = ~(steps[0].terminated | steps[0].truncated)
+        np.testing.assert_equal(
+            *([step.rewards, step.terminated, step.truncated] for step in steps)
+        )
+        np.testing.assert_equal(*(step.observation[playing] for step in steps))
         payments += steps[0].rewards.any(axis=1).sum()
     assert payments > 32

@@ -50,7 +50,14 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
         self._order = np.zeros(1, np.int64)
         self._observation = self._out.observation[0]
         self._mask = self._out.action_mask[0]
+        # A memoryview gets and sets one number in half the time that an array takes.
+        self._order_cell = memoryview(self._order)
+        self._cells: Any = self._out._make(map(memoryview, self._out))
         self._game: Game | None = None
+
+    def __getstate__(self) -> dict[str, Any]:
+        buffers = ("_order_cell", "_cells")  # which cannot be pickled, and are made again
+        return {name: value for name, value in vars(self).items() if name not in buffers}
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         vars(self).update(attributes)
@@ -107,7 +114,7 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
             if (
                 seed is None and options is None and games.arena.ready
             ):  # the common case, kept quick
-                self._order[0] = RESTART
+                self._order_cell[0] = RESTART
                 games.arena.carry_out(self._order, games.rows, out)
             else:
                 seed = None if seed is None else checked_seed(seed)
@@ -116,22 +123,21 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
                 for kept, new in zip(out, dealt, strict=True):
                     kept[:] = new
                 super().reset(seed=seed)
-            out.terminated[0] = out.truncated[0] = 0
-            return self._observe(), {"seat": out.player.item(), "illegal": False}
+            self._cells.terminated[0] = self._cells.truncated[0] = False
+            return self._observe(), {"seat": self._cells.player[0], "illegal": False}
 
     def step(self, action: Any) -> tuple[Observation, float, bool, bool, dict[str, Any]]:
         """Play a card, by id or name. The reward is all that you earn up to your next turn."""
-        out = self._out
+        cells = self._cells
         with self._games.arena.lock:
             if self._game and self._game.played_on:
                 raise InputError(PLAYED_ON)
-            self._order[0] = card_id(action)
-            out.illegal[0] = False
-            out.earned[0] = 0.0
-            self._games.step(self._order, out, NEVER_STEPPED)
-            info = {"seat": out.player.item(), "illegal": out.illegal.item()}
-            reward = out.earned.item()
-            return self._observe(), reward, out.terminated.item(), out.truncated.item(), info
+            self._order_cell[0] = card_id(action)
+            cells.illegal[0] = False
+            cells.earned[0] = 0.0
+            self._games.step(self._order, self._out, NEVER_STEPPED)
+            info = {"seat": cells.player[0], "illegal": cells.illegal[0]}
+            return self._observe(), cells.earned[0], cells.terminated[0], cells.truncated[0], info
 
     def render(self) -> Any:
         """Text or a picture, as `render_mode` says."""

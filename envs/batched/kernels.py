@@ -3,6 +3,10 @@
 The *caller* is whoever steps the arena from Python. It gives each row an *order*, which is usually
 a card. `run` carries out the order, and then plays on in that row for as long as no Python is
 needed. A row's SEATING record says who sits where, and whom the row is waiting for.
+
+`play_on` can do all of that, so read it first. Three paths exist only for speed: `play_short_way`,
+the copy of the loop for games with no opponents, and the copies in `observe`. Each shows its gain
+in `benchmarks/stepping.py`.
 """
 
 from typing import NamedTuple, TypeAlias
@@ -48,9 +52,9 @@ PARAMETERS = 1  # the address of that policy's parameters
 SKIPS_FORCED = 2  # whether its only legal card is played without asking it
 POLICY_COLUMNS = 3
 
-# `lineups` has a row for each lineup that may be drawn, with these columns. See seating.py.
+# `lineups` has a row for each lineup that may be drawn, with these columns. See players/seating.py.
 THRESHOLD = 0  # the lineup is drawn by a random number below this, unless an earlier one was
-PLACES = 1  # from here on: the agent at each place, going left from the caller's seat
+PLACES = 1  # from here on: the agent at each place, counted leftward from the caller's seat
 LINEUP_COLUMNS = PLACES + MAX_PLAYERS
 CERTAIN = 2**53  # above every random number, and so the threshold of a pool's last lineup
 DRAWN_SEAT = MAX_PLAYERS  # in place of the caller's seat: draw one for each episode
@@ -129,9 +133,6 @@ def run(
 ) -> int:
     """Carry out an order in each of these rows, and play on until the row needs Python.
 
-    Each row is observed just after the next has been played. Its state is then still in the cache,
-    and the processor, which can store only so fast, has a card to work on while it does.
-
     The arrays come one by one because numba is slow to unpack a tuple that Python passes.
 
     Returns:
@@ -142,56 +143,79 @@ def run(
         return ILLEGAL
     games = Games(states, spans, finals, seatings, deal_winners, policies, lineups, callers_seat)
     reports = Reports(observations, masks, players, rewards, terminated, truncated, earned)
-    short_way = len(words) == 0 and len(deal_winners) == 0 and not policies[CALLER, SKIPS_FORCED]
-    table_size = states[0].players
+    caller_plays_all = len(policies) == 1 and not policies[CALLER, SKIPS_FORCED]
+    if caller_plays_all and len(lineups) == 0 and len(words) == 0:
+        # With these two constants the compiler makes a second, leaner copy of the loop.
+        return run_rows(games, words[:0], reports, orders, rows, autoreset, True)
+    return run_rows(games, words, reports, orders, rows, autoreset, False)
+
+
+@inline
+def run_rows(
+    games: Games,
+    words: Array,
+    reports: Reports,
+    orders: Array,
+    rows: Array,
+    autoreset: bool,
+    no_opponents: bool,
+) -> int:
+    """Step the chosen rows.
+
+    `no_opponents` means that the caller makes every play of every seat, and that no history is
+    kept. A row then never pauses or waits, so all the work of seating agents is skipped.
+
+    Each row is observed just after the next has been played. Its state is then still in the cache,
+    and the processor, which can store only so fast, has a card to work on while it does.
+    """
+    keeps_nothing = len(words) == 0 and len(games.deal_winners) == 0
+    short_way = no_opponents or (keeps_nothing and not games.policies[CALLER, SKIPS_FORCED])
+    players = games.states[0].players
     waiting_rows = 0
     plays_left = PLAYS_AT_ONCE
-    last_is_unobserved = False
+    unobserved = -1  # the row that was played last, if it is back with the caller
     for index in range(len(rows) + 1):  # once more, to observe the last
-        handed_back = False
+        handed_back = -1
         if index < len(rows):
             row = np.uint64(rows[index])  # unsigned, so that numba does not test for a negative one
             order = orders[index]
             done = False
             if short_way and order >= 0:
-                done = play_short_way(games, reports, row, order)
+                done = play_short_way(games, reports, row, order, no_opponents)
                 order = WAIT
             if not done:
-                plays_left = play_on(games, words, reports, row, order, autoreset, plays_left)
-            if done or seatings[row].turn == CALLER:
-                handed_back = True
+                plays_left = play_on(
+                    games, words, reports, row, order, autoreset, plays_left, no_opponents
+                )
+            if done or no_opponents or games.seatings[row].turn == CALLER:
+                handed_back = rows[index]
             else:
                 waiting_rows += 1
-        if last_is_unobserved and len(observations):
-            observe(table_size, states, reports, np.uint64(rows[np.uint64(index - 1)]))
-        last_is_unobserved = handed_back
+        if unobserved >= 0 and len(reports.observations):
+            observe(players, games.states, reports, np.uint64(unobserved))
+        unobserved = handed_back
     return waiting_rows
 
 
 @inline
-def play_short_way(games: Games, reports: Reports, row: int, card: int) -> bool:
+def play_short_way(games: Games, reports: Reports, row: int, card: int, no_opponents: bool) -> bool:
     """Do only what most rows need: play the card, let compiled agents answer, and hand back.
 
-    `play_on` would do the same, but with many more tests at every play. `benchmarks/stepping.py`
-    shows what that costs. Returns False as soon as anything else is needed, and then `play_on`
-    must take over.
+    `play_on` would do the same, but with many more tests at every play. Returns False as soon as
+    anything else is needed, and then `play_on` must take over.
     """
     state = games.states[row]
     seating = games.seatings[row]
-    has_no_agents = len(games.policies) == 1  # then the seating is left alone until a deal ends
     plays = 0
     while True:
-        seat = state.player
         play(state, card)
         plays += 1
         if state.status != PLAYING or has_unpaid_deal(state, seating):
-            if has_no_agents:
-                seating.seat = seat
             return False
-        agent = CALLER if has_no_agents else seating.agents[np.uint8(state.player)]
+        agent = CALLER if no_opponents else seating.agents[np.uint8(state.player)]
         if agent == CALLER:
             reports.players[row] = state.player
-            if not has_no_agents:
+            if not no_opponents:
                 seating.seat = state.player
                 hand_back(seating)
             return True
@@ -223,6 +247,7 @@ def play_on(
     order: int,
     autoreset: bool,
     plays_left: int,
+    no_opponents: bool,
 ) -> int:
     """Carry out an order in one row, and play on until it needs Python. Returns `plays_left`."""
     state = games.states[row]
@@ -231,7 +256,7 @@ def play_on(
     span = games.spans[row if len(words) else np.uint64(0)]
     while True:
         plays_left -= 1
-        if plays_left < 0 or log.lacks_room(span, words):
+        if not no_opponents and (plays_left < 0 or log.lacks_room(span, words)):
             seating.turn = PAUSED
             seating.order = order
             return plays_left
@@ -239,7 +264,7 @@ def play_on(
         if order >= 0:
             deal = state.deal
             happened = move(state, span, words, order, deal_on=True)
-            if (happened & news.DEAL_OVER) and len(games.deal_winners):
+            if not no_opponents and (happened & news.DEAL_OVER) and len(games.deal_winners):
                 games.deal_winners[row, deal] = news.winners_of(happened)
         elif order == FORFEIT:
             forfeit(state)
@@ -249,18 +274,19 @@ def play_on(
             deal_next(state, span, words)
 
         if state.status == PLAYING:
-            agent = seating.agents[np.uint8(state.player)]
-            policy = games.policies[np.uint64(agent)]
-            if policy[FUNCTION]:
-                order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
-                continue
-            if policy[SKIPS_FORCED] and count(state.legal) == 1:
-                order = lowest(state.legal)
-                continue
-            if agent != CALLER:
-                seating.turn = agent
-                return plays_left
-            seating.seat = state.player
+            if not no_opponents:
+                agent = seating.agents[np.uint8(state.player)]
+                policy = games.policies[np.uint64(agent)]
+                if policy[FUNCTION]:
+                    order = call_policy(policy[FUNCTION], state, policy[PARAMETERS])
+                    continue
+                if policy[SKIPS_FORCED] and count(state.legal) == 1:
+                    order = lowest(state.legal)
+                    continue
+                if agent != CALLER:
+                    seating.turn = agent
+                    return plays_left
+                seating.seat = state.player
             if has_unpaid_deal(state, seating):
                 pay(state, seating, reports.rewards[row], reports.earned, row)
         else:
@@ -272,8 +298,9 @@ def play_on(
                 order = RESTART
                 continue
 
-        hand_back(seating)
-        reports.players[row] = seating.seat
+        if not no_opponents:
+            hand_back(seating)
+        reports.players[row] = state.player if state.status == PLAYING else seating.seat
         return plays_left
 
 
@@ -297,7 +324,7 @@ def observe(players: int, states: Array, reports: Reports, row: int) -> None:
     write_mask(state, seat, reports.masks[row])
 
 
-@inline
+@cold
 def check_orders(states: Array, orders: Array, illegal: Array, when_over: int) -> bool:
     """Whether every row's card is legal. Those that are not are marked in `illegal`."""
     all_legal = True
