@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 import torch
-from helpers import start
+from helpers import TINY_RUN, start
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import CombinedExtractor
 from torch import nn
@@ -440,3 +440,41 @@ class UsesLayerBeside(Reads):
 def test_so_is_a_network_with_a_layer_that_is_not_its_own(algorithm, as_attribute, message):
     with pytest.raises(InputError, match=message):
         notes_of_trial(UsesLayerBeside, algorithm, as_attribute=as_attribute)
+
+
+TEACHER = nn.LayerNorm(52)  # it is not frozen, and its bias is at zero, where checks nudge a weight
+
+
+def taught_without_gradient(outputs, batch, network):
+    with torch.no_grad():
+        target = TEACHER(batch.hands[:, 0].float())
+    return {"taught": (outputs["logits"] - target).square().mean()}
+
+
+class HoldsTeacher(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.teacher = TEACHER
+
+    def forward(self, outputs, batch, network):
+        target = self.teacher(batch.hands[:, 0].float()).detach()
+        return {"taught": (outputs["logits"] - target).square().mean()}
+
+
+class AsksTeacher(Tallies):
+    def __init__(self, rules):
+        super().__init__(rules)
+        self.teacher = TEACHER
+
+    def forward(self, observation, history, action_mask, memory):
+        logits, values, memory = super().forward(observation, history, action_mask, memory)
+        return logits + self.teacher(action_mask.float()).detach(), values, memory + 1
+
+
+@pytest.mark.usefixtures("reports_without_curves")
+@pytest.mark.parametrize("loss", [taught_without_gradient, HoldsTeacher])
+def test_a_teacher_that_gets_no_gradient_need_not_be_frozen_and_is_left_as_it_was(loss):
+    settings = {key: value for key, value in TINY_RUN.items() if key != "network.width"}
+    settings |= {"network.class": AsksTeacher, "network.history": HISTORY, "loss": loss}
+    lingerstone.train("linger4-selfplay", "run", settings, quiet=True)
+    assert (TEACHER.weight == 1).all() and not TEACHER.bias.any() and TEACHER.bias.requires_grad

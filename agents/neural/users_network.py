@@ -1,6 +1,7 @@
 """A user's `torch.nn.Module`: building it, checking it, and its weights as arrays."""
 
-from collections.abc import Mapping
+import contextlib
+from collections.abc import Iterator, Mapping
 
 import numpy as np
 import torch
@@ -111,6 +112,21 @@ def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
                 f"{error}"
             ) from None
     return arrays
+
+
+@contextlib.contextmanager
+def keeping_weights(module: torch.nn.Module) -> Iterator[list[torch.Tensor]]:
+    """Lend the weights that learn, to be changed in place, and afterwards put them back.
+
+    Even a module that was built for a check may hold a layer that its user still needs.
+    """
+    weights = [one.detach() for one in module.parameters() if one.requires_grad]
+    before = [weight.clone() for weight in weights]
+    try:
+        yield weights
+    finally:
+        for weight, value in zip(weights, before, strict=True):
+            weight.copy_(value)
 
 
 def load_weights(module: torch.nn.Module, arrays: Mapping[str, np.ndarray], failure: str) -> None:

@@ -4,8 +4,10 @@ The answers are kept in the run's folder. Every way of coming back to a run asks
 resume it, and to count it as done in a sweep or in `exploit`.
 """
 
+import contextlib
 import dataclasses
 import json
+from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
@@ -16,7 +18,7 @@ from lingerstone._version import __version__
 from lingerstone.agents.neural.answers import network_answers
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile, read_agent_file
 from lingerstone.agents.neural.trained import class_probe
-from lingerstone.agents.neural.users_network import build_network
+from lingerstone.agents.neural.users_network import build_network, keeping_weights
 from lingerstone.agents.spec_text import split_settings
 from lingerstone.agents.specs import built_in, is_built_in, make_bot, recipe_for
 from lingerstone.evaluation.probing import agent_probe
@@ -115,8 +117,8 @@ def _of_network(config: Config) -> Answers:
     with torch_settings(threads=1), global_generators(0):
         module = build_network(network, rules, 0, config.network_class)
         starts = _summaries([one.detach().real.double().numpy() for one in module.parameters()])
-        _nudge_zeros(module)
-        plays = network_answers(module, network, rules)
+        with _zeros_nudged(module):
+            plays = network_answers(module, network, rules)
     return {"starts": starts, **plays, **_learning(config.model_copy(update={"loss": None}))}
 
 
@@ -134,11 +136,11 @@ def _learning(config: Config) -> Answers:
     """
     with torch_settings(threads=1), global_generators(0):
         learner = make_learner(_small(config))
-        _nudge_zeros(learner.model.networks)
-        for iteration in range(MOST_ITERATIONS):
-            figures = learner.iterate(iteration)
-            if figures["decisions"]:
-                break
+        with _zeros_nudged(learner.model.networks):
+            for iteration in range(MOST_ITERATIONS):
+                figures = learner.iterate(iteration)
+                if figures["decisions"]:
+                    break
         adam = part_of(learner.save(), "adam")
     gradients = [array for name, array in adam.items() if name.endswith(".exp_avg")]
     terms = sorted(value for name, value in figures.items() if name.startswith("loss/"))
@@ -176,13 +178,15 @@ def _small(config: Config) -> Config:
     return config.model_copy(update=changes).with_objects(objects)
 
 
-def _nudge_zeros(module: torch.nn.Module) -> None:
+@contextlib.contextmanager
+def _zeros_nudged(module: torch.nn.Module) -> Iterator[None]:
     """A layer that starts at zero would hide all that comes before it."""
     chance = torch.Generator().manual_seed(0)
-    with torch.no_grad():
-        for parameter in module.parameters():
-            if parameter.requires_grad and not parameter.any():
-                parameter.add_(NUDGE * torch.randn(parameter.shape, generator=chance))
+    with keeping_weights(module) as weights:
+        for weight in weights:
+            if not weight.any():
+                weight.add_(NUDGE * torch.randn(weight.shape, generator=chance))
+        yield
 
 
 def _summaries(arrays: list[np.ndarray]) -> Answers:

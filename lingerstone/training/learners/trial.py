@@ -11,6 +11,7 @@ import dataclasses
 import math
 import warnings
 from collections.abc import Iterator
+from functools import partial
 
 import numpy as np
 import safetensors.numpy
@@ -21,7 +22,7 @@ from lingerstone.agents.neural.forward import Forward
 from lingerstone.agents.neural.rehearsal import Rehearsal, sample_episodes
 from lingerstone.agents.neural.soundness import require_games_apart, require_sequences_agree
 from lingerstone.agents.neural.torch_modes import seeded
-from lingerstone.agents.neural.users_network import forward_of
+from lingerstone.agents.neural.users_network import forward_of, keeping_weights
 from lingerstone.envs.players.agents import AgentError
 from lingerstone.envs.players.memory import is_tensor, parts_of
 from lingerstone.helpers.errors import InputError, UsersCodeError
@@ -70,13 +71,9 @@ def check_learner(config: Config, init: AgentFile | None) -> None:
 def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
     """Return the warnings about the user's network and loss."""
     trained = make_learner(_trial_config(config, config.seed), init=init)
-    for name, parameter in trained.model.networks.named_parameters():
-        if parameter.requires_grad:
-            _refuse_sparse_gradient(name.removeprefix("policy."), parameter)
     # It has another seed, as the network of a saved agent has before its weights are loaded.
     restored = make_learner(_trial_config(config, derive_seed(config.seed, "restored")))
-    with _refusing(config):
-        _require_own_parameters(trained, restored)
+    with _refusing(config), _checking_gradients(trained, restored):
         trained.iterate(0)
     rehearsal = _rehearsal_of(trained)
     if rehearsal:
@@ -146,27 +143,31 @@ def _trial_config(config: Config, seed: int) -> Config:
     return config.model_copy(update=changes)
 
 
-def _require_own_parameters(first: Learner, second: Learner) -> None:
-    """Snapshots, saved agents and later runs would all follow a parameter that copies share."""
-    of_second = set(map(id, second.parameters))
-    for name, parameter in first.model.networks.named_parameters():
-        if id(parameter) in of_second:
+@contextlib.contextmanager
+def _checking_gradients(learner: Learner, other: Learner) -> Iterator[None]:
+    """Within this, a gradient that should not be taken is refused before it can move a weight.
+
+    A parameter that all copies share, such as a teacher's, is harmless while it gets none.
+    """
+    of_other = set(map(id, other.parameters))
+
+    def check(name: str, is_shared: bool, gradient: torch.Tensor | None) -> None:
+        if is_shared:  # snapshots, saved agents and later runs would all follow it
             raise InputError(
-                f"every copy of it has the very same {name.removeprefix('policy.')}. Make that in "
-                "__init__, if need be with copy.deepcopy, or freeze it with requires_grad_(False)"
+                f"every copy of it has the very same {name}. Make that in __init__, if need be "
+                "with copy.deepcopy, or freeze it with requires_grad_(False)"
             )
-
-
-def _refuse_sparse_gradient(name: str, parameter: torch.nn.Parameter) -> None:
-    """The update would fail anyway, but with a message that names no parameter."""
-
-    def check(parameter: torch.Tensor) -> None:
-        if parameter.grad is not None and parameter.grad.layout != torch.strided:
+        if gradient is not None and gradient.layout != torch.strided:
             raise InputError(
                 f"{name} has a sparse gradient, which Adam cannot take; leave out sparse=True"
             )
 
-    parameter.register_post_accumulate_grad_hook(check)
+    with contextlib.ExitStack() as hooks:
+        for name, parameter in learner.model.networks.named_parameters():
+            if parameter.requires_grad:
+                hook = partial(check, name.removeprefix("policy."), id(parameter) in of_other)
+                hooks.enter_context(parameter.register_hook(hook))
+        yield
 
 
 def _rehearsal_of(learner: Learner) -> Rehearsal | None:
@@ -260,15 +261,15 @@ def _try_loss(
 
 def _try_network(trained: Rehearsal, spare: Learner) -> list[str]:
     """Check it as it may become, since a layer that starts at zero hides any fault before it."""
-    with seeded(0, spare.device), torch.no_grad():
-        for parameter in spare.model.policy.parameters():
-            if parameter.requires_grad and (parameter.abs() < NEAR_ZERO).all():
-                spread = parameter[0].numel() ** -0.5 if parameter.ndim > 1 else 0.3
-                parameter.add_(spread * torch.randn_like(parameter))
-    try:
-        return _check(dataclasses.replace(trained, module=spare.model.policy))
-    except AgentError:  # it failed or overflowed, which may be the fault of those weights
-        return _check(trained)
+    with keeping_weights(spare.model.policy) as weights, seeded(0, spare.device):
+        for weight in weights:
+            if (weight.abs() < NEAR_ZERO).all():
+                spread = weight[0].numel() ** -0.5 if weight.ndim > 1 else 0.3
+                weight.add_(spread * torch.randn_like(weight))
+        # If it fails or overflows, that may be the fault of those weights.
+        with contextlib.suppress(AgentError):
+            return _check(dataclasses.replace(trained, module=spare.model.policy))
+    return _check(trained)
 
 
 def _check(rehearsal: Rehearsal) -> list[str]:
@@ -312,7 +313,7 @@ def _detaches_memory(rehearsal: Rehearsal) -> bool:
     before = next_memory()
     if any(part.requires_grad for part in before):
         return False
-    for parameter in rehearsal.module.parameters():
-        if parameter.requires_grad:
-            parameter.data *= 0.9
-    return not all(map(torch.equal, before, next_memory()))
+    with keeping_weights(rehearsal.module) as weights:
+        for weight in weights:
+            weight *= 0.9
+        return not all(map(torch.equal, before, next_memory()))
