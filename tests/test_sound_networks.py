@@ -333,6 +333,10 @@ class Sequences(Caches):
                 hidden = (age < -1) | (age >= CACHE)
             case "reads ahead as it learns" if self.training:
                 hidden = None
+            case "reads ahead later, as it learns" if self.training:
+                hidden = hidden & (time[:, None] < 2)
+            case "reads the length as it learns" if self.training:
+                tokens = tokens + valid.sum(1).view(-1, 1, 1) / 100
             case "no window":
                 hidden = age < 0
             case "reads the length":
@@ -366,6 +370,8 @@ def test_a_forward_sequence_that_agrees_with_forward_is_accepted():
     [
         "reads ahead",
         "reads ahead as it learns",
+        "reads ahead later, as it learns",
+        "reads the length as it learns",
         "no window",
         "reads the length",
         "reads the padding",
@@ -373,9 +379,18 @@ def test_a_forward_sequence_that_agrees_with_forward_is_accepted():
     ],
 )
 def test_one_that_does_not_is_refused(fault):
-    table = SERIES if fault == "no window" else None
+    table = SERIES if fault == "no window" or "later" in fault else None
     with pytest.raises(InputError, match=r"forward_sequence (does not give|gives outputs that)"):
         notes_of_trial(Sequences, table=table, fault=fault)
+
+
+def test_a_mask_that_is_wider_than_the_cache_is_refused_on_single_deals_too(monkeypatch):
+    """Most are over in a dozen decisions, but a policy may go round in circles."""
+    monkeypatch.setitem(globals(), "CACHE", 64)
+    table = {"game": "rolling_stone"}
+    assert notes_of_trial(Sequences, table=table) == []
+    with pytest.raises(InputError, match="wider than the cache"):
+        notes_of_trial(Sequences, table=table, fault="no window")
 
 
 # Weights that would never learn.

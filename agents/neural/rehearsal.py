@@ -22,6 +22,7 @@ from .torch_modes import in_mode, seeded
 
 GAMES = 8
 MOST_TRIES = 100  # at some tables, few deals give anybody a choice
+TRIES_TO_STALL = 16
 NEGLIGIBLE = -30  # a card whose logit is so far under the best is as good as ruled out
 # Rounding may move an output by this share of the largest, and near 0 by LEAST_ERROR.
 FLOAT32_ERROR = 1e-5
@@ -59,9 +60,17 @@ def answers_in(name: str, logits: Any, values: Any, legal: np.ndarray) -> Answer
 
 
 def sample_episodes(rules: Rules, longest: int) -> list[Episode]:
-    """Up to GAMES episodes, each cut short at `longest` decisions."""
-    tried = (arbitrary_episode(rules, seed, longest, seed % 4 == 0) for seed in range(MOST_TRIES))
-    return list(itertools.islice(filter(None, tried), GAMES))
+    """Up to GAMES episodes, each cut short at `longest` decisions.
+
+    The first is as long as could be found, since a cache shows its faults only when it is full.
+    """
+    first: Episode = []
+    for seed in range(TRIES_TO_STALL):
+        if len(first) < longest:
+            first = max(first, arbitrary_episode(rules, seed, longest, stalls=True), key=len)
+    seeds = range(TRIES_TO_STALL, TRIES_TO_STALL + MOST_TRIES)
+    others = (arbitrary_episode(rules, seed, longest) for seed in seeds)
+    return list(itertools.islice(filter(None, itertools.chain([first], others)), GAMES))
 
 
 def arbitrary_episode(rules: Rules, seed: int, longest: int, stalls: bool = False) -> Episode:

@@ -93,9 +93,10 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
     legal = np.stack([one.action_mask for one in views], axis=1).astype(bool)
     by_step = [forward.arrays(one) for one in views]
     inputs = {name: np.stack([one[name] for one in by_step], axis=1) for name in by_step[0]}
+    inputs["valid"] = valid
 
     def at_once(
-        inputs: dict[str, np.ndarray], wanted: np.ndarray, learning: bool = False
+        inputs: dict[str, np.ndarray], wanted: np.ndarray, learning: bool = False, seed: int = 0
     ) -> Answers:
         """Those at the `wanted` places. Its shape says how many rows and steps to run."""
         part = np.s_[: wanted.shape[0], : wanted.shape[1]]
@@ -104,9 +105,10 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
         def tensor(array: np.ndarray) -> torch.Tensor:
             return torch.from_numpy(array[part].copy()).to(device)
 
-        with rehearsal.running(seed=0, learning=learning):
+        with rehearsal.running(seed, learning):
             tensors = {name: tensor(array) for name, array in inputs.items()}
-            outputs = forward.sequence(rehearsal.module, tensors, tensor(valid))
+            is_valid = tensors.pop("valid")
+            outputs = forward.sequence(rehearsal.module, tensors, is_valid)
         logits, values = (outputs[name].detach().cpu()[wanted] for name in ("logits", "values"))
         return answers_in(forward.name, logits, values, legal[part][wanted])
 
@@ -118,17 +120,21 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
         raise _disagreement(forward, " for one short episode")
 
     # In training mode it may draw at random. With the same draws, the past must still stand.
-    past = valid & (np.arange(rehearsal.steps) < 2) & (games[:, None] % 2 == 0)
+    learning = at_once(inputs, valid, learning=True)
     changed = {name: np.roll(array, 1, axis=0) for name, array in inputs.items()}
-    for name, array in inputs.items():
-        changed[name][past] = array[past]
-    if not rehearsal.agree(*(at_once(one, past, learning=True) for one in (inputs, changed))):
-        raise InputError(
-            f"in training mode, {forward.name}.forward_sequence gives outputs that depend on later "
-            "decisions, on the padding or on other rows, as batch normalisation does. Layer "
-            "normalisation does not"
-        )
-    return rehearsal.agree(stepwise.at(valid), at_once(inputs, valid, learning=True))
+    is_noisy = not rehearsal.agree(learning, at_once(inputs, valid, learning=True, seed=1))
+    changed["valid"] = valid if is_noisy else np.ones_like(valid)  # lengths may shift the draws
+    for steps in (2, rehearsal.steps // 2 + 1):
+        past = valid & (np.arange(rehearsal.steps) < steps) & (games[:, None] % 2 == 0)
+        for name, array in inputs.items():
+            changed[name][past] = array[past]
+        if not rehearsal.agree(*(at_once(one, past, learning=True) for one in (inputs, changed))):
+            raise InputError(
+                f"in training mode, {forward.name}.forward_sequence gives outputs that depend on "
+                "later decisions, on the padding or on other rows, as batch normalisation does. "
+                "Layer normalisation does not"
+            )
+    return rehearsal.agree(stepwise.at(valid), learning)
 
 
 def _disagreement(forward: Forward, when: str) -> InputError:
