@@ -304,3 +304,18 @@ class SumsUp(nn.Module):
     def answer(self, mean):
         out = self.head(mean)
         return {"logits": 3 * out[..., :52], "values": out[..., 52], "mean": mean}
+
+
+class SaysFeatures(nn.Module):
+    """Its `features` are the observation, and its `forward_sequence` is for its owner's own use."""
+
+    def __init__(self, rules):
+        super().__init__()
+        self.layers = nn.Sequential(nn.Flatten(), nn.LazyLinear(2), nn.Tanh(), nn.Linear(2, 53))
+
+    def forward(self, features):
+        out = self.layers(features)
+        return out[:, :52], out[:, 52]
+
+    def forward_sequence(self, steps):
+        return [self(step) for step in steps]

@@ -165,6 +165,33 @@ def test_it_is_refused_at_another_table():
         evaluate(TorchAgent(load_network("generalist", RULES)), "rolling_stone", players=5)
 
 
+class TakesFeatures(nn.Module):
+    """With no `size`, it runs on the observation and on the features alike."""
+
+    def __init__(self, rules, size=None):
+        super().__init__()
+        self.read = nn.Linear(size, 53) if size else nn.LazyLinear(53)
+
+    def forward(self, features):
+        out = self.read(features.flatten(1))
+        return out[:, :52], out[:, 52]
+
+
+@pytest.mark.parametrize("reads", ["observation", "features", "either"])
+def test_a_first_parameter_called_features_gets_them_only_if_it_cannot_mean_the_observation(reads):
+    size = getattr(views_after(0, "rolling_stone"), reads)[0].size if reads != "either" else None
+    network = {"class": f"{__name__}:TakesFeatures", "arguments": {"size": size}}
+    for use in (
+        lambda: make_learner(load_config("rolling4-selfplay", {"network": network})),
+        lambda: evaluate(TorchAgent(TakesFeatures(RULES, size)), "rolling_stone", deals=2),
+    ):
+        if reads == "features":
+            use()
+        else:
+            with pytest.raises(InputError, match="rename it to `observation`"):
+                use()
+
+
 class Corrects(nn.Module):
     """`generalist`, plus a correction that starts at zero."""
 

@@ -68,6 +68,12 @@ def test_agents_and_a_checkpoint_of_version_2():
     assert training["steps"] == 256 and training["curve"][: len(curve)] == curve
 
 
+def test_a_network_that_used_names_which_are_now_ours_plays_as_it_did():
+    agent = f"{RELEASE}/says-features.safetensors:class=networks:SaysFeatures"
+    result = lingerstone.evaluate(agent, "linger_longer", "basic", 200, seed=0)
+    assert result.win_rate.mean == pytest.approx(0.20875)
+
+
 def test_stored_gymnasium_specs_make_the_same_environments():
     single, vector = (DATA / "gymnasium-specs-v1.jsonl").read_text().splitlines()
     env = gymnasium.make(EnvSpec.from_json(single))

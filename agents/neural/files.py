@@ -36,6 +36,13 @@ class UsersNetwork(Settings):
     history: Annotated[int, whole(0, MAX_HISTORY)]
 
 
+class EarlierNetwork(UsersNetwork):
+    """One that was stored before version 0.4, and is still called as it was trained.
+
+    The names `features` and `forward_sequence` meant nothing to us then.
+    """
+
+
 @dataclass
 class AgentFile:
     """The contents of an agent file.
@@ -160,7 +167,7 @@ def read_agent_file(path: Path) -> AgentFile:
         rules=make_rules(description.game, description.rules),
         weights=weights,
         temperature=description.temperature,
-        network=description.network,
+        network=_network_in(description),
         trained_against=description.trained_against,
         met=description.met,
         answers=description.provenance.pop("answers", None),
@@ -173,6 +180,14 @@ def read_agent_file(path: Path) -> AgentFile:
     if not all(np.isfinite(array).all() for array in weights.values()):
         raise InputError(f"{damaged}: some weights are not finite")
     return file
+
+
+def _network_in(description: _Description) -> UsersNetwork | None:
+    network, versions = description.network, description.provenance.get("versions")
+    release = str(versions.get("lingerstone")) if isinstance(versions, dict) else ""
+    if network and release.startswith(("0.1.", "0.2.", "0.3.")):
+        return EarlierNetwork(**network.model_dump(by_alias=True))
+    return network
 
 
 def _fits_our_network(file: AgentFile, width: int, layers: int) -> bool:

@@ -17,8 +17,9 @@ from lingerstone.envs.players.memory import Memory, is_tensor, map_parts, requir
 from lingerstone.envs.players.users_bots import initial_memory_of
 from lingerstone.helpers.errors import InputError
 
-# A network gets these if it names them.
+# A network gets these if it names them. Agent files from before version 0.4 knew fewer names.
 BY_NAME = ("observation", "features", "action_mask", "new_plays", "memory")
+BY_NAME_BEFORE_0_4 = ("action_mask", "new_plays", "memory")
 
 
 class Judgement(NamedTuple):
@@ -85,7 +86,14 @@ class Forward:
     of_sequence: Signature | None = None
 
     @classmethod
-    def of(cls, module: Any, name: str, history: int, offer_history: bool) -> "Forward":
+    def of(
+        cls,
+        module: Any,
+        name: str,
+        history: int,
+        offer_history: bool,
+        by_name: tuple[str, ...] = BY_NAME,
+    ) -> "Forward":
         """Read the signature of a module's `forward`.
 
         Args:
@@ -93,12 +101,16 @@ class Forward:
             name: For errors.
             history: How many of the last plays it should get.
             offer_history: Pass the history even to an optional parameter of another name.
+            by_name: The inputs that it may ask for by name.
         """
         inner = unwrapped(module)
         remembers = callable(getattr(inner, "initial_memory", None))
-        of_step = _signature_of_step(inner.forward, name, remembers, offer_history)
+        of_step = _signature_of_step(inner.forward, name, remembers, offer_history, by_name)
         if history and not of_step.takes("history"):
-            raise InputError(f"{name}.forward takes no history; give it a second parameter")
+            raise InputError(
+                f"{name}.forward takes no history; give it a second parameter, or rename the one "
+                "that stands for it to `history`"
+            )
         return cls(name, history if of_step.takes("history") else None, of_step)
 
     def with_sequence(self, module: Any) -> "Forward":
@@ -226,13 +238,16 @@ def _by_name(returned: Any, ends_with_memory: bool) -> dict[str, Any]:
     return outputs | dict(zip(("logits", "values"), parts, strict=False))
 
 
-def _signature_of_step(method: Any, name: str, remembers: bool, offer_history: bool) -> Signature:
+def _signature_of_step(
+    method: Any, name: str, remembers: bool, offer_history: bool, by_name: tuple[str, ...]
+) -> Signature:
     """The first parameter gets the observation, unless it is called `features`."""
     parameters = _parameters_of(method)
-    first = "features" if parameters and parameters[0].name == "features" else "observation"
+    asks_for_features = bool(parameters) and parameters[0].name == "features"
+    first = "features" if asks_for_features and "features" in by_name else "observation"
     later = parameters[1:]
-    keywords = {one.name: one.name for one in later if one.name in BY_NAME}
-    others = [one for one in later if one.name not in BY_NAME]
+    keywords = {one.name: one.name for one in later if one.name in by_name}
+    others = [one for one in later if one.name not in by_name]
     if not remembers:
         if any(one.name == "memory" and one.required for one in later):
             raise InputError(f"{name}.forward takes a memory, so it needs initial_memory(n)")
@@ -263,7 +278,7 @@ def _signature_of_sequence(method: Any, name: str, of_step: Signature) -> Signat
         if one.required and one.name not in offered:
             raise InputError(
                 f"{name}.forward_sequence cannot be given {one.name}; it may name "
-                f"{', '.join(offered)}"
+                f"{', '.join(offered)}. If the method is for your own use, rename it"
             )
     return Signature((), {one.name: one.name for one in parameters if one.name in offered})
 

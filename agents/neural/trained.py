@@ -20,6 +20,7 @@ from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import real_number
 
 from .files import AgentFile, read_agent_file, require_same_table
+from .forward import Forward
 from .inference import (
     TEMPERATURE,
     has_plain_critic,
@@ -106,8 +107,6 @@ class TrainedAgent(_FromFile, BuiltInAgent):
 class TrainedTorchAgent(_FromFile, TorchAgent):
     """A user's network, built afresh from its class and given the file's weights."""
 
-    _offers_history = True  # as the learners do
-
     def __init__(
         self,
         name: str,
@@ -131,8 +130,15 @@ class TrainedTorchAgent(_FromFile, TorchAgent):
                 otherwise="Put the class back as it was, or name the old one after class=",
                 say_so="add :assume_unchanged=true to the agent's path",
             )
+        self._network = file.network
         super().__init__(module.eval(), file.network.history, file.temperature, name, seed)
         self._read_description(file)
+
+    def _forward_of(self, module: Any, name: str) -> Forward:
+        """It is called as the learners called it."""
+        from .users_network import forward_of
+
+        return dataclasses.replace(forward_of(module, self._network), name=name, of_sequence=None)
 
 
 def class_probe(file: AgentFile, network_class: Reference | None) -> Probe:

@@ -1,7 +1,9 @@
 """A user's `torch.nn.Module`: building it, checking it, and its weights as arrays."""
 
 import contextlib
+import copy
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 import torch
@@ -14,9 +16,9 @@ from lingerstone.envs.players.memory import copy_of, require_same_form
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.users_code import Reference, users_code
 
-from .files import UsersNetwork
-from .forward import Forward, checked_logits
-from .torch_modes import outside_autocast, seeded
+from .files import EarlierNetwork, UsersNetwork
+from .forward import BY_NAME_BEFORE_0_4, Forward, any_parameter, checked_logits
+from .torch_modes import in_mode, outside_autocast, seeded
 
 
 def build_network(
@@ -45,6 +47,7 @@ def build_network(
             module = made_by(rules, **network.arguments)
             module.to(device)
             module.eval()
+        require_features_meant(forward_of(module, network), module, rules)
         for games in (3, 1):  # a batch of one shows up a squeeze() that drops the batch
             _check_outputs(module, network, opening_views(rules, games), device)
     return module
@@ -52,9 +55,36 @@ def build_network(
 
 def forward_of(module: torch.nn.Module, network: UsersNetwork) -> Forward:
     """How the learners, and the agents that they save, call this module."""
-    return Forward.of(module, network.name, network.history, offer_history=True).with_sequence(
-        module
+    if isinstance(network, EarlierNetwork):
+        return Forward.of(module, network.name, network.history, True, BY_NAME_BEFORE_0_4)
+    forward = Forward.of(module, network.name, network.history, offer_history=True)
+    return forward.with_sequence(module)
+
+
+def require_features_meant(forward: Forward, module: torch.nn.Module, rules: Rules) -> None:
+    """Refuse a first parameter `features` that may be just the user's word for the observation."""
+    first, *others = forward.of_step.positional
+    if first != "features":
+        return
+    on_observation = replace(
+        forward, of_step=forward.of_step._replace(positional=("observation", *others))
     )
+    views = opening_views(rules, games=3)
+    device = any_parameter(module).device
+    try:
+        if any(map(torch.nn.parameter.is_lazy, module.parameters())):
+            module = copy.deepcopy(module)  # a call would fix its sizes
+        with seeded(0, device), in_mode(module, device, learning=False):
+            memory = forward.first_memory(module, np.arange(3)) if forward.has_memory else None
+            shape = on_observation.judge(module, views, copy_of(memory)).logits.shape
+    except Exception:  # then it cannot mean the observation
+        return
+    if shape == views.action_mask.shape:
+        raise InputError(
+            f"the first parameter of {forward.name}.forward is called `features`, but it also runs "
+            "on the observation. If that is what it reads, rename it to `observation`. If it reads "
+            "views.features, write forward(self, observation, features)"
+        )
 
 
 def opening_views(rules: Rules, games: int) -> Views:

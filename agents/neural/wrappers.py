@@ -80,9 +80,12 @@ class LogitsAgent(BuiltInAgent):
             return
         from .rehearsal import Rehearsal, sample_episodes
         from .soundness import require_games_apart
+        from .users_network import require_features_meant
 
         is_alone = self.knows_only_single_deals(rules)
         as_shown = dataclasses.replace(rules, deals=1, target=None) if is_alone else rules
+        if isinstance(self._caller, Forward):
+            require_features_meant(self._caller, self.module, as_shown)
         episodes = sample_episodes(as_shown, STEPS_CHECKED)
         require_games_apart(Rehearsal(self._caller, self.module, episodes, TOLERANCE))
         self._sound_under |= {rules}
@@ -180,8 +183,6 @@ class TorchAgent(LogitsAgent):
             single deal, then in a match it is shown each deal as if it were alone.
     """
 
-    _offers_history = False
-
     def __init__(
         self,
         module: Any,
@@ -202,9 +203,11 @@ class TorchAgent(LogitsAgent):
         if temperature is _NOT_GIVEN and self._loaded is not None:
             temperature = self._loaded.temperature
         self.history = whole_number("history", history, 0, MAX_HISTORY)
-        offer_history = self._offers_history or self.history > 0
-        caller = Forward.of(module, name or type(module).__name__, self.history, offer_history)
+        caller = self._forward_of(module, name or type(module).__name__)
         super().__init__(module, caller, temperature, seed, trained_on)
+
+    def _forward_of(self, module: Any, name: str) -> Forward:
+        return Forward.of(module, name, self.history, offer_history=self.history > 0)
 
     def check_fit(self, rules: Rules) -> list[str]:
         """Internal: a module from `load_network` is for tables of one shape."""

@@ -21,6 +21,7 @@ from torch import Tensor, nn
 from torch.utils.flop_counter import FlopCounterMode
 
 from lingerstone.agents.neural.files import CRITIC, AgentFile, UsersNetwork
+from lingerstone.agents.neural.forward import Forward
 from lingerstone.agents.neural.inference import infer_rows, pack_weights
 from lingerstone.agents.neural.network import Critic, Policy
 from lingerstone.agents.neural.torch_modes import seeded
@@ -37,6 +38,7 @@ from lingerstone.envs.batched.stepper import GAMES_A_THREAD
 from lingerstone.envs.core import features
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.engine.bits import CARDS, SUITS
+from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.objects import Views
 from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.memory import Memory, copy_of, fits_a_checkpoint, is_tensor, map_parts
@@ -387,9 +389,14 @@ def _call_own_network(network: Any, inputs: Mapping[str, Tensor]) -> dict[str, T
 
 
 class _UsersSnapshot(TorchAgent):
-    """It calls its network just as `forward_of` says, which a plain `TorchAgent` need not."""
+    """A copy of the policy, which is made anew in every iteration."""
 
-    _offers_history = True
+    def _forward_of(self, module: Any, name: str) -> Forward:
+        """It is offered the history, as the policy is."""
+        return Forward.of(module, name, self.history, offer_history=True)
+
+    def _require_sound(self, rules: Rules) -> None:
+        """The trial has checked the network once for all its copies."""
 
 
 class UsersModel(Model):
