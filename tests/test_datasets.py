@@ -1,10 +1,12 @@
 """Collecting games, and reading them back as arrays."""
 
+import contextlib
 import json
 import os
 import random
 import tempfile
 from pathlib import Path
+from unittest import mock
 
 import numpy as np
 import pytest
@@ -13,6 +15,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from lingerstone import InputError, Record, collect, read_arrays, read_records, write_records
+from lingerstone.datasets import parquet
 
 MATCH = {"deals": 2, "players": 3, "ranks": 3, "reshuffle": True, "scoring": "cards"}
 
@@ -146,6 +149,27 @@ def test_a_damaged_page_of_parquet_is_refused():
     path.write_bytes(damaged)
     with pytest.raises(InputError, match=r"games\.parquet.*CRC"):
         whole(path)
+
+
+def test_damage_that_no_checksum_covers_never_drops_rows_or_renames_a_column():
+    import pyarrow.parquet as pq
+
+    path = collect("basic", "linger_longer", 2, "games.parquet")
+    games, sound = whole(path), path.read_bytes()
+    page_header = pq.ParquetFile(path).metadata.row_group(0).column(0).data_page_offset
+    for place in [*range(page_header, page_header + 24), sound.index(b"reward")]:
+        for bit in (1, 2, 4):
+            path.write_bytes(sound[:place] + bytes([sound[place] ^ bit]) + sound[place + 1 :])
+            with contextlib.suppress(InputError):
+                np.testing.assert_equal(whole(path), games)
+
+
+def test_small_chunks_of_parquet_do_not_decode_a_long_match_again_for_each(monkeypatch):
+    path = collect("basic", "rolling_stone", 1, "match.parquet", rules={"deals": 20})
+    decode = mock.Mock(wraps=parquet.decode_lines)
+    monkeypatch.setattr(parquet, "decode_lines", decode)
+    sizes = [len(chunk["history"]) for chunk in read_arrays(path, rows=32, history=4)]
+    assert len(sizes) > 10 and max(sizes) == 32 and decode.call_count == 1
 
 
 def test_parquet_that_other_tools_have_rewritten_is_read_by_its_columns():

@@ -6,6 +6,7 @@ instead its episode's `record`, which Parquet stores only once, and the number o
 pyarrow is an extra, so it is imported only inside the functions that need it.
 """
 
+import base64
 import contextlib
 import json
 import re
@@ -52,7 +53,9 @@ TELLTALE_COLUMNS = ("observation", "action")
 SOURCE_COLUMNS = ("record", "play")
 EXTRA_COLUMNS = ("history", "new_plays", "features", "hands", "rivals", "options")
 ROWS_DECODED_AT_ONCE = 16_384
+HISTORY_AT_ONCE = 2**21  # plays, over all the rows of a batch
 MAX_DICTIONARY_BYTES = 2**30  # past its limit, Arrow would write a record out for every row
+DAMAGED = "it is damaged, since its parts disagree; copy or collect it again"
 _PANDAS_INDEX = re.compile(r"__index_level_\d+__")  # the row numbers from before a filter
 
 
@@ -134,13 +137,38 @@ def read_parquet(path: Path, rows: int, extras: Extras) -> Iterator[Arrays]:
                     "lacks; collect it again with the same seed, and keep those columns"
                 )
             wanted = [*names, *SOURCE_COLUMNS] if any(extras) else names
-            # Asked for all the row groups at once, Arrow would keep everything that it has read.
-            for group in range(file.num_row_groups):
-                for batch in file.iter_batches(rows, row_groups=[group], columns=wanted):
-                    arrays = {name: _to_array(name, batch[name]) for name in names}
-                    yield arrays | _extras_of(batch, extras) if any(extras) else arrays
+            # A record is decoded whole for every batch that has a row of it, so batches are large.
+            at_once = min(ROWS_DECODED_AT_ONCE, HISTORY_AT_ONCE // max(1, extras.history))
+            for batch in _batches(file, max(rows, at_once), wanted):
+                arrays = {name: _to_array(name, batch[name]) for name in names}
+                if any(extras):
+                    arrays |= _extras_of(batch, extras)
+                for start in range(0, len(batch), rows):
+                    yield {name: array[start : start + rows] for name, array in arrays.items()}
     except (pa.ArrowException, OSError, ValueError) as error:
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _batches(file: Any, rows: int, columns: Sequence[str]) -> Iterator[Any]:
+    """Arrow's batches, checked against what the footer says of them.
+
+    Checksums cover only the pages' values. For one wrong bit in a page's header or in the footer,
+    Arrow would drop a whole row group or rename a column, and say nothing.
+    """
+    import pyarrow as pa
+
+    if second_copy := (file.metadata.metadata or {}).get(b"ARROW:schema"):
+        schema = pa.ipc.read_schema(pa.py_buffer(base64.b64decode(second_copy)))
+        if schema.names != file.schema_arrow.names:
+            raise InputError(DAMAGED)
+    rows_read = 0
+    # Asked for all the row groups at once, Arrow would keep everything that it has read.
+    for group in range(file.num_row_groups):
+        for batch in file.iter_batches(rows, row_groups=[group], columns=columns):
+            rows_read += len(batch)
+            yield batch
+    if rows_read != file.metadata.num_rows:
+        raise InputError(DAMAGED)
 
 
 def _extras_of(batch: Any, extras: Extras) -> Arrays:
