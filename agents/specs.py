@@ -92,7 +92,7 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
     Args:
         spec: A built-in name, a run folder, an agent file, or `package.module:name`. Arguments
             follow a colon: `search:samples=400`, `mynet:Mine:path=a.pt,temperature=0.5`. Numbers,
-            `true`, `false` and `none` are read as such, unless your parameter is annotated `str`.
+            flags, `none` and `[lists]` are read as such, unless your parameter is annotated `str`.
         seed: Fixes the agent's random choices when you call it yourself. In our environments and
             evaluations, a scripted or trained agent draws on each game's own stream instead.
     """
@@ -419,7 +419,7 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
 
 def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
     """The agents that it names are looked up now, so that their files travel with the recipe."""
-    if "".join(settings.values()).lower().count("lookahead:") >= MOST_LOOKAHEADS:
+    if len(re.findall(r"(?i)lookahead\W*:", "".join(settings.values()))) >= MOST_LOOKAHEADS:
         raise InputError(f"a spec is over the limit of {MOST_LOOKAHEADS} lookaheads")
     keys = ("policy", "rivals", *LookaheadSettings.model_fields)
     own: dict[str, Any] = {}

@@ -64,8 +64,9 @@ def test_a_built_in_name_is_refused_as_an_out(command, cli):
         ("lookahead:counter", "lookahead:policy=counter"),
         ("lookahead:rivals=tod", "did you mean 'told'"),
         ("lookahead:policy=" * 400 + "basic", "over the limit of 8 lookaheads"),
+        ("Lookahead : rivals=" * 400 + "basic", "over the limit of 8 lookaheads"),
     ],
-    ids=range(4),
+    ids=range(5),
 )
 def test_a_slip_in_a_lookahead_is_named(spec, advice):
     with pytest.raises(InputError, match=advice):
