@@ -19,14 +19,6 @@ from lingerstone.helpers.yaml_files import read_argument
 PASSED_ON = ("act_batch", "initial_memory", "scores", "trained_against")
 
 
-def _read_for(parameter: inspect.Parameter | None, key: str, text: str) -> Any:
-    if parameter and parameter.annotation in (str, "str"):
-        return text
-    value = read_argument(key, text)
-    is_a_word = parameter and isinstance(parameter.default, str) and isinstance(value, bool)
-    return text if is_a_word else value  # as with `mode=off`, where the default is "on"
-
-
 class ImportedAgent(UsersBot):
     """The name is that of an agent, or of a class or function that makes one."""
 
@@ -54,7 +46,7 @@ class ImportedAgent(UsersBot):
         for key, text in texts.items():
             if key not in parameters and not takes_any:
                 raise InputError(f"the agent {self._spec}: {unknown('argument', key, parameters)}")
-            self._arguments[key] = _read_for(parameters.get(key), key, text)
+            self._arguments[key] = read_argument(key, text, parameters.get(key))
         self._takes_seed = "seed" in parameters and "seed" not in texts
 
     def _make(self, seed: int) -> None:

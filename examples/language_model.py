@@ -13,21 +13,24 @@ from collections.abc import Callable
 import lingerstone
 
 CARD = re.compile(r"\b(?:10|[2-9TJQKA])[CDHS]\b")
+# What an answer rejects or only considers, as in "Don't play KS", "If I play KS" and "KS?".
+SET_ASIDE = re.compile(r"(?i:\b(?:not|never|avoid|if)|n\Wt)\b[^.,;!\n]*|[^.,;!?\n]*\?")
 # The ways in which an answer can single out one card, from the clearest down.
 CHOICES = (
-    rf"^\W*({CARD.pattern})(?! \w)",  # "7C. That keeps KS for later."
+    rf"^\W*({CARD.pattern})(?! \w|\W*{CARD.pattern})",  # "7C. That keeps KS for later."
     rf"\b(?i:play|choose|answer)(?: is| the)?\W*({CARD.pattern})",  # "KS can wait, so I play 7C."
     rf"^\W*({CARD.pattern}) (?:because|since|to) ",  # "7C to keep KS for later."
+    CARD.pattern,
 )
 
 
 def card_in(answer: str) -> str:
     """The card that an answer chooses. One that is unclear stays as it is, and so is illegal."""
+    meant = SET_ASIDE.sub("", answer)
     for pattern in CHOICES:
-        if choice := re.search(pattern, answer):
-            return choice[1]
-    named = set(CARD.findall(answer))
-    return named.pop() if len(named) == 1 else answer
+        if chosen := set(re.findall(pattern, meant)):
+            return chosen.pop() if len(chosen) == 1 else answer
+    return answer
 
 
 class TextAgent:

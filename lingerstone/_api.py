@@ -92,7 +92,7 @@ def make_batch(
         **rules: Rule options, such as `players=5`.
     """
     skip_forced = flag("skip_forced", skip_forced)
-    keep_history = keep_records or skip_forced
+    keep_history = flag("keep_records", keep_records) or skip_forced
     arena = Arena.blank(keyword_rules(game, rules), num_games, keep_history, skip_forced, threads)
     batch = Batch(
         arena, seed, flag("autoreset", autoreset), OpponentsInArena(arena, seat_opponents)
@@ -138,6 +138,7 @@ def make_sb3_env(
     require_extra("train", "make_sb3_env", "stable_baselines3")
     from .envs.adapters.sb3 import OneSeatVecEnv
 
+    keep_records = flag("keep_records", keep_records)
     arena = Arena.blank(keyword_rules(game, rules), num_envs, keep_records, threads=threads)
     games = OneSeatGames(arena, make_pool, opponents, seat, illegal, max_episode_steps)
     return OneSeatVecEnv(games, Renderer(arena.rules, render_mode, render_view), seed)
@@ -233,6 +234,7 @@ def _make_vector_env(
     disable_env_checker: bool | None = None,  # Gymnasium passes it on; a vector has no checker
     **rules: Unpack[RuleOptions],
 ) -> OneSeatVectorEnv:
+    keep_records = flag("keep_records", keep_records)
     arena = Arena.blank(keyword_rules(game, rules), num_envs, keep_records, threads=threads)
     games = OneSeatGames(arena, make_pool, opponents, seat, illegal, max_episode_steps)
     return OneSeatVectorEnv(games, Renderer(arena.rules, render_mode, render_view), autoreset_mode)

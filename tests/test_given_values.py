@@ -1,5 +1,6 @@
 """A value arrives as it was meant, wherever it is typed and whatever container holds it."""
 
+import functools
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -46,7 +47,10 @@ def in_a_flag(text):
 
 
 def in_a_loss(text):
-    return load_config("linger4-selfplay", {"loss": f"a:b:x={text},y=1"}).loss_arguments["x"]
+    config = load_config("linger4-selfplay", {"loss": f"a:b:x={text},mode=off"})
+    given = config.arguments_for(lambda x, mode="on": None)
+    assert given["mode"] == "off"  # its default shows that it is a word
+    return given["x"]
 
 
 def in_a_spec(text):
@@ -72,6 +76,7 @@ MEANT = {
     "1e30": 1e30,
     "-1E-300": -1e-300,
     "1e6": 1_000_000,
+    "1,024": 1024,
     "2.0": 2.0,
     "-0.0": -0.0,
     "1" + "0" * 40: 10**40,
@@ -83,7 +88,7 @@ MEANT = {
 def test_an_argument_is_read_alike_in_every_place(read, write_module):
     write_module("typed", AGENT)
     assert repr([read(text) for text in MEANT]) == repr(list(MEANT.values()))
-    for text in ("128,128", "1,000", "-1,000.5"):
+    for text in ("128,128", "1,500", "-1,500.5"):
         if read is not in_a_spec or "." not in text:  # that comma parts two specs
             with pytest.raises(InputError, match=r"x: .* could be one number or several"):
                 read(text)
@@ -105,6 +110,9 @@ def test_a_grid_reads_its_values_as_they_are_read_alone(cli):
 def test_a_key_that_would_not_arrive_as_it_was_given_is_refused():
     with pytest.raises(InputError, match="the key 128 would arrive as text"):
         in_a_file("{sizes: 128,128}")
+    with pytest.raises(InputError, match="the key 048 would arrive as text"):
+        in_a_file("{size: 2,048}")
+    assert in_a_file("{08: a}") == {"08": "a"}  # stored runs have such a key without quotes
     with pytest.raises(InputError, match="must be names for"):
         load_config("linger4", NETWORK | {"network.arguments": {"weights": {0: 1.5}}})
 
@@ -148,6 +156,13 @@ def test_a_config_that_could_not_be_resumed_is_refused():
     for value, message in [(nested, "nested deeper"), ("a" * 70_000, "larger than the limit")]:
         with pytest.raises(InputError, match=message):
             load_config("linger4", NETWORK | {"network.arguments.x": value})
+
+
+def test_a_word_is_not_taken_for_a_true_flag():
+    vector = functools.partial(gymnasium.make_vec, "lingerstone/RollingStone-v0")
+    for make in (vector, functools.partial(lingerstone.make_batch, "rolling_stone")):
+        with pytest.raises(InputError, match="keep_records must be True or False"):
+            make(2, keep_records="no")
 
 
 def test_rule_flags_are_flags(cli):
@@ -273,14 +288,27 @@ def test_any_mapping_or_sequence_will_do(use):
 
 @pytest.mark.parametrize(
     "answer",
-    ["7C. That keeps KS for later.", "**7C**, not KS", "KS can wait, so I play 7C.", "It is 7C!"],
+    [
+        "7C. That keeps KS for later.",
+        "**7C**, not KS",
+        "KS can wait, so I play 7C.",
+        "It is 7C!",
+        "7C to keep KS for later.",
+        "Don't play KS. Play 7C.",
+        "I won\N{RIGHT SINGLE QUOTATION MARK}t play KS; 7C is best.",
+        "KS? No. 7C.",
+        "If I play KS, I lose. I choose 7C.",
+        "KS, 7C and 2D are legal. I play 7C.",
+        "Play 7C and not KS.",
+    ],
 )
 def test_a_language_models_answer_is_the_card_that_it_chose(answer):
     assert language_model.card_in(answer) == "7C"
 
 
 def test_the_language_model_example_guesses_at_nothing_and_explains_a_refusal(capsys):
-    assert language_model.card_in("Either 7C or KS.") == "Either 7C or KS."
+    for unclear in ("Either 7C or KS.", "Not KS.", "I could play KS or play 7C.", "KS, 7C"):
+        assert language_model.card_in(unclear) == unclear
     with pytest.raises(SystemExit):
         language_model.main(["--deals", "2"])
     assert "4 seats need as many deals" in capsys.readouterr().err

@@ -16,6 +16,7 @@ import lingerstone
 from lingerstone.envs.games.rules import PRESETS, make_rules
 from lingerstone.evaluation.results.reading import read_results
 from lingerstone.evaluation.results.report import training_report
+from lingerstone.helpers.yaml_files import parse_yaml
 from lingerstone.training.config import load_config
 
 EXPECTED = DATA / "expected-v1.json"
@@ -51,6 +52,14 @@ def test_a_stored_config_and_checkpoint_resume(algorithm, cli, tmp_path):
     training = json.loads(cli("train", "--resume", folder, "--json").out)["training"]
     assert training["steps"] == 256
     assert training["curve"][:2] == json.loads(EXPECTED.read_text())[algorithm]
+
+
+@pytest.mark.parametrize("number", ["1,000", "1,500", "2,500,500", "2,500,000"])
+def test_a_stored_loss_keeps_a_number_that_was_written_with_commas(number):
+    stored = (DATA / "selfplay-v2/config.yaml").read_text()
+    settings = parse_yaml(stored) | {"loss": f"a:b:n={number},sizes=[64,128]"}
+    given = load_config(settings, resolved=True).arguments_for(lambda n, sizes: None)
+    assert given == {"n": int(number.replace(",", "")), "sizes": [64, 128]}
 
 
 def test_stored_results_are_read_and_shown():

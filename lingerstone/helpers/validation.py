@@ -52,10 +52,12 @@ def read_value(text: str) -> Any:
     if text.lower() in _WORDS_FOR_VALUES:
         return _WORDS_FOR_VALUES[text.lower()]
     if _WITH_THOUSANDS_COMMAS.fullmatch(text.lstrip("+-").partition(".")[0]):
-        raise InputError(
-            f"{brief(text)} could be one number or several; write a number without commas, a list "
-            "in [brackets], or text in quotes"
-        )
+        if ",0" not in text:  # `2,048` is never meant as 2 and 48
+            raise InputError(
+                f"{brief(text)} could be one number or several; write a number without commas, a "
+                "list in [brackets], or text in quotes"
+            )
+        text = text.replace(",", "")
     with contextlib.suppress(ValueError):
         return int(text)
     with contextlib.suppress(ValueError):

@@ -6,6 +6,7 @@ whatever lies under `arguments`, which goes straight to a user's class. There a 
 text, and any other is of the type that it looks like.
 """
 
+import inspect
 import itertools
 import re
 from collections.abc import Sequence
@@ -66,17 +67,21 @@ def parse_yaml(text: str, under: Sequence[str] = ()) -> Any:
     return None if root is None else _read_node(root, under)
 
 
-def read_argument(key: str, text: str) -> Any:
+def read_argument(key: str, text: str, parameter: inspect.Parameter | None = None) -> Any:
     """The value of `key=text` in a spec such as `mine:Agent:sizes=[64,64],quick=no`.
 
-    It is read as it would be under `arguments`. But a path may hold any of YAML's signs, so only a
-    list or quoted text is parsed as YAML.
+    It is read as it would be under `arguments`, unless its `parameter` is for text. But a path may
+    hold any of YAML's signs, so only a list or quoted text is parsed as YAML.
     """
+    if parameter and parameter.annotation in (str, "str"):
+        return text
     try:
         is_yaml = _LIST_OR_QUOTED.fullmatch(text)
-        return parse_yaml(text, [ARGUMENTS]) if is_yaml else read_value(text)
+        value = parse_yaml(text, [ARGUMENTS]) if is_yaml else read_value(text)
     except InputError as error:
         raise InputError(f"{key}: {error}") from None
+    is_a_word = parameter and isinstance(parameter.default, str) and isinstance(value, bool)
+    return text if is_a_word else value  # as with `mode=off`, where the default is "on"
 
 
 def _check_depth_and_aliases(text: str) -> None:
@@ -129,7 +134,8 @@ def _read_mapping(node: yaml.Node, under: Sequence[str]) -> dict[str, Any]:
         if not isinstance(key_node, yaml.ScalarNode):
             raise InputError(f"line {line}: a list or a mapping cannot be a key")
         key = _spelling_of(key_node.value, under)
-        if ARGUMENTS in under and key.isdigit() and key_node.style is None:
+        is_a_label = key.startswith("0") and len(key) > 1 and value_node.value  # as in `08: x`
+        if ARGUMENTS in under and key.isdigit() and key_node.style is None and not is_a_label:
             raise InputError(
                 f"line {line}: the key {key} would arrive as text; put it in quotes, or if you "
                 "meant a list, put that in [brackets]"

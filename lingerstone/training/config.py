@@ -5,6 +5,7 @@ against each other by `config_checks.py`.
 """
 
 import os
+import re
 from collections.abc import Mapping
 from typing import Any
 
@@ -60,6 +61,8 @@ def make_config(
             the agent that `init` names is not read, and need not exist any more.
         objects: What names among them stand for.
     """
+    if resolved and isinstance(loss := settings.get("loss"), str):
+        settings = settings | {"loss": _without_thousands_commas(loss)}
     try:
         config = _read(with_overrides(settings, overrides or {}))
         config = config.with_objects(objects or Objects())
@@ -75,6 +78,12 @@ def make_config(
         if where:
             error.args = (f"{where}: {error}",)
         raise
+
+
+def _without_thousands_commas(loss: str) -> str:
+    """A run of release 0.3 may have stored `n=1,500` for its loss, which read it as one number."""
+    number = r"=[1-9]\d{0,2}(,[1-9]\d\d)+(?=,\D|$)"
+    return re.sub(number, lambda found: found[0].replace(",", ""), loss)
 
 
 def _read(settings: dict[str, Any]) -> Config:

@@ -6,11 +6,12 @@ from what users give.
 
 import copy
 import functools
+import inspect
 import json
 import math
 import re
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Annotated, Any, Self
 
 import pydantic
@@ -349,11 +350,11 @@ class Config(Settings):
         name, _arguments = split_settings(self.loss)
         return self.objects.reference(name)
 
-    @property
-    def loss_arguments(self) -> dict[str, Any]:
-        """The keywords that follow its name, as in `mynet:my_loss:weight=0.1`."""
+    def arguments_for(self, loss: Callable[..., Any]) -> dict[str, Any]:
+        """The keywords that follow the loss's name, as in `mynet:my_loss:weight=0.1`."""
         _name, pairs = split_settings(self.loss or "")
-        return {key: read_argument(key, text) for key, text in pairs}
+        parameters = inspect.signature(loss).parameters
+        return {key: read_argument(key, text, parameters.get(key)) for key, text in pairs}
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as plain data, under the keys that users type."""

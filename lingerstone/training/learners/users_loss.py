@@ -148,7 +148,7 @@ class UsersLoss:
         if isinstance(made_by, type) and issubclass(made_by, nn.Module):
             self.module = self._function = self._build(found, config)
         elif inspect.isroutine(made_by):
-            self._function = functools.partial(found, **config.loss_arguments)
+            self._function = functools.partial(found, **config.arguments_for(found))
         else:
             raise InputError(
                 f"the loss {self.name} must be a function of {CALL}, or a subclass of "
@@ -165,7 +165,7 @@ class UsersLoss:
         ):
             parameters = inspect.signature(loss_class).parameters
             wanted = {name: value for name, value in offered.items() if name in parameters}
-            module = loss_class(**wanted, **config.loss_arguments).to(model.device)
+            module = loss_class(**wanted, **config.arguments_for(loss_class)).to(model.device)
         if any(map(nn.parameter.is_lazy, module.state_dict(keep_vars=True).values())):
             raise InputError(f"the loss {self.name} has a lazy layer; give it its sizes")
         return module
