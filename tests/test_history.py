@@ -64,7 +64,7 @@ def test_memory_follows_the_cards_played_and_is_nothing_when_history_is_off():
         step, chooser = batch.reset(), np.random.default_rng(0)
         for _ in range(2000):
             step = batch.step((chooser.random((50, 52)) * step.action_mask).argmax(axis=1))
-        sizes[keep] = batch._arena.store.words.size / 50
+        sizes[keep] = batch._stepper.store.words.size / 50
     assert sizes[False] == 0 < sizes[True] < 1500
     assert all(batch.record(row).replay().is_over for row in range(50))
 

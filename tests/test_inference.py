@@ -39,7 +39,7 @@ def test_the_kernel_agrees_with_torch_and_a_row_does_not_depend_on_its_batch(
     step = batch.reset()
     for _ in range(seed % 20):
         step = batch.step(random_actions(step.action_mask, chooser))
-    store = batch._arena.store
+    store = batch._stepper.store
 
     model.begin_rollout()
     compiled_inputs = model.blank(9)
@@ -63,7 +63,7 @@ def test_the_widest_and_deepest_network_plays_as_torch_would():
     batch.reset()
 
     inputs, cards = model.blank(20)
-    logits = Model.decide(model, batch._arena.store, inputs, cards).logits
+    logits = Model.decide(model, batch._stepper.store, inputs, cards).logits
     best_slots = np.where(cards != EMPTY_SLOT, logits, -np.inf).argmax(axis=1)
     agent = TrainedAgent("wide", AgentFile(batch.rules, model.weights(), temperature=0))
     assert agent.act_batch(batch.views()).tolist() == cards[np.arange(20), best_slots].tolist()

@@ -80,7 +80,9 @@ def test_slots_are_drawn_as_often_as_their_logits_say(temperature):
     batch.reset()
     logits = np.tile(np.float32([0.3, 9, 1.2, -0.5, 0.8]), (size, 1))
     cards = np.tile(np.int8([1, EMPTY_SLOT, 2, 3, 4]), (size, 1))
-    slots, log_probs = pick_slots(batch._arena.states, np.arange(size), logits, cards, temperature)
+    slots, log_probs = pick_slots(
+        batch._stepper.states, np.arange(size), logits, cards, temperature
+    )
     weights = np.exp(logits[0].astype(float) / temperature) * (cards[0] != EMPTY_SLOT)
     chances, counts = weights / weights.sum(), np.bincount(slots, minlength=5)
     assert counts[1] == 0

@@ -111,7 +111,7 @@ def test_a_large_pool_is_drawn_by_its_weights_and_stays_in_the_kernel():
     names = batch.opponent_names()
     assert len(set(names)) == 200
     assert names.count("mine 120") / 4000 == pytest.approx(0.5, abs=0.03)
-    assert not batch._arena.roster.in_python
+    assert not batch._stepper.roster.in_python
 
 
 @pytest.mark.program

@@ -67,7 +67,7 @@ def test_memories_survive_copies_pickles_and_checkpoints(kind):
     for _ in range(5):
         step = batch.step(step.action_mask.argmax(axis=1))
     restored = make()
-    restore_arena(restored._arena, save_arena(batch._arena))
+    restore_arena(restored._stepper, save_arena(batch._stepper))
     twins = [batch.copy(), copy.deepcopy(batch), pickle.loads(pickle.dumps(batch)), restored]
     for _ in range(25):
         cards = step.action_mask.argmax(axis=1)
@@ -311,11 +311,11 @@ def test_a_checkpoint_holds_only_the_memories_in_use_and_still_reads_them_all():
     step = batch.reset()
     for _ in range(5):
         step = batch.step(step.action_mask.argmax(axis=1))
-    saved = save_arena(batch._arena)
+    saved = save_arena(batch._stepper)
     assert len(saved["memory.0.0"]) == 4
-    [member] = batch._arena.roster.members.values()
+    [member] = batch._stepper.roster.members.values()
     saved |= {f"memory.0.{part}": one for part, one in as_arrays(member.bank.contents).items()}
-    restore_arena(restored._arena, saved)
+    restore_arena(restored._stepper, saved)
     for _ in range(10):
         cards = step.action_mask.argmax(axis=1)
         step = batch.step(cards)

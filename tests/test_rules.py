@@ -243,9 +243,9 @@ def test_games_saved_with_the_former_field_for_at_limit_keep_their_rule():
     options = {"at_limit": "fewest_cards", "max_plays": 2}
     original, restored = (lingerstone.make_batch("rolling_stone", 4, **options) for _ in range(2))
     step = original.step(original.reset().action_mask.argmax(axis=1))
-    saved = save_arena(original._arena)
+    saved = save_arena(original._stepper)
     saved["state.fewest_cards"] = np.ones_like(saved.pop("state.at_limit"))
-    restore_arena(restored._arena, saved)
+    restore_arena(restored._stepper, saved)
     cards = step.action_mask.argmax(axis=1)
     last = restored.step(cards)
     assert last.terminated.all() and (last.rewards.max(axis=1) > 0).all()

@@ -196,7 +196,7 @@ def steps_of_copied_batches(agent):
     step = batch.reset()
     for _ in range(5):
         step = batch.step(step.action_mask.argmax(axis=1))
-    restore_arena(restored._arena, save_arena(batch._arena))
+    restore_arena(restored._stepper, save_arena(batch._stepper))
     twins = [batch.copy(), copy.deepcopy(batch), pickle.loads(pickle.dumps(batch)), restored, batch]
     for _ in range(10):
         steps = [twin.step(step.action_mask.argmax(axis=1)) for twin in twins]

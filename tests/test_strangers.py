@@ -211,7 +211,7 @@ def test_strangers_play_legal_cards_and_read_no_hidden_one(table, seed, plays):
 def test_who_sits_in_a_seat_tells_nothing_of_the_cards(spec):
     batch = lingerstone.make_batch("rolling_stone", len(MANY_SEEDS), 0)
     batch.reset()
-    states = batch._arena.states
+    states = batch._stepper.states
     labels = make_bot(spec).labels_drawn(states["seed"], in_seat(1))
     holders = [
         ((states["hands"][:, :4] >> card) & 1).argmax(axis=1)
