@@ -19,6 +19,7 @@ from scipy.stats import chisquare
 import lingerstone
 from lingerstone import Game, Record, Views, make_agent
 from lingerstone.agents.scout import learning
+from lingerstone.agents.scripted.policies import SCRIPTED
 from lingerstone.agents.search.response import RolloutResponse
 from lingerstone.agents.search.worlds import sample_worlds
 from lingerstone.agents.specs import make_bot
@@ -27,7 +28,7 @@ from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.features import encode
 from lingerstone.envs.core.store import FIRST_ROW
-from lingerstone.envs.games.rules import make_rules
+from lingerstone.envs.games.rules import OPTION_NAMES, make_rules
 from lingerstone.envs.players.abilities import needs_rivals
 from lingerstone.envs.players.asking import BotInManyGames
 from lingerstone.envs.records.decoding import decode
@@ -54,7 +55,7 @@ def everything_given(game, seat):
         classic = game.rules == make_rules(game.rules.game)
         styles = "population", *(style.name for style in lingerstone.STYLES)
         networks = ("pretrained", "generalist") * classic
-        for name in ("random", "greedy", "basic", "counter", *styles, *networks):
+        for name in (*SCRIPTED, *styles, *networks):
             store = game.copy().store
             store.states["player_stream"] = store.states["seed"] = 1
             given.append(BotInManyGames(agent_named(name)).cards(store, FIRST_ROW).item())
@@ -323,3 +324,16 @@ def test_a_sampled_batchs_labels_tell_nothing_of_the_real_game():
     first, second = (one.view().sample_batch(4, seed=0).labels(10) for one in (game, twin))
     np.testing.assert_equal(first, second)
     assert not any(hasattr(game.view(), name) for name in ("labels", "options", "rivals"))
+
+
+def test_the_random_tables_try_every_option():
+    """Else the engine and the sampler would never be checked under a new one."""
+    tried = {"preset"}  # which only sets others
+
+    @settings(max_examples=200)
+    @given(tables())
+    def note(table):
+        tried.update(table[1])
+
+    note()
+    assert tried == OPTION_NAMES

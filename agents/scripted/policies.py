@@ -37,3 +37,5 @@ def counter(state: State, _parameters: int) -> Card:
 
 
 SCRIPTED = {"random": random, "greedy": greedy, "basic": basic, "counter": counter}
+# The default opponents of an evaluation. A new scripted agent must not change anybody's figures.
+BASELINES = ("random", "greedy", "basic", "counter")

@@ -10,7 +10,7 @@ import click
 
 from lingerstone import _measuring
 from lingerstone.agents.opponents import Opponents
-from lingerstone.agents.scripted.policies import SCRIPTED
+from lingerstone.agents.scripted.policies import BASELINES
 from lingerstone.envs.players.asking import ILLEGAL_CHOICES
 from lingerstone.envs.records.files import record_writer
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
@@ -44,7 +44,7 @@ from .options import (
 @click.argument("agent")
 @agents_option(
     "--against",
-    tuple(SCRIPTED),
+    BASELINES,
     "An opponent, or a table such as basic+counter+random; repeatable.",
 )
 @click.option("--compare", "other", metavar="AGENT", help="A second agent, to play the same deals.")
