@@ -53,10 +53,11 @@ class Whimsical:
     """
 
     def __init__(self, seed=0):
-        self.chooser = random.Random(seed)
+        chooser = random.Random(seed)
+        self.choose = lambda cards: chooser.choice(cards)  # a callback, which its copies share
 
     def act(self, view):
-        return self.chooser.choice(view.legal)
+        return self.choose(view.legal)
 
 
 def plain(value):
