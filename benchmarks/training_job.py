@@ -52,15 +52,15 @@ class FeedForward(nn.Module):
 
 
 class Timed(FeedForward):
-    """Times its layers, forward and backward. The loss's gradient and Adam are not among them."""
+    """Times its passes, forward and backward. The loss's own gradient is not counted, nor Adam."""
 
     def forward(self, observation: Tensor) -> tuple[Tensor, Tensor]:
         in_network.start()
-        out = self.layers(observation)
+        logits, values = super().forward(observation)
         in_network.stop()
-        if out.requires_grad:
-            out.register_hook(in_network.start)
-        return out[:, :CARDS], out[:, CARDS]
+        if values.requires_grad:  # it was made last, so the backward pass enters through it
+            values.register_hook(in_network.start)
+        return logits, values
 
 
 def measure(config: str, settings: dict[str, Any], warm_up: int) -> dict[str, float]:

@@ -163,12 +163,12 @@ class Forward:
 
     def __call__(self, module: Any, inputs: Mapping[str, Any], memory: Memory = None) -> Any:
         """Whatever the module returns for `inputs`, which are `arrays` as tensors."""
-        return self.of_step.call(module, {**self._cast(module, inputs), "memory": memory})
+        return self.of_step.call(module, {**self.cast(module, inputs), "memory": memory})
 
     def sequence(self, module: Any, inputs: Mapping[str, Any], valid: Any) -> dict[str, Any]:
         """The outputs of `forward_sequence` by name, for `inputs` that are each `[n, T, ...]`."""
         assert self.of_sequence
-        available = {**self._cast(module, inputs), "valid": valid}
+        available = {**self.cast(module, inputs), "valid": valid}
         returned = self.of_sequence.call(unwrapped(module).forward_sequence, available)
         outputs = _by_name(returned, ends_with_memory=False)
         shapes = [list(getattr(outputs.get(name), "shape", ())) for name in ("logits", "values")]
@@ -180,7 +180,7 @@ class Forward:
             )
         return outputs
 
-    def _cast(self, module: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
+    def cast(self, module: Any, inputs: Mapping[str, Any]) -> dict[str, Any]:
         """The inputs, with those that are floats in the network's own type of number.
 
         With no history the observation is one of them, so that a plain stack of layers can take it.

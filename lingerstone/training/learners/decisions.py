@@ -133,7 +133,7 @@ class Decisions:
     def end_rollout(self, played: Steps) -> None:
         """Work out the advantage of every decision whose outcome is now known."""
         steps, rows = self._with_waiting_decisions(played)
-        endings = _sums_to_the_end(steps.terminated | steps.truncated)
+        endings = (steps.terminated | steps.truncated)[::-1].cumsum(0)[::-1]  # from each step on
         self.notes.endings[:] = endings[0, self.notes.seat // self._players]
         new_seats = np.arange(self._games) * self._players + played.seats
         self.notes = notes = join_rows([self.notes, Notes.new(new_seats.ravel())])
@@ -143,12 +143,13 @@ class Decisions:
         seats, *outcomes = steps
         discounts = self._ppo.gamma, self._ppo.gae_lambda
         advantages, usable = seat_advantages(seats, self.values[rows], *outcomes, *discounts)
-        is_row = rows != NO_ROW
-        notes.advantage[rows[is_row]] = advantages[is_row]
-        notes.endings[rows[is_row]] = endings[is_row]
         # A seat's last decision before a truncation never has an outcome. Its advantage stays 0.
         is_settled = usable | (endings > 0)
-        notes.status[rows[is_row & is_settled]] = READY
+        is_row = rows != NO_ROW
+        real_rows = rows[is_row]
+        notes.advantage[real_rows] = advantages[is_row]
+        notes.endings[real_rows] = endings[is_row]
+        notes.status[real_rows] = np.where(is_settled[is_row], READY, WAITING)
 
         step, game = np.nonzero(is_row & ~is_settled)
         rewards = steps.rewards[:, game, seats[step, game]]  # [step, waiting decision]
@@ -225,8 +226,3 @@ class Decisions:
         self.notes = Notes(*(columns.pop(name) for name in Notes._fields))
         self._make_room(len(self))
         self.write(0, columns)
-
-
-def _sums_to_the_end(steps: np.ndarray) -> np.ndarray:
-    """For each step, the sum of it and all that follow."""
-    return steps[::-1].cumsum(0)[::-1]

@@ -27,7 +27,7 @@ class Loss(NamedTuple):
 
 def log_probs_of(logits: Tensor, is_legal: Tensor) -> Tensor:
     """Each slot's log probability, `[n, slots]`. It is finite even for a slot that is ruled out."""
-    may_be_played = is_legal & ~logits.isneginf()
+    may_be_played = is_legal & (logits != -torch.inf)
     return torch.where(may_be_played, logits, ILLEGAL_LOGIT).log_softmax(1)
 
 

@@ -57,6 +57,12 @@ class MaskablePpoLearner(Learner):
             device=self.device,
         )
         self._sb3.set_logger(Logger(folder=None, output_formats=[]))
+        if self.config.network.users:
+            self.optimizer.register_step_pre_hook(self._check_gradient)
+
+    def _check_gradient(self, *_: object) -> None:
+        gradients = [one.grad for one in self.parameters if one.grad is not None]
+        self.model.expect_finite(torch.nn.utils.get_total_norm(gradients), "gradients")
 
     def learn(self, iteration: int, seed: int) -> Metrics:
         sb3 = self._sb3

@@ -107,4 +107,5 @@ class SingleDecisions:
         order = random.permutation(self._rows)
         if 0 < len(order) < count * FEWEST_ROWS:
             order = np.resize(order, count * FEWEST_ROWS)  # some are repeated
-        return ((rows, None) for rows in np.array_split(order, count))
+        # Rows that are in order are quicker to gather.
+        return ((np.sort(rows), None) for rows in np.array_split(order, count))

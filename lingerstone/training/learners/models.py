@@ -193,9 +193,11 @@ class Model(ABC):
         self.encode(store, inputs, cards)
         with torch.no_grad():
             outputs = self(self.tensors(inputs), memory)
-        # They are joined so that there is only one copy from a GPU to wait for.
-        joined = torch.cat([outputs.logits, outputs.values.unsqueeze(1)], dim=1).cpu().numpy()
-        return Predictions(np.ascontiguousarray(joined[:, :-1]), joined[:, -1], outputs.memory)
+        logits, values = outputs.logits.detach(), outputs.values.detach()
+        if self.device.type != "cpu":  # they are joined so that there is only one copy to wait for
+            joined = torch.cat([logits, values.unsqueeze(1)], dim=1).cpu()
+            logits, values = joined[:, :-1], joined[:, -1]
+        return Predictions(np.ascontiguousarray(logits.numpy()), values.numpy(), outputs.memory)
 
     @abstractmethod
     def copy_policy(self) -> nn.Module:
@@ -250,9 +252,17 @@ class Model(ABC):
     def trainable_parameters(self) -> list[nn.Parameter]:
         return [parameter for parameter in self.networks.parameters() if parameter.requires_grad]
 
-    @abstractmethod
     def make_optimizer(self) -> torch.optim.Adam:
-        """Adam, over the trainable parameters."""
+        """Adam, over the trainable parameters.
+
+        The fused one is faster. But it pairs a parameter with its gradient and moments by their
+        places in memory, so it is only for parameters of the plainest kind.
+        """
+        parameters = self.trainable_parameters()
+        if not parameters:
+            raise InputError(f"the network {self._config.network.name} has no parameters to learn")
+        are_plain = all(one.dtype == torch.float32 and one.is_contiguous() for one in parameters)
+        return torch.optim.Adam(parameters, eps=ADAM_EPSILON, fused=are_plain)
 
     def expect_finite(self, number: Tensor, what: str) -> None:
         """Have `checks` blame the network if this scalar, made from `what`, is not finite."""
@@ -365,11 +375,6 @@ class OwnModel(Model):
     ) -> NetworkOutputs:
         return self._outputs(self._call(network, inputs))
 
-    def make_optimizer(self) -> torch.optim.Adam:
-        """The fused Adam is faster, but is safe only for parameters whose layout we know."""
-        all_are_ours = LOSS not in self.networks
-        return torch.optim.Adam(self.trainable_parameters(), eps=ADAM_EPSILON, fused=all_are_ours)
-
     def weights(self) -> dict[str, np.ndarray]:
         critic = {CRITIC + name: array for name, array in weights_of(self._critic).items()}
         return super().weights() | critic
@@ -428,7 +433,8 @@ class UsersModel(Model):
             name: InputSpec(array.shape[1:], array.dtype.type) for name, array in example.items()
         }
         self.needs_history = "new_plays" in example or network.history > 0
-        self._input_types = {name: torch.from_numpy(array).dtype for name, array in example.items()}
+        as_given = self._forward.cast(self.network, self.tensors(example))
+        self._input_types = {name: tensor.dtype for name, tensor in as_given.items()}
 
     def _build(self) -> nn.Module:
         return build_network(
@@ -481,23 +487,6 @@ class UsersModel(Model):
     def _copies(self, inputs: Mapping[str, Tensor]) -> dict[str, Tensor]:
         """So that a network which works in place cannot spoil the rollout."""
         return {name: one.to(self._input_types[name], copy=True) for name, one in inputs.items()}
-
-    def make_optimizer(self) -> torch.optim.Adam:
-        """This is torch's default Adam, which takes parameters of any layout in memory.
-
-        The fused one pairs a parameter with its gradient and moments by their places in memory.
-        """
-        parameters = self.trainable_parameters()
-        if not parameters:
-            raise InputError(f"the network {self._network.name} has no parameters to learn")
-
-        def check_gradient(*_: object) -> None:
-            gradients = [one.grad for one in parameters if one.grad is not None]
-            self.expect_finite(nn.utils.get_total_norm(gradients), "gradients")
-
-        optimizer = torch.optim.Adam(parameters, eps=ADAM_EPSILON)
-        optimizer.register_step_pre_hook(check_gradient)
-        return optimizer
 
 
 def make_model(config: Config, device: torch.device) -> Model:

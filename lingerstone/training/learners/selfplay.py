@@ -118,6 +118,8 @@ class SelfPlayLearner(Learner):
             norm = torch.nn.utils.clip_grad_norm_(self.parameters, self.config.ppo.max_gradient)
             if self.users_loss:
                 self.users_loss.expect_finite_gradient(norm)
+            else:
+                self.model.expect_finite(norm, "gradients")
             self.optimizer.step()
 
         return {
