@@ -98,7 +98,7 @@ def test_the_compiled_vector_matches_gymnasiums_own_loop(game, options, mode):
         GYM_IDS[game], 4, "sync", vector_kwargs={"autoreset_mode": mode}, **options
     )
     assert type(compiled).__module__.startswith("lingerstone")
-    first, chooser, endings = compiled.reset(seed=5), np.random.default_rng(0), 0
+    first, chooser, endings = compiled.reset(seed=[5, 6, 7, 8]), np.random.default_rng(0), 0
     assert data_equivalence(first, looped.reset(seed=5), exact=True)
     for _ in range(120):
         actions = random_actions(compiled.action_masks(), chooser)
