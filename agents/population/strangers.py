@@ -137,7 +137,8 @@ class Strangers(BuiltInAgent):
 
     def styles_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
         ascending = [FAMILIES.index(family) for family in self.families]
-        return np.searchsorted(ascending, generator.family_index(self.labels_drawn(seeds, seats)))
+        drawn: np.ndarray = generator.family_index(self.labels_drawn(seeds, seats))
+        return np.searchsorted(ascending, drawn)
 
     def labels_drawn(self, seeds: np.ndarray, seats: np.ndarray) -> np.ndarray:
         """int64 `[n]`: the label of the stranger in each of these episodes and seats."""

@@ -6,6 +6,7 @@ import gymnasium
 import numpy as np
 
 from lingerstone.envs.batched.kernels import RESTART
+from lingerstone.envs.batched.outputs import Outputs
 from lingerstone.envs.batched.stepper import NEVER_STEPPED
 from lingerstone.envs.core.cards import card_id
 from lingerstone.envs.core.game import PLAYED_ON
@@ -51,8 +52,8 @@ class OneSeatEnv(OneSeatFace, gymnasium.Env[Any, Any]):
         self._observation = self._out.observation[0]
         self._mask = self._out.action_mask[0]
         # A memoryview gets and sets one number in half the time that an array takes.
-        self._order_cell = memoryview(self._order)
-        self._cells: Any = self._out._make(map(memoryview, self._out))
+        self._order_cell = self._order.data
+        self._cells: Any = Outputs._make(array.data for array in self._out)
         self._game: Game | None = None
 
     def __getstate__(self) -> dict[str, Any]:

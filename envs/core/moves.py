@@ -1,4 +1,4 @@
-"""Playing and dealing with the log kept. Every interface steps its games through `move`."""
+"""Playing and dealing with the log kept. Every play that is logged goes through `move`."""
 
 from lingerstone.envs.engine import log, news
 from lingerstone.envs.engine.bits import CARDS, Card, count, has
