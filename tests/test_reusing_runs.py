@@ -196,6 +196,13 @@ def test_a_sweep_of_an_earlier_release_goes_on_but_does_not_guess_the_order_of_o
     assert [len(method.runs) for method in methods_from("sweep")] == [2]
 
 
+def test_a_name_in_another_letter_case_is_the_same_sweep(capsys):
+    for typed in ("pretrained", "Pretrained"):
+        settings = {"opponents": [typed], "selfplay.opponent_share": 0.5}
+        lingerstone.sweep(CONFIG, "sweep", TINY | settings, seeds=1, workers=1)
+    assert "0 of 1 runs to do" in "".join(capsys.readouterr())
+
+
 def test_exploit_does_not_keep_the_response_to_another_target():
     def exploit(target):
         return lingerstone.exploit(target, "linger_longer", 1, 2, method="ppo", out="run")

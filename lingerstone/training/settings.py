@@ -54,8 +54,9 @@ def _read_table(table: Any) -> str:
 
 
 def _usual_spelling(spec: str) -> str:
-    """`Basic` becomes `basic`, as the defaults spell it. Results use any other name as typed."""
-    return plain_name(spec) if plain_name(spec) in SCRIPTED else spec
+    """`Basic` becomes `basic`. Stored results have these names so, and any other as typed."""
+    name = plain_name(spec)
+    return name if name in (*SCRIPTED, "search", "ismcts", "pretrained") else spec
 
 
 def _read_tables(value: Any) -> tuple[str, ...]:
