@@ -13,6 +13,7 @@ from .probes import SAY_SO, Answers, Probe, alike, how_it_differs
 from .progress import OnProgress
 
 Value = TypeVar("Value")
+_CANNOT_PICKLE = (TypeError, AttributeError, ValueError, RuntimeError, pickle.PicklingError)
 
 
 @dataclass(frozen=True)
@@ -43,11 +44,19 @@ class Job(Generic[Value]):
         """The job as it is sent to another process. cloudpickle takes a notebook's classes too."""
         try:
             return cloudpickle.dumps(self)
-        except (TypeError, AttributeError, ValueError, RuntimeError, pickle.PicklingError) as error:
+        except _CANNOT_PICKLE as error:
             raise InputError(
                 f"an agent cannot be sent to a worker process: {error}. With one worker and no "
                 "scheduler, nothing is sent"
             ) from None
+
+
+def can_be_sent(jobs: Sequence[Job]) -> bool:
+    try:
+        cloudpickle.dumps([job.arguments for job in jobs])
+    except _CANNOT_PICKLE:
+        return False
+    return True
 
 
 _passed: set[uuid.UUID] = set()  # in a worker, the tokens of the probes that it has answered

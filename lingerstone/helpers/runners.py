@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from .cluster import run_on_cluster
 from .errors import JobError, flag, whole_number
-from .jobs import FinishedJob, FinishedJobs, Job, JobProgress, Value
+from .jobs import FinishedJob, FinishedJobs, Job, JobProgress, Value, can_be_sent
 from .progress import OnProgress, ignore_progress
 from .workers import MAX_WORKERS, cores, run_on_workers
 
@@ -22,7 +22,8 @@ class Runner:
 
     Args:
         workers: How many jobs run at once on this machine; by default one for each core. With
-            one worker they run in the caller's own process, where a debugger can reach them.
+            one worker they run in the caller's own process, where a debugger can reach them. So
+            they do by default if they hold what cannot be pickled, such as a connection.
         scheduler: The address of a Dask scheduler, to use its cluster instead.
         assume_unchanged: The user's word that the code is the same everywhere, and as it was.
 
@@ -40,6 +41,7 @@ class Runner:
         self.assume_unchanged = flag("assume_unchanged", assume_unchanged)
         self._back_end = _choose_back_end(workers, scheduler)
         self.shares_our_disk = not scheduler
+        self._may_choose = workers is None and not scheduler
 
     def map(
         self,
@@ -67,11 +69,14 @@ class Runner:
             return {}
         keys = list(jobs)
         to_run = list(jobs.values())
-        if self._back_end is not _run_in_this_process and not self.assume_unchanged:
+        back_end = self._back_end
+        if self._may_choose and not can_be_sent(to_run):
+            back_end = _run_in_this_process
+        if back_end is not _run_in_this_process and not self.assume_unchanged:
             to_run = [job.guarded(self.shares_our_disk) for job in to_run]
         progress = JobProgress(len(jobs), on_progress)
         results: dict[Key, Value] = {}
-        with contextlib.closing(self._back_end(to_run, progress)) as finished_jobs:
+        with contextlib.closing(back_end(to_run, progress)) as finished_jobs:
             for finished in finished_jobs:
                 key = keys[finished.index]
                 if finished.error is None:
