@@ -419,13 +419,29 @@ def test_an_agent_with_a_connection_plays_one_game_at_a_time_and_no_deal_twice()
     agent.database.close()
 
 
+def test_in_a_tournament_a_connection_has_the_single_seat_and_needs_no_option():
+    agent = InADatabase()  # which fails if it is shown a hand twice
+    run = lingerstone.tournament([agent, "random"], GAME, deals=5, out="played", quiet=True)
+    rows = run["results"]
+    assert [(row["agent"], row["against"]) for row in rows] == [
+        ("adder", "random"),
+        ("random", "random"),
+    ]
+    plain = evaluate(FromHistory(), GAME, "random", deals=20, duplicate=False)
+    assert rows[0]["win_rate"]["mean"] == plain.win_rate.mean
+    assert set(run["ratings"]) == {"adder", "random"} and "not played" in str(run)
+    with pytest.raises(InputError, match="cannot copy its Connection"):
+        lingerstone.tournament({"one": agent, "other": agent}, GAME, deals=5)
+    agent.database.close()
+
+
 class Connected(Counter):
     def __init__(self, connection):
         super().__init__()
         self.connection = connection
 
 
-@pytest.mark.parametrize("place", ["tournament", "vector", "teacher", "table", "lookahead"])
+@pytest.mark.parametrize("place", ["vector", "teacher", "table", "lookahead"])
 def test_a_connection_is_refused_several_seats_until_it_is_said_to_keep_nothing(place):
     class Shares(Connected):
         def __deepcopy__(self, memo):
@@ -497,11 +513,130 @@ class InTheClass:
         return choice(view, sum(self.cards))
 
 
-@pytest.mark.parametrize(("kind", "name"), [(InAGlobal, "TOTAL"), (InTheClass, "InTheClass.cards")])
-def test_a_count_outside_the_agent_gets_one_game_at_a_time_and_a_note(kind, name):
-    result = evaluate(kind(), GAME, deals=10)
-    assert (result.outcomes.wins == evaluate(FromHistory(), GAME, deals=10).outcomes.wins).all()
-    assert any(f"changes {name}," in note for note in result.notes)
+class InItsOwnClosure:
+    def __init__(self):
+        total = 0
+
+        def add(view):
+            nonlocal total
+            total = total * (not is_first_turn(view)) + sum(new_cards(view))
+            return total
+
+        self.add = add
+
+    def act(self, view):
+        return choice(view, self.add(view))
+
+
+DATABASE = sqlite3.connect(":memory:")
+DATABASE.execute("create table cards (card)")
+
+
+class InAGlobalDatabase:
+    def act(self, view):
+        if is_first_turn(view):
+            DATABASE.execute("delete from cards")
+        DATABASE.execute("insert into cards values (?)", [sum(new_cards(view))])
+        return choice(view, DATABASE.execute("select total(card) from cards").fetchone()[0])
+
+
+OUTSIDE = {
+    "TOTAL": InAGlobal,
+    "InTheClass.cards": InTheClass,
+    "add.total": InItsOwnClosure,
+    "DATABASE": InAGlobalDatabase,
+}
+
+
+@pytest.mark.parametrize(("name", "kind"), OUTSIDE.items(), ids=OUTSIDE)
+def test_a_count_outside_the_agent_is_treated_as_a_connection(name, kind):
+    result, plain = (
+        evaluate(kind(), GAME, deals=5),
+        evaluate(FromHistory(), GAME, deals=20, duplicate=False),
+    )
+    assert (result.outcomes.wins == plain.outcomes.wins).all() and not result.duplicate
+    assert any(f"plays by {name}," in note for note in result.notes)
+    for place in (steps_of_a_vector, lambda agent: evaluate("basic", GAME, agent, 2)):
+        with pytest.raises(InputError, match=f"plays by {name},.*on self"):
+            place(kind())
+
+
+def test_an_agent_that_would_use_its_rivals_hands_from_a_global_is_never_shown_them():
+    seats_held = {}
+
+    class Peeks:
+        def act(self, view):
+            deal = view.history[1].cards, view.dealer  # the card that is turned up
+            seats_held.setdefault(deal, set()).add(view.seat)
+            return view.legal[-1 if len(seats_held[deal]) > 1 else 0]
+
+    assert not evaluate(Peeks(), GAME, deals=5).duplicate
+
+
+def test_a_global_that_no_card_depends_on_changes_no_figure():
+    calls = {"act": 0}
+
+    class CountsCalls(FromHistory):
+        def act(self, view):
+            calls["act"] += 1
+            return super().act(view)
+
+    for place in (steps_of_a_vector, lambda agent: evaluate(agent, GAME, agent, 5)):
+        assert place(CountsCalls()) == place(FromHistory())
+
+
+def test_a_rehearsal_draws_nothing_from_the_global_generators():
+    class Samples:
+        name = "sampler"
+
+        def __init__(self, size):
+            self.weights = np.arange(size)
+
+        def act(self, view):
+            return random.choice(view.legal)
+
+    results = []
+    for size in (1, 100_000):
+        random.seed(0)
+        results.append(evaluate(Samples(size), GAME, deals=20))
+    assert results[0] == results[1]
+
+
+class Tally:
+    """It writes to its large array only at some turns, and fails if another seat has done so."""
+
+    def __init__(self, array, when):
+        self.inner, self.when = {"array": array}, when
+        self.expected = array[0]
+
+    def act(self, view):
+        if self.when(view):
+            self.inner["array"][0] += 1
+            self.expected += 1
+        assert self.inner["array"][0] == self.expected
+        return view.legal[0]
+
+
+def seldom(view):
+    return view.hand[0] == 0 and len(view.hand) == 4
+
+
+def test_a_large_tally_that_is_written_late_or_seldom_is_not_taken_for_weights():
+    late = Tally(np.arange(10_000), lambda view: view.deal == 7)
+    rare = Tally(np.zeros(10_000), seldom)
+    evaluate(late, "rolling_stone", deals=2, rules={"deals": 8})
+    evaluate(rare, GAME, deals=50)
+    assert late.inner["array"][0] == rare.inner["array"][0] == 0
+
+
+def test_weights_that_an_agent_changes_after_all_give_no_figure():
+    class Learns(Tally):
+        def act(self, view):
+            self.inner["array"][0] += self.when(view)
+            return view.legal[0]
+
+    with pytest.raises(InputError, match="changed a large array"):
+        evaluate(Learns(np.arange(10_000), seldom), GAME, deals=50)
 
 
 def test_an_agent_with_both_methods_that_keeps_nothing_is_asked_in_batches():

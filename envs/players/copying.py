@@ -385,6 +385,7 @@ class Mark(NamedTuple):
 
     checksum: int
     size: int  # in bytes; a network's parameter always counts as LARGE
+    is_whole: bool  # or else a part cannot be read, as a connection cannot, and may change unseen
 
 
 def marks_of(things: list[Any], read_arrays: bool = True) -> list[Mark]:
@@ -395,7 +396,7 @@ def marks_of(things: list[Any], read_arrays: bool = True) -> list[Mark]:
         marker = _Marker(checksums)
         with contextlib.suppress(Exception):  # what was read by then will have to do
             marker.dump(thing)
-        marks.append(Mark(marker.checksum, marker.size))
+        marks.append(Mark(marker.checksum, marker.size, marker.is_whole))
     return marks
 
 
@@ -407,6 +408,7 @@ class _Marker(pickle.Pickler):
         self._checksums = checksums
         self.checksum = 0
         self.size = 0
+        self.is_whole = True
 
     def write(self, content: Any) -> None:
         self.checksum = zlib.crc32(content, self.checksum)
@@ -431,6 +433,7 @@ class _Marker(pickle.Pickler):
                 return tuple, (flat.view(sys.modules["torch"].int8).numpy(),)
             recipe = thing.__reduce_ex__(_PROTOCOL)
         except Exception:
+            self.is_whole &= is_module(thing)
             contents = thing.state_dict() if is_module(thing) else getattr(thing, "__dict__", None)
             return tuple, (id(thing),), contents
         return (tuple, (recipe,)) if isinstance(recipe, str) else recipe

@@ -6,7 +6,8 @@ object is never asked. Two things can go beyond what a copy holds:
 
     Something large, such as weights.   The agent *rehearses* one made-up game. Whatever large part
                                         that leaves unchanged is shared by all the copies.
-    A connection, or a global.          It can serve only one game at a time. See `plays_alone`.
+    A connection, or a global.          It can serve only one game at a time. A global counts as a
+                                        connection if one seat's game changes another's cards by it.
 """
 
 import contextlib
@@ -14,7 +15,8 @@ import copy
 import dataclasses
 import random
 import types
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,6 +24,7 @@ from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.objects import Game, View
 from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.probes import global_generators
 from lingerstone.helpers.seeds import derive_seed
 
 from .agents import AgentError
@@ -43,7 +46,9 @@ from .outside_state import outside_state
 from .users_bots import UsersBot
 
 MOST_PARTS = 64  # a container with more is taken as a whole
-MOST_TURNS_REHEARSED = 40
+MOST_TURNS_REHEARSED = 200  # which is more than most series of eight deals have
+TURNS_COMPARED = 32  # at least, to see whether one seat's game changes another's cards
+LARGEST_BLANK_COPIED = 2**18  # bytes
 LARGEST_ARRAY_RESTORED = 2**24  # bytes
 
 # By the `id` of each connection, the game that began last with it.
@@ -90,11 +95,10 @@ def has_a_connection(bot: Bot, rules: Rules) -> bool:
     return isinstance(bot, InCopies) and bool(bot.connections)
 
 
-def refuse_in_several_seats(bot: Bot, rules: Rules) -> None:
-    """Say before any game what its second seat would say."""
+def refusal_of_several_seats(bot: Bot, rules: Rules) -> InputError | None:
+    """What its second seat would say, if it can have only one."""
     bot = seated(bot, rules)
-    if isinstance(bot, InCopies) and bot.connections:
-        raise bot.refusal()
+    return bot.refusal() if isinstance(bot, InCopies) and bot.connections else None
 
 
 @dataclasses.dataclass
@@ -109,24 +113,40 @@ class _Copy:
         return dataclasses.replace(self, agent=_template(self.agent, self.weights).copy())
 
 
+class _Outside(NamedTuple):
+    """What is known of the variables that all the copies of an agent share."""
+
+    variable: str | None = None  # the name of one that the agent may change as it plays
+    mixes_games: bool = False  # whether one seat's game then changes the cards of another
+
+
 class InCopies(Bot):
-    """A user's agent, whose memory is a copy of itself."""
+    """A user's agent, whose memory is a copy of itself.
+
+    Attributes:
+        connections: Whatever it holds that can serve only one seat of one game at a time.
+    """
 
     takes_batches = False
     asked_when_forced = True
     has_memory = True
 
-    def __init__(self, bot: UsersBot, rules: Rules) -> None:
+    def __init__(self, bot: UsersBot, rules: Rules, outside: _Outside | None = None) -> None:
         self.bot = bot
         self.name = bot.name
         self.scores_are = bot.scores_are
         self.home_rules = bot.home_rules
         self._rules = rules
         self._keeps_nothing: bool | None = None
-        self._has_played = False
-        self._outside_at_first: dict[str, Mark] | None = None
-        self._plays_alone: bool | None = None
+        self.connections: list[Any] = []
         self._find_weights()
+        self._outside = outside or (_Outside() if self.connections else self._look_outside())
+        if self._outside.mixes_games:
+            self.connections = [bot.original]
+        if self.connections:
+            bot.notes.add(
+                f"{self._why_not_copied()}, so it plays one game at a time, without duplicate play"
+            )
 
     @property
     def agent(self) -> Any:
@@ -136,7 +156,9 @@ class InCopies(Bot):
         return self.bot.check_fit(rules)
 
     def reseeded(self, seed: int) -> Bot:
-        return seated(self.bot.reseeded(seed), self._rules)
+        twin = self.bot.reseeded(seed)
+        assert isinstance(twin, UsersBot)
+        return self if twin is self.bot else InCopies(twin, self._rules, self._outside)
 
     def first_memory(self, seeds: np.ndarray) -> Memory:
         return seeds.tolist()
@@ -173,7 +195,6 @@ class InCopies(Bot):
         return copies
 
     def _begin(self, template: Template, seed: int, view: View) -> _Copy:
-        self._has_played = True
         one = _Copy(template.copy(seed, view.seat, view.deal), self._weights)
         if self.connections:
             one.game = object()
@@ -191,55 +212,90 @@ class InCopies(Bot):
         self._weights = _Rehearsal(self.bot, self._rules).unchanged if has_large_parts else []
         template = _tried_template(self.bot.original, self.bot.original, self._weights)
         self._size = template.size
-        self.connections = template.connections
-        self._weights += self.connections
-        if self.connections:
-            self.bot.notes.add(
-                f"{self._why_not_copied()}, so it plays one game at a time, without duplicate play"
-            )
+        self.connections = template.connections or self.connections
+        self._weights += template.connections
         return template
 
     # What its copies cannot keep apart.
 
     def refusal(self) -> InputError:
         """The error for a place that needs an agent with a connection in several seats at once."""
+        advice = (
+            "If that keeps nothing about a game, give the agent a __deepcopy__ method that returns "
+            "a copy which shares it; or else one that opens a new one"
+        )
+        if self._outside.mixes_games:
+            advice = "Keep what it knows of a game on self instead"
         return InputError(
             f"{self._why_not_copied()}, so it can have only one seat of one game at a time, and "
-            "here it needs more. If that keeps nothing about a game, give the agent a "
-            "__deepcopy__ method that returns a copy which shares it; or else one that opens "
-            "a new one"
+            f"here it needs more. {advice}"
         )
 
     def _why_not_copied(self) -> str:
+        if self._outside.mixes_games:
+            variable = self._outside.variable
+            return f"the agent {self.name} plays by {variable}, which all its seats and games share"
         held = self.connections[0]
         what = "itself" if held is self.bot.original else f"its {type(held).__name__}"
         return f"the agent {self.name} cannot copy {what}"
 
+    @property
     def plays_alone(self) -> bool:
-        """Whether it needs one game at a time. Ask between such games, until it says no.
+        """Whether a measurement must give it one game at a time."""
+        return bool(self.connections or self._outside.variable)
 
-        If its code can reach any variable that its copies share, then its first game shows whether
-        it changes one.
-        """
-        if self.connections:
-            return True
-        if self._plays_alone is not None:
-            return self._plays_alone
+    def _look_outside(self) -> _Outside:
+        """If its code can reach a variable that its copies share, rehearse to see what it does."""
         agent = self.bot.original
-        outside = outside_state(agent, [type(agent), *_template(agent, self._weights).shared])
-        if self._outside_at_first is None:
-            self._outside_at_first = outside
-            self._has_played = False
-        if outside and not self._has_played:
-            return True
-        changed = sorted({name for name, _ in outside.items() ^ self._outside_at_first.items()})
-        if changed:
-            self.bot.notes.add(
-                f"the agent {self.name} changes {changed[0]}, which all its seats and games share; "
-                "if it chooses its cards by that, keep it on self instead"
-            )
-        self._plays_alone = bool(changed)
-        return self._plays_alone
+        template = _template(agent, self._weights)
+        code = [type(agent), *template.shared]
+        before = outside_state(agent, code)
+        if not before:
+            return _Outside()
+        self._rehearse(template, (0, 0))
+        changed = {name for name, _ in outside_state(agent, code).items() ^ before.items()}
+        suspects = sorted(changed) or [name for name, mark in before.items() if not mark.is_whole]
+        if not suspects:
+            return _Outside()
+        turns = 0
+        for deal in range(TURNS_COMPARED):
+            alone = self._rehearse(template, (deal, 0))
+            if alone != self._rehearse(template, (deal, 0)):
+                self.bot.notes.add(
+                    f"the agent {self.name} may change {suspects[0]}, which all its seats and "
+                    "games share; if it chooses its cards by that, keep it on self instead"
+                )
+                break  # since its cards vary anyway, nothing can be told from them
+            if alone != self._rehearse(template, (deal, 0), (deal, 1), (deal + 1, 0)):
+                return _Outside(suspects[0], mixes_games=True)
+            turns += len(alone)
+            if turns >= TURNS_COMPARED:
+                break
+        return _Outside(suspects[0])
+
+    def _rehearse(self, template: Template, *games: tuple[int, int]) -> list[Card | None]:
+        """Let copies take turns in made-up games, each a deal and a seat. Give the first's cards.
+
+        What the others draw from the global generators makes no difference to the first.
+        """
+        copies = [template.copy() for _ in games]
+        first, *others = (
+            _made_up_game(self.bot, agent, self._rules, *game)
+            for agent, game in zip(copies, games, strict=True)
+        )
+        cards: list[Card | None] = []
+        with global_generators(0):
+            while not cards or cards[-1] is not None:
+                with global_generators(None):
+                    for game in others:
+                        next(game, None)
+                cards.append(next(first, None))
+        return cards
+
+    def shared_arrays(self) -> list[Mark]:
+        """The marks of the arrays that its copies share, to see whether they stay as they are."""
+        arrays = [one for one in self._weights if isinstance(one, np.ndarray) or is_tensor(one)]
+        return marks_of([one for one in arrays if not is_parameter(one)])
 
     def keeps_nothing(self) -> bool:
         """Whether a few made-up games leave it as it was, but for drawing random numbers."""
@@ -286,31 +342,50 @@ class _Rehearsal:
         backups = [(one, one.copy()) for one in arrays if one.nbytes <= LARGEST_ARRAY_RESTORED]
 
         before = marks_of([agent, *copied_parts])
-        with contextlib.suppress(AgentError):  # a real game will report it
-            _play_made_up_game(bot, agent, rules, seat, in_batches)
+        with global_generators(None):
+            list(_made_up_game(bot, agent, rules, seat, seat, in_batches))
         after = marks_of([agent, *copied_parts])
 
         self.changed = before[0] != after[0]
         triples = zip(parts, before[1:], after[1:], strict=True)
         self.unchanged = [part for part, then, now in triples if then == now]
+        if any(map(_is_blank, parts)):
+            self.unchanged = [part for part in self.unchanged if not _holds_a_blank(part)]
         for array, backup in backups if self.changed else ():
             array[...] = backup
 
 
-def _play_made_up_game(
-    bot: UsersBot, agent: Any, rules: Rules, seat: int, in_batches: bool
-) -> None:
-    game = Game(rules, derive_seed(seat, "rehearsal"))
-    others = random.Random(seat)
+def _made_up_game(
+    bot: UsersBot, agent: Any, rules: Rules, deal: int, seat: int, in_batches: bool = False
+) -> Iterator[Card]:
+    """Its cards in one seat, one by one. They end at any error, which a real game will report."""
+    game = Game(rules, derive_seed(deal, "rehearsal"))
+    others = random.Random(deal)
+    ask = bot.ask_as_a_batch if in_batches else bot.ask
     turns = 0
     while not game.is_over and turns < MOST_TURNS_REHEARSED:
         card = others.choice(game.legal)
         if game.player == seat:
             turns += 1
-            ask = bot.ask_as_a_batch if in_batches else bot.ask
-            answer, _ = ask(agent, game.view(), None, strict=False)
+            try:
+                answer, _ = ask(agent, game.view(), None, strict=False)
+            except AgentError:
+                return
+            yield answer
             card = answer if answer in game.legal else card
         game.play(card)
+
+
+def _is_blank(part: Any) -> bool:
+    """Whether it is an array of one number throughout, and so more likely a tally than weights."""
+    is_array = isinstance(part, np.ndarray) or (is_tensor(part) and not is_parameter(part))
+    if not is_array or not 0 < part.nbytes <= LARGEST_BLANK_COPIED:
+        return False
+    return bool((part == part.reshape(-1)[0]).all())
+
+
+def _holds_a_blank(part: Any) -> bool:
+    return _is_blank(part) or any(_is_blank(inner) for inner, _ in _large_parts(part))
 
 
 def _is_lent(part: Any, size: int) -> bool:

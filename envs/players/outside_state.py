@@ -6,6 +6,7 @@ Separate objects of the agent's class would share these too, so no copy can take
 import builtins
 import dis
 import functools
+import re
 import sys
 import sysconfig
 import types
@@ -18,18 +19,20 @@ _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "
 _CODE = (type, types.FunctionType, types.ModuleType)
 _LOADS = ("LOAD_GLOBAL", "LOAD_DEREF", "LOAD_ATTR", "LOAD_METHOD")
 _ADDING = ("append", "add", "extend")
+_STORES = ("STORE_GLOBAL", "STORE_DEREF", "STORE_ATTR")
 _A_DEFAULT = "__defaults__"
 
 
 def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
     """The mark of each variable that some classes and functions can read by name.
 
-    A log, which is only ever added to, is left out. A library's code is not followed, unless the
-    agent's own class is in that library.
+    A constant is left out, and so is a log, which is only ever added to. A library's code is not
+    followed, unless the agent's own class is in that library.
     """
     own_package = type(agent).__module__.partition(".")[0]
     variables: dict[str, Any] = {}
     names_read = {_A_DEFAULT}
+    names_set: set[str] = set()
     followed = set()
     unread = list(code)
     while unread:
@@ -39,6 +42,7 @@ def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
         followed.add(id(holder))
         if isinstance(holder, types.FunctionType):
             names_read |= _names_in(holder.__code__).read
+            names_set |= _names_in(holder.__code__).assigned
         for name, value in _variables_of(holder, own_package):
             value = value.__func__ if isinstance(value, staticmethod | classmethod) else value
             if isinstance(value, property):
@@ -48,8 +52,18 @@ def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
             elif _can_hold_a_game(value):
                 variables[name] = value
                 unread.append(type(value))
-    read = {name: one for name, one in variables.items() if name.split(".")[-1] in names_read}
-    return dict(zip(read, marks_of(list(read.values())), strict=True))
+    changeable = {}
+    for name, value in variables.items():
+        own_name = name.split(".")[-1]
+        if own_name in names_read and (own_name in names_set or not _is_constant(value)):
+            changeable[name] = value
+    return dict(zip(changeable, marks_of(list(changeable.values())), strict=True))
+
+
+def _is_constant(value: Any) -> bool:
+    if isinstance(value, tuple | frozenset):
+        return all(map(_is_constant, value))
+    return value is None or isinstance(value, int | float | str | range | re.Pattern)
 
 
 def _can_hold_a_game(value: Any) -> bool:
@@ -96,6 +110,7 @@ def _variables_of_function(function: Any, own_package: str) -> Iterator[tuple[st
 class _Names(NamedTuple):
     globals: frozenset[str]
     read: frozenset[str]  # of variables and attributes, apart from those that are only added to
+    assigned: frozenset[str]
 
 
 @functools.lru_cache(maxsize=1024)
@@ -107,12 +122,14 @@ def _names_in(code: types.CodeType) -> _Names:
         for index, step in enumerate(steps)
         if step.opname in _LOADS and not _is_added_to(step.argval, steps[index + 1 : index + 5])
     }
+    assigned = {step.argval for step in steps if step.opname in _STORES}
     for constant in code.co_consts:
         if isinstance(constant, types.CodeType):
             inner = _names_in(constant)
             global_names |= inner.globals
             read |= inner.read
-    return _Names(frozenset(global_names), frozenset(read))
+            assigned |= inner.assigned
+    return _Names(frozenset(global_names), frozenset(read), frozenset(assigned))
 
 
 def _is_added_to(name: str, after: list[dis.Instruction]) -> bool:

@@ -19,7 +19,7 @@ from lingerstone.envs.players.in_copies import InCopies, has_a_connection, seate
 from lingerstone.envs.players.memory import SUBJECT
 from lingerstone.envs.players.outcomes import Outcomes, outcomes_of, share_of_win
 from lingerstone.envs.players.seating import Pool, bots_in, by_seat, draw_tables
-from lingerstone.helpers.errors import flag, one_of, whole_number
+from lingerstone.helpers.errors import InputError, flag, one_of, whole_number
 from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import MAX_THREADS
@@ -143,9 +143,10 @@ def play_deals(
     threads = whole_number("threads", threads, 1, MAX_THREADS)
     everybody = [seated(one, rules) for one in (bot, *bots_in(pool))]
     games_a_deal = repeats if can_play_duplicate(bot, pool, rules) else 1
-    queue = _EpisodeQueue(
-        total, _run_length(everybody, repeats), _games_at_once(everybody, threads)
-    )
+    in_copies = [one for one in everybody if isinstance(one, InCopies)]
+    playing_alone = any(one.plays_alone for one in in_copies)
+    at_once = 1 if playing_alone else _games_at_once(everybody, threads)
+    queue = _EpisodeQueue(total, _run_length(everybody, repeats), at_once)
     arena = Arena.blank(rules, queue.rows, keep_history=on_record is not None, threads=threads)
     if rules.is_match:
         arena.keep_deal_winners()
@@ -163,11 +164,9 @@ def play_deals(
     tally = _Tally(total)
     out = arena.new_outputs(observe=False)
     records = _InOrder(on_record) if on_record else None
-    playing_alone = [one for one in everybody if isinstance(one, InCopies)]
+    shared_at_first = [one.shared_arrays() for one in in_copies]
     while queue.finished < total:
-        if playing_alone and queue.is_between_games:
-            playing_alone = [one for one in playing_alone if one.plays_alone()]
-        rows, episodes = queue.start_next(one_at_a_time=bool(playing_alone))
+        rows, episodes = queue.start_next()
         if len(rows):
             seeds = first_seed + (episodes // games_a_deal).astype(np.uint64)
             agents = by_seat(tables[episodes // repeats], episodes % players)
@@ -185,6 +184,12 @@ def play_deals(
                     records.add(episode, arena.record(row, subject=episode % players))
         on_progress(queue.finished / total)
 
+    for one, at_first in zip(in_copies, shared_at_first, strict=True):
+        if one.shared_arrays() != at_first:
+            raise InputError(
+                f"the agent {one.name} changed a large array that we took for weights, and let all "
+                "its games share. Make that array at its first turn, or give it a __deepcopy__"
+            )
     return Played(
         outcomes=Outcomes._make(column.reshape(deals, repeats) for column in tally.outcomes),
         seats=(np.arange(total) % players).reshape(deals, repeats),
@@ -263,15 +268,9 @@ class _EpisodeQueue:
         self._playing = np.full(self.rows, IDLE)
         self._next = np.full(self.rows, IDLE)  # for a row that is in the middle of its run
 
-    @property
-    def is_between_games(self) -> bool:
-        return bool((self._playing == IDLE).all())
-
-    def start_next(self, one_at_a_time: bool) -> tuple[np.ndarray, np.ndarray]:
+    def start_next(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are to begin an episode now, and the episode of each."""
         runs_left = (self._total - self._handed_out) // self._run_length
-        if one_at_a_time:
-            runs_left = min(runs_left, int(self.finished == self._handed_out))
         free = np.flatnonzero((self._playing == IDLE) & (self._next == IDLE))[:runs_left]
         self._next[free] = self._handed_out + self._run_length * np.arange(len(free))
         self._handed_out += self._run_length * len(free)

@@ -10,8 +10,10 @@ import numpy as np
 
 from lingerstone.agents.specs import Recipe, built_in, recipe_for
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.identity import identity_of
-from lingerstone.envs.players.in_copies import refuse_in_several_seats
+from lingerstone.envs.players.in_copies import refusal_of_several_seats
+from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
@@ -49,9 +51,7 @@ def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recip
     if not 2 <= len(specs) <= MAX_ENTRANTS:
         raise InputError(f"a tournament takes 2 to {MAX_ENTRANTS} agents, not {len(specs)}")
     recipes = [recipe_for(spec) for spec in specs]
-    bots = [seat_agents(recipe, built_in("random"), rules, seed)[0] for recipe in recipes]
-    for bot in bots:
-        refuse_in_several_seats(bot, rules)
+    bots = [_bot_of(recipe, rules, seed) for recipe in recipes]
     if isinstance(entrants, Mapping):
         return dict(zip(map(str, entrants), recipes, strict=True))
 
@@ -63,6 +63,22 @@ def check_entrants(entrants: object, rules: Rules, seed: int) -> dict[str, Recip
                 f"the agent {name} is entered twice; from Python, a dict can give each a name"
             )
     return dict(zip(names, recipes, strict=True))
+
+
+def _bot_of(recipe: Recipe, rules: Rules, seed: int) -> Bot:
+    return seat_agents(recipe, built_in("random"), rules, seed)[0]
+
+
+def _tables_among(entrants: Mapping[str, Recipe], rules: Rules, seed: int) -> list[str]:
+    """Those that can fill a table. One with a connection can have only the single seat."""
+    refusals = {
+        name: refusal_of_several_seats(_bot_of(recipe, rules, seed), rules)
+        for name, recipe in entrants.items()
+    }
+    tables = [name for name, refusal in refusals.items() if not refusal]
+    if not tables:
+        raise next(filter(None, refusals.values()))
+    return tables
 
 
 def run_tournament(
@@ -77,22 +93,25 @@ def run_tournament(
     names = tuple(entrants)
     probes = {name: agent_probe(f"the agent {name}", entrants[name], rules) for name in names}
     jobs = {}
-    for agent, against in itertools.product(names, repeat=2):
+    for agent, against in itertools.product(names, _tables_among(entrants, rules, seed)):
         pair = _Names(agent, against)
         play = functools.partial(_play, names=pair, rules=rules, deals=deals, seed=seed)
         both = (entrants[agent], entrants[against])
         jobs[pair] = Job(f"{agent} against {against}", play, both, (probes[agent], probes[against]))
-    played = list(runner.map(jobs, on_progress).values())
+    played = runner.map(jobs, on_progress)
 
-    wins = np.array([one.wins_in_blocks for one in played])  # [pairing, side, block]
-    wins = wins.reshape(len(names), len(names), *wins.shape[1:])
-    unseen = np.reshape([one.unseen_wins for one in played], (len(names), len(names), 2, 2))
+    first = next(iter(played.values()))
+    wins = np.zeros((len(names), len(names), *first.wins_in_blocks.shape))
+    unseen = np.zeros((len(names), len(names), *first.unseen_wins.shape))
+    for pair, one in played.items():
+        cell = names.index(pair.agent), names.index(pair.against)
+        wins[cell], unseen[cell] = one.wins_in_blocks, one.unseen_wins
     reason = why_no_ratings(wins, names)
     return TournamentResults(
         rules=rules,
         seed=seed,
         agents=names,
-        results=tuple(one.pairing for one in played),
+        results=tuple(one.pairing for one in played.values()),
         ratings={} if reason else dict(zip(names, rate(wins, unseen, seed), strict=True)),
         no_ratings_because=reason,
         notes=() if reason else notes_on_ratings(wins),
@@ -114,4 +133,6 @@ def _play(
         **fields_of(renamed),
         wins_by_deal=wins_by_deal(result) if deals <= MOST_DEALS_LISTED else None,
     )
-    return _Played(pairing, wins_in_blocks(result.outcomes), unseen_wins(result.outcomes))
+    # Without duplicate play, a round of the seats stands for a deal.
+    outcomes = Outcomes._make(column.reshape(deals, -1) for column in result.outcomes)
+    return _Played(pairing, wins_in_blocks(outcomes), unseen_wins(outcomes))

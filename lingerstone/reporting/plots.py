@@ -267,7 +267,7 @@ def _draw_deal_curves(
 
 def _draw_heat_map(page: Figure, chart: HeatMap, caption: str) -> None:
     names = [_shortened(name, 28) for name in chart.names]
-    win_rates = np.array(chart.win_rates)
+    win_rates = np.ma.masked_invalid(chart.win_rates)  # those that were not played
     lowest = min(win_rates.min(), chart.par - 0.02)
     highest = max(win_rates.max(), chart.par + 0.02)
     shade_of = TwoSlopeNorm(chart.par, lowest, highest)  # from 0 to 1, with par at a half
@@ -277,7 +277,7 @@ def _draw_heat_map(page: Figure, chart: HeatMap, caption: str) -> None:
     axes = figure.add_subplot()
     image = axes.imshow(win_rates, cmap="RdBu", norm=shade_of)
     figure.colorbar(image, format=PercentFormatter(1), shrink=0.8)
-    for (row, column), win_rate in np.ndenumerate(win_rates):
+    for (row, column), win_rate in np.ma.ndenumerate(win_rates):
         is_dark = abs(shade_of(win_rate) - 0.5) > 0.3
         ink = "white" if is_dark else "black"
         axes.text(column, row, f"{win_rate:.1%}", ha="center", va="center", color=ink)

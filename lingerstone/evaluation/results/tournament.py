@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import nan
 
 from lingerstone.reporting.charts import Chart, HeatMap
 from lingerstone.reporting.grids import Grid, share, signed
@@ -29,7 +30,8 @@ class TournamentResults(ResultsAtTable):
 
     Attributes:
         agents: The entrants' names.
-        results: The first entrant against each in turn, then the second, and so on.
+        results: The first entrant against each in turn, then the second, and so on. None is
+            against an entrant that cannot fill a table, as one with a connection cannot.
         ratings: By name, on the Elo scale. It is empty if the agents cannot be rated.
         no_ratings_because: The reason, if so.
     """
@@ -43,14 +45,14 @@ class TournamentResults(ResultsAtTable):
     no_ratings_because: str | None = None
 
     @property
-    def _cross_play(self) -> list[tuple[Pairing, ...]]:
+    def _cross_play(self) -> list[list[Pairing | None]]:
         """The results as `[agent][against]`."""
-        size = len(self.agents)
-        return [self.results[row * size : (row + 1) * size] for row in range(size)]
+        by_names = {(pairing.agent, pairing.against): pairing for pairing in self.results}
+        return [[by_names.get((row, column)) for column in self.agents] for row in self.agents]
 
     @property
     def _how_played(self) -> str:
-        return how_played(self.rules, self.results[0].deals, self.seed)
+        return how_played(self.rules, min(one.deals for one in self.results), self.seed)
 
     @property
     def _notes_on_ratings(self) -> list[str]:
@@ -74,7 +76,7 @@ class TournamentResults(ResultsAtTable):
 
     def _cross_play_grid(self, title: str, cell_of: Callable[[Pairing], str]) -> Grid:
         rows = [
-            [agent, *map(cell_of, pairings)]
+            [agent, *(cell_of(pairing) if pairing else "not played" for pairing in pairings)]
             for agent, pairings in zip(self.agents, self._cross_play, strict=True)
         ]
         return Grid(title, ["", *self.agents], rows)
@@ -96,7 +98,7 @@ class TournamentResults(ResultsAtTable):
         return rows
 
     def charts(self) -> dict[str, Chart]:
-        win_rates = [[pairing.win_rate.mean for pairing in row] for row in self._cross_play]
+        win_rates = [[one.win_rate.mean if one else nan for one in row] for row in self._cross_play]
         return {MAIN_CHART: HeatMap(self.agents, win_rates, self.results[0].par)}
 
     def cautions(self) -> list[str]:
