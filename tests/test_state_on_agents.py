@@ -353,14 +353,14 @@ def test_no_part_of_a_suite_replays_the_stream_of_another():
 
     class Gambler:
         def __init__(self):
-            self.random = np.random.default_rng(0)
+            self.random = np.random.default_rng(1)
 
         def act_batch(self, views):
             draws.append(self.random.random())
             return views.action_mask.argmax(axis=1)
 
     in_the_suite(Gambler(), protocol=1)
-    assert max(np.unique(draws, return_counts=True)[1]) <= 3  # it is probed and timed as given
+    assert max(np.unique(draws, return_counts=True)[1]) <= 2  # it is probed and timed as given
 
 
 def test_weights_are_shared_and_follow_their_owner():
