@@ -20,6 +20,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--subprocesses", action="store_true")
     args = parser.parse_args(arguments)
 
@@ -38,7 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
         n_epochs=2,
         gamma=1,
         gae_lambda=0.8,
-        seed=0,
+        seed=args.seed * envs.num_envs,  # SB3 counts up from it, and runs must share no deals
     )
     model.learn(args.steps)
     game = envs.get_attr("rules")[0].game

@@ -39,6 +39,7 @@ def main(arguments: list[str] | None = None) -> None:
     parser.add_argument("--rules", type=json.loads, default={}, help='such as {"players": 5}')
     parser.add_argument("--steps", type=int, default=100_000)
     parser.add_argument("--deals", type=int, default=1000)
+    parser.add_argument("--seed", type=int, default=0)
     args = parser.parse_args(arguments)
 
     def make() -> PettingZooEnv:
@@ -46,10 +47,10 @@ def main(arguments: list[str] | None = None) -> None:
 
     # Its statistics warn after every collection that there is a return for each seat.
     logging.getLogger("tianshou.data.stats").setLevel(logging.ERROR)
-    torch.manual_seed(0)
-    np.random.seed(0)  # noqa: NPY002
+    torch.manual_seed(args.seed)
+    np.random.seed(args.seed)  # noqa: NPY002
     env, envs = make(), DummyVectorEnv([make] * 16)
-    envs.seed(0)
+    envs.seed(args.seed * len(envs))  # Tianshou counts up from it, and runs must share no deals
     size = env.observation_space["observation"].shape
     network = Net(state_shape=size, action_shape=52, hidden_sizes=[64])
     policy = DiscreteQLearningPolicy(model=network, action_space=env.action_space, eps_training=0.5)

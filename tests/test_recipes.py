@@ -6,6 +6,7 @@ import re
 import runpy
 import shlex
 from pathlib import Path
+from unittest import mock
 
 import gymnasium
 import numpy as np
@@ -15,6 +16,8 @@ from sb3_contrib import MaskablePPO
 from stable_baselines3.common.env_checker import check_env
 
 import lingerstone
+from lingerstone.envs.adapters.aec import CardEnv
+from lingerstone.envs.adapters.gym_env import OneSeatEnv
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 # Every Linger Longer deal eliminates players, and no Rolling Stone deal can end in 12 plays.
@@ -31,6 +34,20 @@ def test_a_recipe_trains_and_is_evaluated(recipe, game, rules, capsys):
         [*which, "--rules", json.dumps(rules), "--steps", "128", "--deals", "3"]
     )
     assert f"3 deals, {'100.0' if rules else '0.0'}% at the play limit" in capsys.readouterr().out
+
+
+@pytest.mark.program
+@pytest.mark.parametrize(
+    ("recipe", "env"), [("maskable_ppo", OneSeatEnv), ("tianshou_dqn", CardEnv)]
+)
+def test_two_seeds_of_a_recipe_train_on_different_deals(recipe, env):
+    def seeds_of_games(seed):
+        with mock.patch.object(env, "reset", autospec=True, side_effect=env.reset) as reset:
+            flags = ["--steps", "64", "--deals", "2", "--seed", seed]
+            importlib.import_module(f"examples.{recipe}").main(flags)
+        return {call.kwargs.get("seed") for call in reset.call_args_list} - {None}
+
+    assert len(seeds_of_games("0") | seeds_of_games("1")) == 32
 
 
 @pytest.mark.program
