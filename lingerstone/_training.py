@@ -51,7 +51,8 @@ def train(
         settings: Overrides, such as `{"rules.players": 5}`. Here, and in a dict config, an
             opponent may be an object, `network.class` the class itself, and `loss` the function.
         resume: A run folder to continue, in place of `config` and `out`. `settings` may then
-            change `device` or `threads`, or `steps` to any total not below the steps done.
+            change `device`, `threads`, `precision` or `compile`, or `steps` to any total not below
+            the steps done.
         callback: Called as `callback(figures, steps)` with all that goes to TensorBoard. Both
             `wandb.log` and `mlflow.log_metrics` can be given as they are.
         quiet: Show no progress.

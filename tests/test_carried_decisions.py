@@ -1,14 +1,20 @@
 """Self-play learns from every decision once, however it turns out and wherever a rollout ends."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 import safetensors.numpy
 import torch
 
 import lingerstone
+from lingerstone.envs.batched import stepper
+from lingerstone.training import run_folder
 from lingerstone.training.config import load_config
+from lingerstone.training.learners import models
 from lingerstone.training.learners.decisions import WAITING, Steps
 from lingerstone.training.learners.learner import make_learner
+from lingerstone.training.objects import Objects
 from lingerstone.training.torch_settings import torch_settings
 
 GAMES = 16
@@ -106,3 +112,36 @@ def test_a_checkpoint_has_only_the_memories_that_are_in_use(network):
     learner = learner_for(16, network, "rolling4-selfplay", **settings)
     learner.iterate(0)
     assert GAMES / 2 < len(learner.save()["games/policy_memory/0"]) <= GAMES
+
+
+@pytest.mark.usefixtures("reports_without_curves")
+def test_a_checkpoint_too_large_to_open_never_replaces_one_that_opens(monkeypatch):
+    settings = {"steps": 512, "ppo.games": 8, "validation.times": 0, "evaluation.deals": 2}
+    lingerstone.train("linger4-selfplay", "run", settings)
+    before = Path("run/checkpoint.safetensors").read_bytes()
+    monkeypatch.setattr(run_folder, "MAX_CHECKPOINT_BYTES", 2**24)
+    with pytest.raises(lingerstone.InputError, match="could not be resumed"):
+        lingerstone.train(resume="run", settings={"steps": 1024})
+    assert Path("run/checkpoint.safetensors").read_bytes() == before
+
+
+@pytest.mark.parametrize("network", NETWORKS)
+def test_threads_that_share_the_games_change_nothing(network, monkeypatch):
+    for module in (models, stepper):
+        monkeypatch.setattr(module, "GAMES_A_THREAD", 4)
+    settings = {"selfplay.critic": "all_hands"} if network is None else {"network.history": 3}
+    alone, shared = (learner_for(8, network, threads=count, **settings) for count in (1, 3))
+    assert alone.iterate(0) == shared.iterate(0)
+    np.testing.assert_equal(alone.save(), shared.save())
+
+
+def test_an_opponent_may_take_gradients_of_its_own_during_a_rollout():
+    class Learns:
+        def act(self, view):
+            torch.ones(1, requires_grad=True).exp().backward()
+            return view.legal[0]
+
+    objects = Objects()
+    settings = {"opponents": [Learns()], "selfplay.opponent_share": 1, "ppo.games": 2}
+    config = load_config("linger4-selfplay", objects.name_all_in(settings), objects=objects)
+    assert make_learner(config).iterate(0)["decisions"] > 0

@@ -46,6 +46,7 @@ from .validating import Validator
 __all__ = ["check_runnable", "train"]
 
 SECONDS_BETWEEN_CHECKPOINTS = 20
+MOST_TIME_SAVING = 0.03  # as a share of the run's; a large checkpoint is saved less often
 
 # Called with the figures that go to TensorBoard, and the steps done.
 Callback = Callable[[dict[str, float], int], object]
@@ -120,7 +121,7 @@ class _Run:
         self._validator = Validator(self._config, self._measuring_threads)
         self._progress.curve = list(map(self._validator.upgraded, self._progress.curve))
         self._board = Board(folder, self._steps)
-        self._checkpoint_time = time.monotonic()
+        self._checkpoint_due = time.monotonic()
         self._is_consistent = True  # see `_indivisible`
 
     @property
@@ -214,7 +215,7 @@ class _Run:
         # A run that was resumed from just after a validation must not repeat it.
         has_point = bool(progress.curve) and progress.curve[-1].steps == self._steps
         is_last = progress.iteration == self._config.iterations
-        is_overdue = time.monotonic() - self._checkpoint_time > SECONDS_BETWEEN_CHECKPOINTS
+        is_overdue = time.monotonic() > self._checkpoint_due
         if self._validator.is_due(progress.iteration) and not has_point:
             self._validate()
             self._save_checkpoint()
@@ -250,11 +251,14 @@ class _Run:
             self._workers.keep_waiting()
 
     def _save_checkpoint(self) -> None:
+        started = time.monotonic()
         with self._indivisible():
             arrays = self._workers.save()
         with signals.deferred():
             run_folder.save_checkpoint(self._folder, self._config, arrays, self._progress)
-        self._checkpoint_time = time.monotonic()
+        now = time.monotonic()
+        pause = max(SECONDS_BETWEEN_CHECKPOINTS, (now - started) / MOST_TIME_SAVING)
+        self._checkpoint_due = now + pause
 
     def _agent_file(self, weights: Mapping[str, np.ndarray], steps: int) -> AgentFile:
         config = self._config

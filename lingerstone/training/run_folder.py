@@ -213,6 +213,11 @@ def save_checkpoint(
     best_weights = facts.pop("best_weights")
     arrays = dict(learner_arrays)
     arrays |= {BEST_PREFIX + name: array for name, array in best_weights.items()}
+    if sum(array.nbytes for array in arrays.values()) > MAX_CHECKPOINT_BYTES - 2**24:  # its header
+        raise InputError(
+            f"the checkpoint would be over the limit of {MAX_CHECKPOINT_BYTES >> 30} GiB, and "
+            "could not be resumed; lower ppo.games, or the size of the network's inputs or memory"
+        )
     about = {"version": CHECKPOINT_VERSION, "config": config.to_dict(), "progress": as_json(facts)}
     write_tensors(folder / CHECKPOINT, "checkpoint", arrays, about)
 

@@ -140,9 +140,11 @@ class Decisions:
         notes.age[:] += 1
         self.values = self.columns["values"][: len(self)].cpu().numpy()
 
-        seats, *outcomes = steps
-        discounts = self._ppo.gamma, self._ppo.gae_lambda
-        advantages, usable = seat_advantages(seats, self.values[rows], *outcomes, *discounts)
+        seats, rewards, terminated, truncated = steps
+        gamma, gae_lambda = self._ppo.gamma, self._ppo.gae_lambda
+        advantages, usable = seat_advantages(
+            seats, self.values[rows], rewards, terminated, truncated, gamma, gae_lambda
+        )
         # A seat's last decision before a truncation never has an outcome. Its advantage stays 0.
         is_settled = usable | (endings > 0)
         is_row = rows != NO_ROW
@@ -152,9 +154,9 @@ class Decisions:
         notes.status[real_rows] = np.where(is_settled[is_row], READY, WAITING)
 
         step, game = np.nonzero(is_row & ~is_settled)
-        rewards = steps.rewards[:, game, seats[step, game]]  # [step, waiting decision]
+        of_seat = rewards[:, game, seats[step, game]]  # [step, waiting decision]
         is_since = np.arange(len(rewards))[:, None] >= step
-        notes.earned[rows[step, game]] = (rewards * is_since).sum(0)
+        notes.earned[rows[step, game]] = (of_seat * is_since).sum(0)
 
     def _with_waiting_decisions(self, played: Steps) -> tuple[Steps, np.ndarray]:
         """The rollout, after one made-up step for each seat, which has its waiting decision.

@@ -47,7 +47,6 @@ class Rollout:
         self._length = learner.config.ppo.rollout
         self.steps = Steps.blank(self._length, len(arena.rows), arena.rules.players)
 
-    @torch.no_grad()
     def play(self) -> None:
         decisions = self._decisions
         self._model.begin_rollout()
@@ -160,6 +159,7 @@ class GpuRollout(Rollout):
         cards = inputs.pop("cards")
         self._model.encode(self._arena.store, inputs, cards, first_game=half.games.start)
 
+    @torch.no_grad()
     def _decide(self, step: int, half: _Half) -> Tensor:
         """Have the GPU choose a card in each game that was observed. This does not wait for it."""
         decisions = self._decisions

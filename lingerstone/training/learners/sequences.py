@@ -186,6 +186,7 @@ class SequenceMemories(SeatMemories):
         self._starts: list[Starts] = []
         self._sequence_of: list[np.ndarray] = []  # for each row of `Decisions`
 
+    @torch.no_grad()
     def begin_rollout(self, decisions: Decisions) -> None:
         self._has_decided[:] = False
         self._room[:] = 0
