@@ -1,6 +1,6 @@
 """Training's speed, memory and strength, beside the last release's.
 
-    python -m benchmarks.training [--seeds N] [--cpu-time] [PART ...]
+    python -m benchmarks.training [PART ...] [--configs NAME ...] [--seeds N] [--cpu-time]
 
     transformer   examples/transformer.py on series: speed and peak memory
     share         a user's feed-forward network: the share of the time that is spent in it
@@ -47,9 +47,10 @@ class Finished(NamedTuple):
 class Bench:
     """Runs commands on each side, which is a name and a folder of sources."""
 
-    def __init__(self, scratch: Path, cpu_time: bool, seeds: int) -> None:
+    def __init__(self, scratch: Path, cpu_time: bool, configs: list[str], seeds: int) -> None:
         self._scratch = scratch
         self._cpu_time = cpu_time
+        self._configs = configs
         self._seeds = seeds
         self._sides = {LAST_RELEASE: scratch / "release", NOW: ROOT}
         self._sides[LAST_RELEASE].mkdir()
@@ -128,7 +129,7 @@ class Bench:
     def shipped(self) -> None:
         """The figure to quote for speed is the median of the seeds' own ratios."""
         order = list(self._sides)
-        for config in SHIPPED:
+        for config in self._configs:
             for side in order:
                 self._train(side, config, WARM_UP)
             runs: dict[str, list[Finished]] = {side: [] for side in self._sides}
@@ -164,6 +165,7 @@ def main() -> None:
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("parts", nargs="*", metavar="PART")
+    parser.add_argument("--configs", nargs="+", default=SHIPPED, help="the shipped ones to train")
     parser.add_argument("--seeds", type=int, default=1, help="for the shipped configs")
     parser.add_argument("--cpu-time", action="store_true", help="for a machine that is busy")
     options = parser.parse_args()
@@ -171,7 +173,7 @@ def main() -> None:
         parser.error(f"there is no part called {unknown.pop()}")
     sys.stdout.reconfigure(line_buffering=True)
     with tempfile.TemporaryDirectory() as scratch:
-        bench = Bench(Path(scratch), options.cpu_time, options.seeds)
+        bench = Bench(Path(scratch), options.cpu_time, options.configs, options.seeds)
         for part in options.parts or on_cpu:
             print(part)
             getattr(bench, part)()

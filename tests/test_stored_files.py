@@ -77,6 +77,14 @@ def test_agents_and_a_checkpoint_of_version_2():
     assert training["steps"] == 256 and training["curve"][: len(curve)] == curve
 
 
+@pytest.mark.usefixtures("reports_without_curves")
+def test_a_checkpoint_of_version_3_resumes_with_its_unfinished_episodes():
+    folder = shutil.copytree(DATA / "selfplay-v3", "run")
+    training = lingerstone.train(resume=folder, settings={"steps": 96})["training"]
+    # All but each game's last decision, so the two that were waiting are among them.
+    assert (training["steps"], training["decisions_learned"]) == (96, 94)
+
+
 def test_a_network_that_used_names_which_are_now_ours_plays_as_it_did():
     agent = f"{RELEASE}/says-features.safetensors:class=networks:SaysFeatures"
     result = lingerstone.evaluate(agent, "linger_longer", "basic", 200, seed=0)
