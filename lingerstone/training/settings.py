@@ -19,7 +19,7 @@ import pydantic
 from lingerstone.agents.neural.files import CLASS_NAME, MAX_HISTORY, UsersNetwork
 from lingerstone.agents.neural.inference import MAX_LAYERS, MAX_WIDTH
 from lingerstone.agents.opponents import weighted
-from lingerstone.agents.scripted.policies import SCRIPTED
+from lingerstone.agents.scripted.policies import BASELINES, SCRIPTED
 from lingerstone.agents.spec_text import rejoin_settings, split_settings, split_specs
 from lingerstone.envs.games.rules import GAMES, Rules, make_rules
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
@@ -233,7 +233,7 @@ class Evaluation(Settings):
         seed: Chooses the deals.
     """
 
-    against: Tables = tuple(SCRIPTED)
+    against: Tables = BASELINES
     deals: Annotated[int, whole(2, MAX_DEALS_PLAYED)] = 5000
     seed: Annotated[int, whole(0, MAX_SEED)] = 0
 
