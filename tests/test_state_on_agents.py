@@ -585,21 +585,23 @@ def test_a_global_that_no_card_depends_on_changes_no_figure():
         assert place(CountsCalls()) == place(FromHistory())
 
 
-def test_a_rehearsal_draws_nothing_from_the_global_generators():
-    class Samples:
-        name = "sampler"
-
-        def __init__(self, size):
-            self.weights = np.arange(size)
-
-        def act(self, view):
-            return random.choice(view.legal)
-
-    results = []
-    for size in (1, 100_000):
+@pytest.mark.parametrize("make", [*GENERATORS.values(), lambda: random.random])
+def test_a_rehearsal_draws_nothing_from_a_generator_outside_the_agent(make):
+    def measured(size):
         random.seed(0)
-        results.append(evaluate(Samples(size), GAME, deals=20))
-    assert results[0] == results[1]
+        draw = make()
+
+        class Samples:
+            def __init__(self):
+                self.weights = np.arange(size)
+
+            def act(self, view):
+                number = draw() if callable(draw) else torch.rand(1, generator=draw.generator)
+                return choice(view, 52 * number)
+
+        return evaluate(Samples(), GAME, deals=20)
+
+    assert measured(size=1) == measured(size=100_000)  # only the large one has to rehearse
 
 
 class Tally:

@@ -20,7 +20,7 @@ import threading
 import types
 import weakref
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -368,6 +368,22 @@ def _seeded(generator: Any, seed: int) -> Any:
     if isinstance(generator, _GENERATORS):
         return type(generator)(seed)
     return type(generator)(generator.device).manual_seed(seed)
+
+
+@contextlib.contextmanager
+def luck_kept(holder: Any) -> Iterator[None]:
+    """Afterwards, every random generator in this object stands where it did before."""
+    with contextlib.ExitStack() as undo:
+        with contextlib.suppress(Exception):  # it cannot be looked into
+            for one in Template(holder, is_weights, shares_our_agents=False).generators:
+                source = getattr(one, "bit_generator", one)
+                if isinstance(source, np.random.BitGenerator):
+                    undo.callback(setattr, source, "state", source.state)
+                elif isinstance(source, random.Random):
+                    undo.callback(source.setstate, source.getstate())
+                else:
+                    undo.callback(source.set_state, source.get_state())
+        yield
 
 
 def _clone_of_generator(generator: Any) -> Any:

@@ -39,10 +39,11 @@ from .copying import (
     is_parameter,
     is_tensor,
     is_weights,
+    luck_kept,
     marks_of,
 )
 from .memory import Memory
-from .outside_state import outside_state
+from .outside_state import outside_state, outside_variables
 from .users_bots import UsersBot
 
 MOST_PARTS = 64  # a container with more is taken as a whole
@@ -64,8 +65,11 @@ def seated(bot: Bot, rules: Rules) -> Bot:
     if not isinstance(bot, UsersBot) or bot.has_memory or not bot.has_own_act:
         return bot
     if rules not in bot.as_seated:
-        is_shared = bot.takes_batches and not _Rehearsal(bot, rules, in_batches=True).changed
-        bot.as_seated[rules] = bot if is_shared else InCopies(bot, rules)
+        agent = bot.original
+        outside = outside_variables(agent, [type(agent)])
+        with global_generators(None), luck_kept((agent, outside)):  # so rehearsing moves no figure
+            is_shared = bot.takes_batches and not _Rehearsal(bot, rules, in_batches=True).changed
+            bot.as_seated[rules] = bot if is_shared else InCopies(bot, rules)
     return bot.as_seated[rules]
 
 
@@ -342,8 +346,7 @@ class _Rehearsal:
         backups = [(one, one.copy()) for one in arrays if one.nbytes <= LARGEST_ARRAY_RESTORED]
 
         before = marks_of([agent, *copied_parts])
-        with global_generators(None):
-            list(_made_up_game(bot, agent, rules, seat, seat, in_batches))
+        list(_made_up_game(bot, agent, rules, seat, seat, in_batches))
         after = marks_of([agent, *copied_parts])
 
         self.changed = before[0] != after[0]

@@ -24,7 +24,17 @@ _A_DEFAULT = "__defaults__"
 
 
 def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
-    """The mark of each variable that some classes and functions can read by name.
+    """The mark of each of the `outside_variables`, apart from random generators."""
+    found = {name: one for name, one in outside_variables(agent, code).items() if not _is_luck(one)}
+    return dict(zip(found, marks_of(list(found.values())), strict=True))
+
+
+def _is_luck(value: Any) -> bool:
+    return is_generator(getattr(value, "__self__", value) if callable(value) else value)
+
+
+def outside_variables(agent: Any, code: Iterable[Any]) -> dict[str, Any]:
+    """Each variable that some classes and functions can read by name.
 
     A constant is left out, and so is a log, which is only ever added to. A library's code is not
     followed, unless the agent's own class is in that library.
@@ -49,7 +59,7 @@ def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
                 unread.append(value.fget)
             elif isinstance(value, _CODE):
                 unread.append(value)
-            elif _can_hold_a_game(value):
+            elif _is_data(value):
                 variables[name] = value
                 unread.append(type(value))
     changeable = {}
@@ -57,7 +67,7 @@ def outside_state(agent: Any, code: Iterable[Any]) -> dict[str, Mark]:
         own_name = name.split(".")[-1]
         if own_name in names_read and (own_name in names_set or not _is_constant(value)):
             changeable[name] = value
-    return dict(zip(changeable, marks_of(list(changeable.values())), strict=True))
+    return changeable
 
 
 def _is_constant(value: Any) -> bool:
@@ -66,11 +76,11 @@ def _is_constant(value: Any) -> bool:
     return value is None or isinstance(value, int | float | str | range | re.Pattern)
 
 
-def _can_hold_a_game(value: Any) -> bool:
+def _is_data(value: Any) -> bool:
     if isinstance(value, types.MethodType | types.BuiltinFunctionType):
         value = value.__self__
     slots = types.MemberDescriptorType | types.GetSetDescriptorType
-    return not (isinstance(value, str | slots | types.ModuleType) or is_generator(value))
+    return not isinstance(value, str | slots | types.ModuleType)
 
 
 def _is_users(holder: Any, own_package: str) -> bool:
