@@ -273,6 +273,15 @@ def test_a_layer_that_starts_at_zero_hides_nothing():
         notes_of_trial(StartsAtZero, part="gru over games")
 
 
+def test_nor_does_it_in_an_agent_that_is_measured_as_its_owner_trains_it():
+    agent = agent_of("gru over games")
+    nn.init.zeros_(agent.module.head.weight)
+    evaluate(agent, GAME, deals=2)
+    nn.init.normal_(agent.module.head.weight)
+    with pytest.raises(InputError, match=OTHER_ROWS):
+        evaluate(agent, GAME, deals=2)
+
+
 # Memory, and whole sequences.
 
 SERIES = {"game": "rolling_stone", "rules": {"deals": 4, "scoring": "win", "at_limit": "void"}}

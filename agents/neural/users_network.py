@@ -144,6 +144,11 @@ def weights_of(module: torch.nn.Module) -> dict[str, np.ndarray]:
     return arrays
 
 
+def zero_weights(module: torch.nn.Module) -> list[torch.nn.Parameter]:
+    is_lazy = torch.nn.parameter.is_lazy
+    return [one for one in module.parameters() if not is_lazy(one) and not one.any()]
+
+
 @contextlib.contextmanager
 def keeping_weights(module: torch.nn.Module) -> Iterator[list[torch.Tensor]]:
     """Lend the weights that learn, to be changed in place, and afterwards put them back.

@@ -69,9 +69,12 @@ class LogitsAgent(BuiltInAgent):
         self.temperature = float(real_number("temperature", temperature, 0, 10))
         self._caller = caller
         self._sound_under: frozenset[Rules] = frozenset()
+        self._zeros_when_checked: list[Any] = []
 
     def check_fit(self, rules: Rules) -> list[str]:
-        """Internal: as `Bot.check_fit`."""
+        """Internal: as `Bot.check_fit`. A layer at zero hides any fault until it has learned."""
+        if any(weight.any() for weight in self._zeros_when_checked):
+            self._sound_under = frozenset()
         self._require_sound(rules)
         return []
 
@@ -80,7 +83,7 @@ class LogitsAgent(BuiltInAgent):
             return
         from .rehearsal import Rehearsal, sample_episodes
         from .soundness import require_games_apart
-        from .users_network import require_features_meant
+        from .users_network import require_features_meant, zero_weights
 
         is_alone = self.knows_only_single_deals(rules)
         as_shown = dataclasses.replace(rules, deals=1, target=None) if is_alone else rules
@@ -89,6 +92,7 @@ class LogitsAgent(BuiltInAgent):
         episodes = sample_episodes(as_shown, STEPS_CHECKED)
         require_games_apart(Rehearsal(self._caller, self.module, episodes, TOLERANCE))
         self._sound_under |= {rules}
+        self._zeros_when_checked = zero_weights(self.module)
 
     def first_memory(self, seeds: np.ndarray) -> Memory:
         """Internal: as `Bot.first_memory`."""
