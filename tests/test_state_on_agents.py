@@ -570,7 +570,7 @@ def test_an_agent_that_would_use_its_rivals_hands_from_a_global_is_never_shown_t
             seats_held.setdefault(deal, set()).add(view.seat)
             return view.legal[-1 if len(seats_held[deal]) > 1 else 0]
 
-    assert not evaluate(Peeks(), GAME, deals=5).duplicate
+    assert not any(evaluate(Peeks(), GAME, deals=5).duplicate for _ in range(3))
 
 
 def test_a_global_that_no_card_depends_on_changes_no_figure():

@@ -13,6 +13,7 @@ object is never asked. Two things can go beyond what a copy holds:
 import contextlib
 import copy
 import dataclasses
+import itertools
 import random
 import types
 from collections.abc import Iterator
@@ -256,13 +257,18 @@ class InCopies(Bot):
         before = outside_state(agent, code)
         if not before:
             return _Outside()
-        self._rehearse(template, (0, 0))
-        changed = {name for name, _ in outside_state(agent, code).items() ^ before.items()}
+        # A variable that has grown by an earlier rehearsal would not grow by the same deals again.
+        first_deal = sum(mark.size for mark in before.values())
+        game = _made_up_game(self.bot, template.copy(), self._rules, first_deal, seat=0)
+        changed = set()
+        for turns in (2, MOST_TURNS_REHEARSED):  # since it may end as it began
+            list(itertools.islice(game, turns))
+            changed |= {name for name, _ in outside_state(agent, code).items() ^ before.items()}
         suspects = sorted(changed) or [name for name, mark in before.items() if not mark.is_whole]
         if not suspects:
             return _Outside()
         turns = 0
-        for deal in range(TURNS_COMPARED):
+        for deal in range(first_deal, first_deal + TURNS_COMPARED):
             alone = self._rehearse(template, (deal, 0))
             if alone != self._rehearse(template, (deal, 0)):
                 self.bot.notes.add(
