@@ -13,6 +13,7 @@ Every run has a process of its own, and one core unless it is on the GPU.
 
 import argparse
 import json
+import math
 import os
 import shutil
 import statistics
@@ -76,9 +77,11 @@ class Bench:
             seconds = usage.ru_utime + usage.ru_stime
         return Finished(seconds, usage.ru_maxrss / 1024, json.loads(printed))
 
-    def _job(self, side: str, settings: dict[str, Any], warm_up: int) -> Finished:
+    def _job(
+        self, side: str, settings: dict[str, Any], warm_up: int, seconds: float = math.inf
+    ) -> Finished:
         job = {"config": "rolling4-selfplay", "settings": {"device": "cpu"} | settings}
-        job |= {"warm_up": warm_up, "cpu_time": self._cpu_time}
+        job |= {"warm_up": warm_up, "most_seconds": seconds, "cpu_time": self._cpu_time}
         return self._run(side, "-c", "import training_job; training_job.main()", json.dumps(job))
 
     def _train(self, side: str, config: str, settings: dict[str, Any]) -> Finished:
@@ -115,12 +118,13 @@ class Bench:
             )
 
     def gains(self) -> None:
-        settings = {"network.class": "training_job:FeedForward", "steps": 5 * ITERATION}
+        """The iterations are short, since a CPU that lacks bfloat16 is very slow with it."""
+        settings = {"network.class": "training_job:FeedForward", "ppo.rollout": 8}
         rates = []
         for compiled in (False, True):
             for precision in ("float32", "bfloat16"):
                 chosen = {"precision": precision, "compile": compiled}
-                rates.append(self._job(NOW, settings | chosen, warm_up=1).printed["rate"])
+                rates.append(self._job(NOW, settings | chosen, 2, seconds=4).printed["rate"])
                 print(
                     f"  {precision:8} {'compiled' if compiled else '':8} {rates[-1]:8,.0f} "
                     f"decisions a second, {rates[-1] / rates[0]:.2f}x"

@@ -3,6 +3,7 @@
 It uses only the public interface, so that an earlier release can run it too.
 """
 
+import contextlib
 import json
 import sys
 import tempfile
@@ -63,10 +64,17 @@ class Timed(FeedForward):
         return logits, values
 
 
-def measure(config: str, settings: dict[str, Any], warm_up: int) -> dict[str, float]:
+class TimeIsUpError(Exception):
+    """Ends a run that has been timed for long enough."""
+
+
+def measure(
+    config: str, settings: dict[str, Any], warm_up: int, most_seconds: float
+) -> dict[str, float]:
     """The decisions learned from in a second, and the network's share of that second.
 
-    They are timed from the end of the first `warm_up` iterations to the end of the last.
+    They are timed from the end of the first `warm_up` iterations to the end of the last, or of
+    the first that ends over `most_seconds` later.
     """
     marks = []  # after each iteration: the time, the network's time, and the decisions so far
     backward = Tensor.backward
@@ -81,6 +89,8 @@ def measure(config: str, settings: dict[str, Any], warm_up: int) -> dict[str, fl
             marks.append(
                 (Stopwatch.clock(), in_network.seconds, before + figures["train/decisions"])
             )
+            if len(marks) > warm_up and marks[-1][0] - marks[warm_up][0] > most_seconds:
+                raise TimeIsUpError
         elif not marks:  # the validation before the first iteration
             marks.append((Stopwatch.clock(), in_network.seconds, 0))
 
@@ -89,6 +99,7 @@ def measure(config: str, settings: dict[str, Any], warm_up: int) -> dict[str, fl
     with (
         tempfile.TemporaryDirectory() as out,
         mock.patch.object(Tensor, "backward", timed_backward),
+        contextlib.suppress(TimeIsUpError),
     ):
         lingerstone.train(config, out, settings, callback=note, quiet=True)
     seconds, network, decisions = (b - a for a, b in zip(marks[warm_up], marks[-1], strict=True))
