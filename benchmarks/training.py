@@ -62,17 +62,22 @@ class Bench:
     def _run(self, side: str, *arguments: str) -> Finished:
         command = [sys.executable, *arguments]
         started = time.perf_counter()
-        process = subprocess.Popen(
-            command,
-            cwd=self._scratch,
-            env=os.environ | {"PYTHONPATH": str(self._sides[side])},
-            stdout=subprocess.PIPE,
-        )
+        errors = self._scratch / "errors.txt"
+        with errors.open("w") as stderr:
+            process = subprocess.Popen(
+                command,
+                cwd=self._scratch,
+                env=os.environ | {"PYTHONPATH": str(self._sides[side])},
+                stdout=subprocess.PIPE,
+                stderr=stderr,
+            )
         printed = process.stdout.read()
         _pid, status, usage = os.wait4(process.pid, 0)
         seconds = time.perf_counter() - started
         if status != 0:
-            sys.exit(f"This failed ({side}): {subprocess.list2cmdline(command)}")
+            sys.exit(
+                f"{errors.read_text()}This failed ({side}): {subprocess.list2cmdline(command)}"
+            )
         if self._cpu_time:
             seconds = usage.ru_utime + usage.ru_stime
         return Finished(seconds, usage.ru_maxrss / 1024, json.loads(printed))
@@ -88,9 +93,7 @@ class Bench:
         flags = [f"--set={key}={value}" for key, value in settings.items()]
         script = str(self._sides[side] / "train.py")
         out = tempfile.mkdtemp(dir=self._scratch)
-        return self._run(
-            side, script, "--config", config, "--out", out, "--json", "--quiet", *flags
-        )
+        return self._run(side, script, "--config", config, "--out", out, "--json", *flags)
 
     def transformer(self) -> None:
         """Whole runs are timed. Ours is the longer, so that its episodes grow to full length."""
