@@ -11,6 +11,7 @@ from pathlib import Path
 import pytest
 import torch
 from helpers import TINY_RUN, start
+from networks import SumsUp
 from sb3_contrib import MaskablePPO
 from stable_baselines3.common.torch_layers import CombinedExtractor
 from torch import nn
@@ -31,9 +32,11 @@ HISTORY = 6
 OTHER_ROWS = "depend on the other rows"
 
 
-def notes_of_trial(network, algorithm="selfplay", table=None, loss=None, **arguments):
+def notes_of_trial(
+    network, algorithm="selfplay", table=None, loss=None, plays=HISTORY, **arguments
+):
     settings = {"algorithm": algorithm, "device": "cpu", "loss": loss, "network.class": network}
-    settings |= {"network.arguments": arguments, "network.history": HISTORY}
+    settings |= {"network.arguments": arguments, "network.history": plays}
     objects = Objects()
     config = load_config(table or {"game": GAME}, objects.name_all_in(settings), objects=objects)
     with torch_settings(threads=1), warnings.catch_warnings(record=True) as caught:
@@ -402,6 +405,77 @@ def test_a_mask_that_is_wider_than_the_cache_is_refused_on_single_deals_too(monk
         notes_of_trial(Sequences, table=table, fault="no window")
 
 
+class Guesses(SumsUp):
+    """It has more outputs, for a loss. Only `mean` can be compared between its two methods."""
+
+    def __init__(self, rules, shift=0):
+        super().__init__(rules)
+        self.shift = shift
+
+    def answer(self, mean):
+        return super().answer(mean) | {"drawn": torch.randn_like(mean), "scalar": mean.mean()}
+
+    def forward_sequence(self, observation, history, valid):
+        outputs = super().forward_sequence(observation, history, valid)
+        return outputs | {"mean": outputs["mean"].roll(self.shift, 1), "valid": valid}
+
+
+def test_the_outputs_for_a_loss_must_agree_too():
+    assert notes_of_trial(Guesses) == []
+    with pytest.raises(InputError, match="does not give the 'mean' that its forward gives"):
+        notes_of_trial(Guesses, shift=-1)
+
+
+def test_a_loss_that_reads_a_missing_output_is_told_where_they_come_from():
+    def loss(outputs, batch, network):
+        return {"small": outputs["memory"][0].mean()}
+
+    with pytest.raises(InputError, match=r"no memory, only mean, logits, values.*forward_sequence"):
+        notes_of_trial(SumsUp, loss=loss)
+
+
+# Inputs that are not there.
+
+
+class AsksForHands(Reads):
+    def forward(self, observation, history, hands):
+        return hands
+
+
+class AsksForHandsSecond(Reads):
+    def forward(self, observation, hands):
+        return hands
+
+
+@pytest.mark.parametrize("network", [AsksForHands, AsksForHandsSecond])
+def test_a_forward_that_names_a_label_is_told_what_it_may_name(network):
+    with pytest.raises(InputError, match=r"given hands; it may name .*features.*the loss alone"):
+        notes_of_trial(network, part="gru")
+
+
+class IgnoresHistory(SumsUp):
+    def see(self, observation, history):
+        return self.read(observation / 4).tanh()
+
+
+def test_a_network_that_reads_an_empty_history_gets_a_warning():
+    [note] = notes_of_trial(SumsUp, plays=0)
+    assert "no plays until network.history is set" in note
+    assert notes_of_trial(IgnoresHistory, plays=0) == []
+
+
+def test_a_class_that_starts_from_our_network_is_pointed_to_load_network():
+    settings = {"init": "generalist", "network.class": SumsUp}
+    with pytest.raises(InputError, match=r"call lingerstone\.load_network"):
+        lingerstone.train("linger4-selfplay", "run", settings)
+
+
+def test_a_class_that_cannot_be_imported_is_told_where_modules_are_looked_for():
+    with pytest.raises(InputError, match="on PYTHONPATH and in the current folder") as caught:
+        notes_of_trial("elsewhere:Net")
+    assert str(Path.cwd()) in str(caught.value)
+
+
 # Weights that would never learn.
 
 BESIDE = nn.Linear(1, 1)
@@ -444,6 +518,18 @@ def test_a_loss_with_a_weight_that_would_never_learn_is_refused(loss):
 )
 def test_a_loss_may_use_a_frozen_layer_or_a_passing_tensor(layer):
     assert notes_of_trial(Reads, loss=loss_through(layer), part="gru") == []
+
+
+class LossWithALateLayer(nn.Module):
+    def forward(self, outputs, batch, network):
+        if not hasattr(self, "late"):
+            self.late = nn.Linear(1, 1)
+        return loss_through(self.late)(outputs, batch, network)
+
+
+def test_a_loss_may_not_make_a_layer_in_its_first_call():
+    with pytest.raises(InputError, match=r"loss\.late\.weight is made during a call.*__init__"):
+        notes_of_trial(Reads, loss=LossWithALateLayer, part="gru")
 
 
 class UsesLayerBeside(Reads):

@@ -260,6 +260,12 @@ def _signature_of_step(
         others.remove(unclaimed[-1])
 
     second = later[0] if later and later[0] in others else None
+    for one in others:
+        if one.required and one.name != "history" and (one is not second or one.name == "hands"):
+            raise InputError(
+                f"{name}.forward cannot be given {one.name}; it may name history, "
+                f"{', '.join(by_name)}. Labels, such as hands, are for the loss alone"
+            )
     if any(one.name == "history" for one in others if one is not second):
         return Signature((first,), keywords | {"history": "history"})
     takes_history = second is not None and (

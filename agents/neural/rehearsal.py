@@ -127,6 +127,11 @@ class Rehearsal:
             store.adopt(row, episode[min(step, len(episode) - 1)])
         return Views.in_rows(store, np.arange(len(games)), skips_forced=True)
 
+    def tensors(self, arrays: dict[str, np.ndarray]) -> dict[str, torch.Tensor]:
+        """Copies of these inputs, on the network's device."""
+        device = any_parameter(self.module).device
+        return {name: torch.from_numpy(one.copy()).to(device) for name, one in arrays.items()}
+
     def first_memory(self, games: np.ndarray) -> Memory:
         """Each episode's is the same every time, even if the network draws it at random."""
         if not self.caller.has_memory:
@@ -203,3 +208,18 @@ class _WatchingTypes(TorchDispatchMode):
         is_coarse = getattr(result, "dtype", None) in COARSE_TYPES
         self.saw_coarse |= is_coarse or operator.namespace == "quantized"
         return result
+
+
+class WatchingUse(TorchDispatchMode):
+    """Within this, `saw_use` becomes true once any operator is applied to the tensor."""
+
+    def __init__(self, tensor: torch.Tensor) -> None:
+        super().__init__()
+        self.saw_use = False
+        self._tensor = tensor
+
+    def __torch_dispatch__(
+        self, operator: Any, _types: Any, args: Any = (), kwargs: Any = None
+    ) -> Any:
+        self.saw_use |= any(one is self._tensor for one in args)
+        return operator(*args, **(kwargs or {}))

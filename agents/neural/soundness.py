@@ -7,13 +7,14 @@ games were batched, and one seat could learn another's cards.
 
 import copy
 import dataclasses
+from typing import Any
 
 import numpy as np
-import torch
 
+from lingerstone.envs.players.memory import is_tensor
 from lingerstone.helpers.errors import InputError
 
-from .forward import Forward, any_parameter
+from .forward import Forward
 from .rehearsal import Answers, Rehearsal, answers_in
 
 
@@ -95,20 +96,20 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
     inputs = {name: np.stack([one[name] for one in by_step], axis=1) for name in by_step[0]}
     inputs["valid"] = valid
 
+    def outputs_for(
+        inputs: dict[str, np.ndarray], learning: bool = False, seed: int = 0
+    ) -> dict[str, Any]:
+        with rehearsal.running(seed, learning):
+            tensors = rehearsal.tensors(inputs)
+            is_valid = tensors.pop("valid")
+            return forward.sequence(rehearsal.module, tensors, is_valid)
+
     def at_once(
         inputs: dict[str, np.ndarray], wanted: np.ndarray, learning: bool = False, seed: int = 0
     ) -> Answers:
         """Those at the `wanted` places. Its shape says how many rows and steps to run."""
         part = np.s_[: wanted.shape[0], : wanted.shape[1]]
-        device = any_parameter(rehearsal.module).device
-
-        def tensor(array: np.ndarray) -> torch.Tensor:
-            return torch.from_numpy(array[part].copy()).to(device)
-
-        with rehearsal.running(seed, learning):
-            tensors = {name: tensor(array) for name, array in inputs.items()}
-            is_valid = tensors.pop("valid")
-            outputs = forward.sequence(rehearsal.module, tensors, is_valid)
+        outputs = outputs_for({name: array[part] for name, array in inputs.items()}, learning, seed)
         logits, values = (outputs[name].detach().cpu()[wanted] for name in ("logits", "values"))
         return answers_in(forward.name, logits, values, legal[part][wanted])
 
@@ -118,6 +119,8 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
     alone = np.ones((1, min(2, rehearsal.steps)), bool)
     if not rehearsal.agree(stepwise.at(np.s_[0, :2]), at_once(inputs, alone)):
         raise _disagreement(forward, " for one short episode")
+    others = [_other_outputs(outputs_for(inputs, seed=seed)) for seed in (0, 1)]
+    _require_others_agree(rehearsal, forward, valid, *others)
 
     # In training mode it may draw at random. With the same draws, the past must still stand.
     learning = at_once(inputs, valid, learning=True)
@@ -135,6 +138,51 @@ def require_sequences_agree(rehearsal: Rehearsal, forward: Forward) -> bool:
                 "Layer normalisation does not"
             )
     return rehearsal.agree(stepwise.at(valid), learning)
+
+
+def _other_outputs(outputs: dict[str, Any]) -> dict[str, np.ndarray]:
+    """Copies of the tensors that only a user's loss reads."""
+    return {
+        name: np.nan_to_num(one.detach().cpu().float().numpy(), posinf=0, neginf=0)
+        for name, one in outputs.items()
+        if is_tensor(one) and name not in ("logits", "values")
+    }
+
+
+def _require_others_agree(
+    rehearsal: Rehearsal,
+    forward: Forward,
+    valid: np.ndarray,
+    at_once: dict[str, np.ndarray],
+    with_other_draws: dict[str, np.ndarray],
+) -> None:
+    """Compare each that both methods give for every decision, unless it is drawn at random."""
+    if not at_once:
+        return
+    steps = []
+    memory = rehearsal.first_memory(rehearsal.games)
+    for step in range(rehearsal.steps):
+        arrays = forward.arrays(rehearsal.views(rehearsal.games, step))
+        with rehearsal.running(seed=step):
+            returned = forward(rehearsal.module, rehearsal.tensors(arrays), memory)
+            outputs = forward.named_outputs(returned, len(valid))
+        memory = outputs.pop("memory", None)
+        steps.append(_other_outputs(outputs))
+
+    def agree(*arrays: np.ndarray) -> bool:
+        return rehearsal.agree(*(Answers(np.zeros(1), array[valid]) for array in arrays))
+
+    for name, whole in at_once.items():
+        shapes = {one[name].shape if name in one else None for one in steps}
+        if whole.shape[:2] != valid.shape or shapes != {(len(valid), *whole.shape[2:])}:
+            continue
+        stepwise = np.stack([one[name] for one in steps], axis=1)
+        if whole.size and agree(whole, with_other_draws[name]) and not agree(stepwise, whole):
+            raise InputError(
+                f"{forward.name}.forward_sequence does not give the {name!r} that its forward "
+                "gives step by step, and a loss reads the former. Look for a shift in time. If "
+                "they are meant to differ, give them different names"
+            )
 
 
 def _disagreement(forward: Forward, when: str) -> InputError:

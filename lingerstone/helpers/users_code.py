@@ -56,4 +56,11 @@ class Reference:
             sys.path.append(os.getcwd())
         with users_code(f"cannot load the {what} {self.name}"):
             importlib.invalidate_caches()  # a notebook may have written the file a moment ago
-            return getattr(importlib.import_module(module), attribute)
+            try:
+                return getattr(importlib.import_module(module), attribute)
+            except ModuleNotFoundError as error:
+                error.msg = (
+                    f"{error}; modules are looked for among the installed packages, on PYTHONPATH "
+                    f"and in the current folder, {os.getcwd()}"
+                )
+                raise

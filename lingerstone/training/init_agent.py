@@ -84,7 +84,10 @@ def _require_same_network_of_ours(
     file: AgentFile, given: dict[str, Any], named_class: str | None
 ) -> None:
     if named_class is not None:
-        raise InputError(f"init is an agent of our own network, not of {named_class}")
+        raise InputError(
+            f"init is an agent of our own network, not of {named_class}. To build on it, leave "
+            "out init, and call lingerstone.load_network in the __init__ of your class"
+        )
     for key, size in file.sizes.items():
         if key in given and given[key] != size:
             raise InputError(f"network.{key} is {given[key]}, but init has {size}")

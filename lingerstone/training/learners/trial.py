@@ -19,7 +19,7 @@ import torch
 
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.neural.forward import Forward
-from lingerstone.agents.neural.rehearsal import Rehearsal, sample_episodes
+from lingerstone.agents.neural.rehearsal import Rehearsal, WatchingUse, sample_episodes
 from lingerstone.agents.neural.soundness import require_games_apart, require_sequences_agree
 from lingerstone.agents.neural.torch_modes import seeded
 from lingerstone.agents.neural.users_network import forward_of, keeping_weights
@@ -79,6 +79,7 @@ def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
     if rehearsal:
         require_games_apart(rehearsal.cut_short(FEW_STEPS))
     with _refusing(config):
+        _require_no_late_layers(trained, restored)
         restored.restore(safetensors.numpy.load(safetensors.numpy.save(trained.save())))
 
     # The order matters: calling a network in training mode may change it, so both copies must
@@ -92,6 +93,8 @@ def _try_users_code(config: Config, init: AgentFile | None) -> list[str]:
     if rehearsal:
         _require_no_strays(rehearsal)
         on_network = list(dict.fromkeys(on_network + _try_network(rehearsal, restored)))
+        if _reads_empty_history(rehearsal):
+            on_network.append("reads history, which holds no plays until network.history is set")
     has_set_sequence = config.ppo.sequence != Ppo().sequence
     if has_set_sequence and trained.model.has_sequence:
         on_network.append("learns from whole episodes, so ppo.sequence has no effect")
@@ -168,6 +171,16 @@ def _checking_gradients(learner: Learner, other: Learner) -> Iterator[None]:
                 hook = partial(check, name.removeprefix("policy."), id(parameter) in of_other)
                 hooks.enter_context(parameter.register_hook(hook))
         yield
+
+
+def _require_no_late_layers(trained: Learner, unused: Learner) -> None:
+    at_first = dict(unused.model.networks.named_parameters())
+    for name, _ in trained.model.networks.named_parameters():
+        if name not in at_first:
+            raise InputError(
+                f"{name.removeprefix('policy.')} is made during a call, which is too late for the "
+                "optimiser, so it would never learn. Make that layer in __init__"
+            )
 
 
 def _rehearsal_of(learner: Learner) -> Rehearsal | None:
@@ -279,6 +292,19 @@ def _check(rehearsal: Rehearsal) -> list[str]:
     if forward.has_sequence:
         return [] if require_sequences_agree(rehearsal, forward) else [PLAYS_OTHERWISE]
     return _try_memory(rehearsal) if forward.has_memory else []
+
+
+def _reads_empty_history(rehearsal: Rehearsal) -> bool:
+    """Whether it does more with such a history than to name it, or to ask for its shape."""
+    forward = rehearsal.caller
+    assert isinstance(forward, Forward)
+    if forward.history != 0:
+        return False
+    inputs = rehearsal.tensors(forward.arrays(rehearsal.views(rehearsal.games, 0)))
+    memory = rehearsal.first_memory(rehearsal.games)
+    with rehearsal.running(seed=0), WatchingUse(inputs["history"]) as watch:
+        forward(rehearsal.module, inputs, memory)
+    return watch.saw_use
 
 
 def _try_memory(rehearsal: Rehearsal) -> list[str]:

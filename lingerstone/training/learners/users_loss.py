@@ -25,6 +25,20 @@ from .strays import Strays
 CALL = "(outputs, batch, network)"
 
 
+class _Outputs(dict[str, Any]):
+    """A dict that explains a missing key."""
+
+    def __init__(self, named: Any = (), method: str = "forward") -> None:
+        super().__init__(named)
+        self._method = method
+
+    def __missing__(self, name: str) -> Any:
+        raise KeyError(
+            f"the outputs have no {name}, only {', '.join(map(str, self))}; "
+            f"they come from the network's {self._method}"
+        )
+
+
 class LossBatch(Mapping[str, Any]):
     """A minibatch as a user's loss gets it. `batch.hands` is the same as `batch["hands"]`.
 
@@ -80,7 +94,7 @@ class LossBatch(Mapping[str, Any]):
             named["logits"] = self._by_card(outputs.logits, otherwise=ILLEGAL_LOGIT)
         if outputs.memory is not None:
             named["memory"] = outputs.memory
-        return named
+        return _Outputs(named, "forward_sequence" if self._model.has_sequence else "forward")
 
     def _by_card(self, by_slot: Tensor, otherwise: float) -> Tensor:
         """`[n, slots]` as `[n, 52]`, with `otherwise` for each card that was not legal."""
