@@ -84,8 +84,7 @@ class PretrainedAgent(BuiltInAgent):
         return self.at_table(rules).compiled_adviser(rules)
 
     def check_fit(self, rules: Rules) -> list[str]:
-        notes = self.at_table(rules).check_fit(rules)
-        return [f"{note}; {_available(self._kind)}" for note in notes]
+        return self.at_table(rules).check_fit(rules)
 
     def identity(self, rules: Rules) -> Identity:
         return self.at_table(rules).identity(rules)

@@ -93,7 +93,8 @@ class ResultsOfProtocol(ResultsAtTable):
         why = "the rules, deals, seats or seed are not the protocol's"
         if self.opponents is not None:
             why = f"the score is against {self.opponents}"
-        return [self._scope, f"Not standard: {why}, so do not compare these."]
+        advice = "do not compare these with standard results, such as the leaderboard's"
+        return [self._scope, f"Not standard: {why}, so {advice}."]
 
     def _csv_row(self, figures: Row, notes: Sequence[str] = ()) -> Row:
         played = {"par": self.par, "protocol": self.protocol, "standard": self.standard}
