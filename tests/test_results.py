@@ -210,3 +210,33 @@ def test_a_run_that_never_validated_has_a_report_and_a_plot():
     page = training_report(run)
     assert "<img" not in page and "a pool of 200" in page and "rival7" not in page
     assert "against a table of" in in_each_form(run)[2][0]
+
+
+@pytest.mark.parametrize(
+    "match", [{"deals": 4, "scoring": "win"}, {"target": 2, "scoring": "win"}], ids=str
+)
+def test_matches_give_the_share_of_all_their_deals_too(match):
+    both = lingerstone.compare("counter", "random", "linger_longer", deals=200, rules=match)
+    for result in (both.first, both.second):
+        # Under this scoring, a seat's total is the number of deals that it won.
+        won, dealt = result.outcomes.payoffs.sum(axis=1), result.outcomes.deals_played.sum(axis=1)
+        mean, low, high = result.deal_win_rate
+        assert mean == pytest.approx(won.sum() / dealt.sum())
+        drawn = np.random.default_rng(0).integers(200, size=(2000, 200))
+        resampled = won[drawn].sum(axis=1) / dealt[drawn].sum(axis=1)
+        assert high - low == pytest.approx(2 * 1.96 * resampled.std(), rel=0.1)
+        assert re.search(r"\) of matches and .*\) of deals", str(result))
+    difference = both.first.deal_win_rate.mean - both.second.deal_win_rate.mean
+    assert both.deal_win_rate_difference.mean == pytest.approx(difference)
+    both.save("both.json")
+    text = as_text(read_results(Path("both.json")).grids())
+    assert "Matches won, points" in text and "Deals won, points" in text and "Win rate" not in text
+
+
+def test_a_run_on_matches_says_what_its_curves_count_and_names_all_whom_it_met():
+    settings = TINY_RUN | {"rules": MATCHES, "opponents": "greedy", "evaluation.against": "basic"}
+    lingerstone.train("rolling4-series", "run", settings)
+    results = read_results(Path("run/results.json"))
+    assert results.learning_curves().measure == "matches won"
+    for cautions in (results.cautions(), results.cautions_on_charts()):
+        assert "agent trained against greedy." in cautions

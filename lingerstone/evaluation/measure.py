@@ -106,6 +106,7 @@ def result_of(
     outcomes = played.outcomes
     win_rate = estimate_share(outcomes.wins.mean(axis=1))
     payoffs = outcomes.payoffs.mean(axis=1)
+    deal_wins = _deal_win_samples(played)
     opponents = bots_in(pool)
     notes = [note for seated in (bot, *opponents) for note in seated.check_fit(rules)]
     notes += _notes_on(conditions, played)
@@ -124,8 +125,9 @@ def result_of(
         win_rate_by_deal_number=_by_deal_number(played) if rules.is_match else (win_rate,),
         duplicate=conditions.duplicate,
         illegal=_share_illegal(played) if conditions.illegal != "raise" else None,
+        deal_win_rate=estimate_share(deal_wins) if rules.is_match else None,
     )
-    result.keep_source(outcomes, rules, seed)
+    result.keep_source(outcomes=outcomes, rules=rules, seed=seed, deal_win_samples=deal_wins)
     return result
 
 
@@ -139,6 +141,19 @@ def _bounds_of_totals(rules: Rules, *played: Outcomes) -> Bounds:
 def _wins_by_seat(played: Played, players: int) -> tuple[Estimate, ...]:
     wins = played.outcomes.wins.ravel()  # the agent moves one seat to the left in each
     return tuple(estimate_share(wins[seat::players]) for seat in range(players))
+
+
+def _deal_win_samples(played: Played) -> np.ndarray:
+    """Return a sample for each match, such that their mean is the share of all the deals won.
+
+    Where matches are equally long, a sample is just its match's share. Otherwise a longer match
+    lies further from the mean, in proportion, which gives a ratio's error by the delta method.
+    """
+    numbers = range(played.deal_winners.shape[2])
+    won = sum(np.nansum(played.wins_in_deal(number), axis=1) for number in numbers)
+    dealt = played.outcomes.deals_played.sum(axis=1)
+    overall = np.sum(won) / dealt.sum()
+    return overall + (won - overall * dealt) / dealt.mean()
 
 
 def _by_deal_number(played: Played) -> tuple[Estimate, ...]:
@@ -206,10 +221,14 @@ def measure_pair(
     of_second = measure_half(second, halves_done=1)
     more_wins = (of_first.outcomes.wins - of_second.outcomes.wins).mean(axis=1)
     more_payoff = (of_first.outcomes.payoffs - of_second.outcomes.payoffs).mean(axis=1)
+    more_deals = of_first.deal_win_samples - of_second.deal_win_samples
     least, most = _bounds_of_totals(rules, of_first.outcomes, of_second.outcomes)
     return Comparison(
         first=of_first,
         second=of_second,
         win_rate_difference=estimate_mean(more_wins, DIFFERENCE_OF_SHARES),
         payoff_difference=estimate_mean(more_payoff, (least - most, most - least)),
+        deal_win_rate_difference=(
+            estimate_mean(more_deals, DIFFERENCE_OF_SHARES) if rules.is_match else None
+        ),
     )

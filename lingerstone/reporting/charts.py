@@ -64,6 +64,7 @@ class CurveChart:
         marked_step: Where to draw a dotted line, if anywhere.
         narrow: Lay the panels out to be read on a phone.
         axis_label: What the curves' `steps` count.
+        measure: What the other axis calls their win rates.
     """
 
     curves: Sequence[Curve]
@@ -71,6 +72,7 @@ class CurveChart:
     marked_step: int | None = None
     narrow: bool = False
     axis_label: str = "steps"
+    measure: str = "win rate"
 
 
 @dataclass(frozen=True)
@@ -91,6 +93,7 @@ class HeatMap:
     names: Sequence[str]
     win_rates: Sequence[Sequence[float]]
     par: float
+    measure: str = "win rate"
 
 
 Chart = DotChart | CurveChart | SeriesChart | HeatMap

@@ -204,7 +204,7 @@ def _draw_curve_chart(page: Figure, chart: CurveChart, caption: str) -> None:
         axes.xaxis.set_major_formatter(EngFormatter(sep=""))
         axes.yaxis.set_major_formatter(PercentFormatter(1))
 
-    figure.supylabel(f"win rate (dashed: par)\n{chart.key}", fontsize="medium", ma="center")
+    figure.supylabel(f"{chart.measure} (dashed: par)\n{chart.key}", fontsize="medium", ma="center")
     if has_legend:
         _add_legend(figure, marks, columns=2, most=60)
 
@@ -283,6 +283,6 @@ def _draw_heat_map(page: Figure, chart: HeatMap, caption: str) -> None:
         axes.text(column, row, f"{win_rate:.1%}", ha="center", va="center", color=ink)
     axes.set_xticks(range(len(names)), names, rotation=30, ha="right")
     axes.set_yticks(range(len(names)), names)
-    axes.set_title(f"Win rate (white is par, {chart.par:.1%})")
+    axes.set_title(f"{chart.measure.capitalize()} (white is par, {chart.par:.1%})")
     axes.set_xlabel("against a table of")
     axes.set_ylabel("one seat of")

@@ -198,7 +198,8 @@ class _Run:
         if progress.curve:
             against = self._validator.main_curve
             win_rate = progress.curve[-1].win_rates[against].mean
-            remark += f", wins {win_rate:.1%} against {against}"
+            of_what = " of matches" if self._rules.is_match else ""
+            remark += f", wins {win_rate:.1%}{of_what} against {against}"
         share = progress.iteration / self._config.iterations
         meter(share, remark)
         self._on_progress(share)
@@ -350,6 +351,7 @@ class _Run:
             kept_steps=progress.best_steps,
             chosen_against=tuple(self._validator.judges) if was_chosen else (),
             curve=tuple(progress.curve),
+            trained_against=tuple(progress.trained_against),
         )
         results = TrainingResults(
             rules=self._rules,

@@ -15,8 +15,10 @@ from .evaluation import (
     Result,
     by_deal_chart,
     cautions_on,
+    dots_label,
     has_series,
     how_played,
+    wins_words,
 )
 from .stored import MAIN_CHART, ResultsAtTable, as_json, distinct
 
@@ -31,6 +33,7 @@ class Comparison:
         win_rate_difference: The first agent's win rate minus the second's.
         payoff_difference: The first agent's mean payoff minus the second's.
         notes: Cautions on the differences.
+        deal_win_rate_difference: In matches, the first agent's `deal_win_rate` minus the second's.
     """
 
     first: Result
@@ -38,6 +41,7 @@ class Comparison:
     win_rate_difference: Estimate
     payoff_difference: Estimate
     notes: tuple[str, ...] = ()
+    deal_win_rate_difference: Estimate | None = None
 
     def to_dict(self) -> dict[str, Any]:
         """Return it as it stands in JSON."""
@@ -74,13 +78,19 @@ class ComparisonResults(ResultsAtTable):
             EvaluationResults(rules=self.rules, seed=self.seed, results=results).overall_grid()
             for results in (self._firsts, self._seconds)
         ]
+        wins = [f"{wins_words(self.rules).capitalize()}, points"]
+        if self.comparisons[0].deal_win_rate_difference:
+            wins.append("Deals won, points")
         differences = Grid(
             title=f"{self._firsts[0].agent} minus {self._seconds[0].agent}, on the same deals",
-            header=["Against", "Win rate, points", "Mean payoff"],
+            header=["Against", *wins, "Mean payoff"],
             rows=[
                 [
                     pair.first.against,
-                    points(pair.win_rate_difference),
+                    *map(
+                        points,
+                        filter(None, [pair.win_rate_difference, pair.deal_win_rate_difference]),
+                    ),
                     signed(pair.payoff_difference),
                 ]
                 for pair in self.comparisons
@@ -97,6 +107,8 @@ class ComparisonResults(ResultsAtTable):
                 "win_rate_difference": as_json(pair.win_rate_difference),
                 "payoff_difference": as_json(pair.payoff_difference),
             }
+            if pair.deal_win_rate_difference:
+                differences["deal_win_rate_difference"] = as_json(pair.deal_win_rate_difference)
             rows.append(self._csv_row({**differences, **as_json(pair.first)}, pair.notes))
             rows.append(self._csv_row(as_json(pair.second)))
         return rows
@@ -112,7 +124,7 @@ class ComparisonResults(ResultsAtTable):
             for row, result in enumerate(results)
         ]
         rows = [result.against for result in self._firsts]
-        chart = DotChart("Two agents against a table of", rows, dots)
+        chart = DotChart("Two agents against a table of", rows, dots, dots_label(self.rules))
         if has_series([*self._firsts, *self._seconds]):
             return {MAIN_CHART: chart, BY_DEAL_CHART: by_deal_chart(by_agent)}
         return {MAIN_CHART: chart}

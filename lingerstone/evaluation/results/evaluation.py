@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from os import PathLike
 from typing import Any, Protocol
 
+import numpy as np
+
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.reporting.charts import Chart, Curve, CurveChart, Dot, DotChart
@@ -19,9 +21,11 @@ from .stored import MAIN_CHART, ResultsAtTable, as_json, distinct
 INTERVALS_NOTE = "Brackets hold 95% intervals."
 AT_LIMIT_NOTE = "At limit: the share of deals stopped at the play limit."
 CUT_SHORT_NOTE = "Cut short: the share of matches that never finished, and that nobody won."
+DEALS_WON_NOTE = "Deals won: the share of all the single deals in those matches."
 TRAINED_AGAINST_NOTE = "* The agent trained against this one."
 BY_DEAL_CHART = "-by-deal"  # how the name of its file ends
 MOST_DEALS_LISTED = 20
+MOST_OPPONENTS_LISTED = 20
 
 
 class _Played:
@@ -30,14 +34,15 @@ class _Played:
     They are in slots, so that `asdict` and `vars` of a result give only what JSON can hold.
     """
 
-    __slots__ = ("outcomes", "rules", "seed")
+    __slots__ = ("deal_win_samples", "outcomes", "rules", "seed")
+    deal_win_samples: np.ndarray  # internal: one for each match, and their mean is `deal_win_rate`
     outcomes: Outcomes
     rules: Rules
     seed: int
 
-    def keep_source(self, outcomes: Outcomes, rules: Rules, seed: int) -> None:
+    def keep_source(self, **attributes: Any) -> None:
         """Internal: set these attributes, although the result is frozen."""
-        self.__setstate__({"outcomes": outcomes, "rules": rules, "seed": seed})
+        self.__setstate__(attributes)
 
     def __setstate__(self, state: Any) -> None:
         """Unpickle a frozen object. The state is its fields, or a pair of those and its slots."""
@@ -56,7 +61,8 @@ class Result(_Played):
         against: The opponent's name, or the table's, as in `basic+counter+random`.
         deals: How many different ones were played.
         par: One over the number of players: what each of equal players would win.
-        win_rate: A win shared by `k` counts `1/k`, and a truncated deal is nobody's win.
+        win_rate: A win shared by `k` counts `1/k`, and a truncated deal is nobody's win. Where the
+            rules have matches, it is the share of matches won.
         payoff: The mean total under the table's scoring.
         wins_by_seat: The win rate from each seat.
         at_limit: The share of single deals stopped at the play limit, in matches too.
@@ -69,6 +75,8 @@ class Result(_Played):
         duplicate: Whether each deal was played from every seat.
         illegal: The share of the agent's answers that were not legal cards. It is `None` if such
             an answer would have been an error.
+        deal_win_rate: The share won of all the single deals of matches, which is what protocol 2
+            counts. It is `None` where the rules have no matches.
         outcomes: Every game, as arrays of `[deal, seat]`; without duplicate play, `[deal, 1]`.
         rules: The table's rules.
         seed: That chose the deals.
@@ -88,9 +96,15 @@ class Result(_Played):
     win_rate_by_deal_number: tuple[Estimate, ...] = ()
     duplicate: bool = True
     illegal: float | None = None
+    deal_win_rate: Estimate | None = None
 
     def __str__(self) -> str:
-        figures = [f"wins {share(self.win_rate)}", f"par {self.par:.1%}"]
+        wins = f"wins {share(self.win_rate)}"
+        if self.cut_short is not None:
+            wins += " of matches"
+        if self.deal_win_rate is not None:
+            wins += f" and {share(self.deal_win_rate)} of deals"
+        figures = [wins, f"par {self.par:.1%}"]
         if self.cut_short is None:
             figures += [f"{self.deals:,} deals", f"{self.at_limit:.1%} at the play limit"]
         else:
@@ -180,29 +194,45 @@ def notes_on(results: Sequence[Result]) -> list[str]:
     return distinct(notes)
 
 
-def trained_against_cautions(results: Sequence[Result]) -> list[str]:
-    """Say in words which of its opponents each agent trained against."""
-    opponents_met: dict[str, list[str]] = {}
+def trained_against_cautions(results: Sequence[Result], also_met: Sequence[str] = ()) -> list[str]:
+    """Say in words which of its opponents each agent trained against, after those in `also_met`."""
+    opponents_met = {result.agent: list(also_met) for result in results}
     for result in results:
         if result.trained_against:
-            opponents_met.setdefault(result.agent, []).append(result.against)
+            opponents_met[result.agent].append(result.against)
     return [
-        f"{agent} trained against {', '.join(distinct(opponents))}."
+        f"{agent} trained against {_listed(distinct(opponents))}."
         for agent, opponents in opponents_met.items()
+        if opponents
     ]
 
 
-def cautions_on(results: Sequence[Result]) -> list[str]:
+def _listed(opponents: Sequence[str]) -> str:
+    listed = ", ".join(opponents[:MOST_OPPONENTS_LISTED])
+    more = len(opponents) - MOST_OPPONENTS_LISTED
+    return f"{listed} and {more:,} more" if more > 0 else listed
+
+
+def cautions_on(results: Sequence[Result], also_met: Sequence[str] = ()) -> list[str]:
     """Return every caution on these results, in words that need no grid beside them."""
     unfinished = limit_cautions(
         [result.at_limit for result in results], [result.cut_short for result in results]
     )
     notes = [note for result in results for note in result.notes]
-    return distinct([*unfinished, *trained_against_cautions(results), *notes])
+    return distinct([*unfinished, *trained_against_cautions(results, also_met), *notes])
 
 
 def episodes_word(rules: Rules) -> str:
     return "matches" if rules.is_match else "deals"
+
+
+def wins_words(rules: Rules) -> str:
+    """Say what a `win_rate` under these rules is, for a heading or an axis."""
+    return "matches won" if rules.is_match else "win rate"
+
+
+def dots_label(rules: Rules) -> str:
+    return f"{wins_words(rules)}, with 95% intervals (dashed: par)"
 
 
 def how_played(rules: Rules, deals: int, seed: int, duplicate: bool = True) -> str:
@@ -224,7 +254,9 @@ def by_deal_chart(results: Mapping[str, Sequence[Result]]) -> CurveChart:
         for series, of_series in results.items()
         for result in of_series
     ]
-    return CurveChart(curves, key="bands: 95% intervals", axis_label="deal of the match")
+    return CurveChart(
+        curves, key="bands: 95% intervals", axis_label="deal of the match", measure="deals won"
+    )
 
 
 def has_series(results: Sequence[Result]) -> bool:
@@ -250,12 +282,14 @@ class EvaluationResults(ResultsAtTable):
         return [*grids, self._by_deal_grid()] if has_series(self.results) else grids
 
     def overall_grid(self) -> Grid:
-        wins = "Matches won" if self.rules.is_match else "Win rate"
-        header = ["Against", wins, "Par", "Mean payoff", *limit_header(self.results)]
+        wins = [wins_words(self.rules).capitalize()]
+        if self.results[0].deal_win_rate:
+            wins.append("Deals won")
+        header = ["Against", *wins, "Par", "Mean payoff", *limit_header(self.results)]
         rows = [
             [
                 opponent_label(result),
-                share(result.win_rate),
+                *(share(rate) for rate in (result.win_rate, result.deal_win_rate) if rate),
                 f"{result.par:.1%}",
                 signed(result.payoff),
                 *limit_cells(result),
@@ -263,6 +297,8 @@ class EvaluationResults(ResultsAtTable):
             for result in self.results
         ]
         notes = [f"{INTERVALS_NOTE} {AT_LIMIT_NOTE}"]
+        if self.results[0].deal_win_rate:
+            notes.append(DEALS_WON_NOTE)
         if self.results[0].cut_short is not None:
             notes.append(CUT_SHORT_NOTE)
         notes += [*notes_on(self.results), *self.notes]
@@ -276,7 +312,8 @@ class EvaluationResults(ResultsAtTable):
             [opponent_label(result), *(f"{wins.mean:.1%}" for wins in result.wins_by_seat)]
             for result in self.results
         ]
-        return Grid("Wins by seat", ["Against", *seats], rows)
+        title = "Matches won, by seat" if self.rules.is_match else "Wins by seat"
+        return Grid(title, ["Against", *seats], rows)
 
     def _by_deal_grid(self) -> Grid:
         columns = [result.win_rate_by_deal_number for result in self.results]
@@ -299,6 +336,7 @@ class EvaluationResults(ResultsAtTable):
             title=f"{self.results[0].agent} against a table of",
             rows=[result.against for result in self.results],
             dots=[Dot(row, one.win_rate, one.par) for row, one in enumerate(self.results)],
+            axis_label=dots_label(self.rules),
         )
         if has_series(self.results):
             return {MAIN_CHART: chart, BY_DEAL_CHART: by_deal_chart({"": self.results})}

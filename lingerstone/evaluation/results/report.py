@@ -63,7 +63,7 @@ def _validation_verdicts(run: TrainingResults) -> list[Verdict]:
 def _verdict(against: str, win_rate: Estimate, par: float, cut_short: float | None) -> Verdict:
     figures = share(win_rate)
     if cut_short is not None:
-        figures += f", with {cut_short:.1%} of matches cut short"
+        figures += f" of matches won, with {cut_short:.1%} of matches cut short"
     if win_rate.low > par:
         return Verdict(against, "above par", figures)
     if win_rate.high < par:

@@ -89,9 +89,15 @@ class SweepResults(StoredResults):
         on_points = [note for point in self.points for note in point.notes]
         return distinct([*on_points, *self._notes_on_failures, *self.notes])
 
+    @property
+    def _wins_words(self) -> str:
+        """Say what the win rates are shares of. Only some of the points may have played matches."""
+        of_points = ["matches won" if point.cut_short else "win rate" for point in self.points]
+        return " or ".join(distinct(of_points)) or "win rate"
+
     def grids(self) -> list[Grid]:
         has_matches = any(point.cut_short for point in self.points)
-        header = ["Settings", "Against", "Win rate", "Seeds", "At limit"]
+        header = ["Settings", "Against", self._wins_words.capitalize(), "Seeds", "At limit"]
         if has_matches:
             header.append("Cut short")
         rows = []
@@ -138,7 +144,9 @@ class SweepResults(StoredResults):
             charts[MAIN_CHART] = self._win_rates_chart()
         curves = self._curves()
         if curves:
-            charts[CURVES_CHART] = CurveChart(curves, key="bands: 95% across seeds")
+            charts[CURVES_CHART] = CurveChart(
+                curves, key="bands: 95% across seeds", measure=self._wins_words
+            )
         return charts
 
     def _win_rates_chart(self) -> DotChart:
@@ -151,7 +159,7 @@ class SweepResults(StoredResults):
             title="",
             rows=[point.label for point in self.points],
             dots=dots,
-            axis_label="win rate, with 95% intervals over seeds and deals (dashed: par)",
+            axis_label=f"{self._wins_words}, with 95% intervals over seeds and deals (dashed: par)",
         )
 
     def _curves(self) -> list[Curve]:

@@ -9,7 +9,7 @@ from lingerstone.reporting.grids import Grid, share, signed
 from lingerstone.reporting.spreadsheets import Row
 
 from .estimate import Estimate
-from .evaluation import INTERVALS_NOTE, Result, cautions_on, how_played
+from .evaluation import INTERVALS_NOTE, Result, cautions_on, how_played, wins_words
 from .stored import MAIN_CHART, ResultsAtTable, as_json, distinct
 
 
@@ -59,8 +59,9 @@ class TournamentResults(ResultsAtTable):
         return [] if self.ratings else [f"No ratings: {self.no_ratings_because}"]
 
     def grids(self) -> list[Grid]:
+        wins = "Matches won by" if self.rules.is_match else "Win rate of"
         win_rates = self._cross_play_grid(
-            f"Win rate of each row against a table of each column: {self._how_played}",
+            f"{wins} each row against a table of each column: {self._how_played}",
             lambda pairing: share(pairing.win_rate).replace(" (", "\n("),
         )
         notes = [f"Par is {self.results[0].par:.1%}. {INTERVALS_NOTE}"]
@@ -99,7 +100,8 @@ class TournamentResults(ResultsAtTable):
 
     def charts(self) -> dict[str, Chart]:
         win_rates = [[one.win_rate.mean if one else nan for one in row] for row in self._cross_play]
-        return {MAIN_CHART: HeatMap(self.agents, win_rates, self.results[0].par)}
+        par = self.results[0].par
+        return {MAIN_CHART: HeatMap(self.agents, win_rates, par, wins_words(self.rules))}
 
     def cautions(self) -> list[str]:
         on_results = cautions_on(self.results)

@@ -7,7 +7,14 @@ from typing import Any, Self
 from lingerstone.reporting.charts import Chart, Curve, CurveChart
 
 from .estimate import Estimate
-from .evaluation import EvaluationResults, Result, limit_cautions, trained_against_cautions
+from .evaluation import (
+    EvaluationResults,
+    Result,
+    cautions_on,
+    limit_cautions,
+    trained_against_cautions,
+    wins_words,
+)
 from .stored import MAIN_CHART, distinct
 
 MOST_CURVES = 12  # a larger pool would make a plot that nobody can read
@@ -51,6 +58,8 @@ class Training:
         kept_steps: The step whose agent was kept.
         chosen_against: The opponents that chose that step; none if the last step was kept.
         curve: Every validation, in order.
+        trained_against: The run's opponents, and those of any agent that it built on. It is `None`
+            in the results of earlier releases.
     """
 
     steps: int
@@ -60,6 +69,7 @@ class Training:
     kept_steps: int
     chosen_against: tuple[str, ...] = ()
     curve: tuple[CurvePoint, ...]
+    trained_against: tuple[str, ...] | None = None
 
     @property
     def opponents(self) -> list[str]:
@@ -82,6 +92,10 @@ class TrainingResults(EvaluationResults):
             return super().charts()
         return {MAIN_CHART: self.learning_curves()}
 
+    def cautions(self) -> list[str]:
+        on_results = cautions_on(self.results, self.training.trained_against or ())
+        return [self._how_played, *on_results, *self.notes]
+
     def cautions_on_charts(self) -> list[str]:
         curve = self.training.curve
         if not curve:
@@ -90,7 +104,7 @@ class TrainingResults(EvaluationResults):
         cautions = [
             f"{self.rules}; on the validation deals, with 95% bands",
             *limit_cautions(at_limit=[], cut_short=cut_short),
-            *trained_against_cautions(self.results),
+            *trained_against_cautions(self.results, self.training.trained_against or ()),
         ]
         opponents = len(self.training.opponents)
         if opponents > MOST_CURVES:
@@ -104,4 +118,10 @@ class TrainingResults(EvaluationResults):
             steps = [point.steps for point in measured]
             win_rates = [point.win_rates[opponent] for point in measured]
             curves.append(Curve(opponent, steps, win_rates, par=1 / self.rules.players))
-        return CurveChart(curves, "dotted: the step kept", self.training.kept_steps, narrow)
+        return CurveChart(
+            curves,
+            "dotted: the step kept",
+            self.training.kept_steps,
+            narrow,
+            measure=wins_words(self.rules),
+        )
