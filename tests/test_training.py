@@ -21,6 +21,8 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 import lingerstone
 from lingerstone import evaluate, make_agent
+from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.protocol_2 import SERIES_OPTIONS
 from lingerstone.helpers.locks import locked
 from lingerstone.helpers.tensor_files import read_tensors, write_tensors
 from lingerstone.training.config import load_config, make_config
@@ -152,7 +154,7 @@ def test_resuming_refuses_an_edited_config(trained_run, cli, tmp_path, missing):
     (folder / "config.yaml").write_text(
         (folder / "config.yaml").read_text().replace("width: 8", "width: 9")
     )
-    assert "edited since the checkpoint (network)" in cli("train", "--resume", folder, status=2).err
+    assert "edited since the checkpoint (network" in cli("train", "--resume", folder, status=2).err
 
 
 @pytest.mark.parametrize(
@@ -205,6 +207,14 @@ def test_a_stopped_run_resumes_to_the_same_weights(config, more, stop, cli, tmp_
 def test_match_configs_train(config, algorithm, cli):
     settings = TINY_RUN | {"algorithm": algorithm, "opponents": "[]"}
     assert "Matches won" in cli("train", "--config", config, *set_flags(settings)).out
+
+
+def test_the_series_config_trains_on_the_rules_of_protocol_2():
+    settings = TINY_RUN | {"validation.deals": 2, "evaluation.deals": 2}
+    run = lingerstone.train("rolling4-series", settings=settings)
+    series = make_rules("rolling_stone", SERIES_OPTIONS)
+    assert run["rules"] == series.options
+    assert run["results"][0]["against"] == "strangers" and run["results"][0]["trained_against"]
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="needs a machine without CUDA")
