@@ -18,7 +18,7 @@ from lingerstone.training.config import load_config
 from lingerstone.training.learners import rollout
 from lingerstone.training.learners.learner import make_learner
 from lingerstone.training.learners.loss import log_probs_of
-from lingerstone.training.learners.models import device_for
+from lingerstone.training.learners.model_choice import device_for
 from lingerstone.training.torch_settings import torch_settings
 
 pytestmark = [

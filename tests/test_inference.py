@@ -12,7 +12,8 @@ from lingerstone.agents.neural.trained import TrainedAgent
 from lingerstone.envs.core.features import EMPTY_SLOT
 from lingerstone.envs.core.store import GameStore
 from lingerstone.training.config import load_config
-from lingerstone.training.learners.models import Model, make_model
+from lingerstone.training.learners.model_choice import make_model
+from lingerstone.training.learners.models import Model
 
 WIDTHS = [2, 16, 33, 48, 64, 100, 130, 256]  # between them, every size of block and of padding
 

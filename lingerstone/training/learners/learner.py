@@ -23,7 +23,8 @@ from lingerstone.training.torch_settings import choose_device
 
 from .group import Arrays, WorkerGroup
 from .labels import RivalLabels
-from .models import LOSS, device_for, make_model
+from .model_choice import device_for, make_model
+from .models import LOSS
 from .users_loss import UsersLoss
 
 MOST_DEALS_COPIED = 16

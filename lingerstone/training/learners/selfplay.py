@@ -2,7 +2,7 @@
 
 `rollout.py` plays the games into the table of `decisions.py`, from which the minibatches are taken.
 The loss is in `loss.py`. The gradient always comes from torch. Only while it plays the rollout does
-our own network run as compiled code, as `models.py` explains.
+our own network run as compiled code, as `own_model.py` explains.
 
 A network with memory brings in `seat_memories.py`, and learns from `episodes.py` if it has
 `forward_sequence`, or else from `sequences.py`. A user's loss brings in `labels.py` and

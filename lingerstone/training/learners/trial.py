@@ -33,7 +33,7 @@ from lingerstone.training.settings import Config, Ppo, SelfPlay
 from lingerstone.training.torch_settings import choose_device
 
 from .learner import Learner, make_learner
-from .models import device_for, make_model
+from .model_choice import device_for, make_model
 from .selfplay import SelfPlayLearner
 from .strays import Strays
 
