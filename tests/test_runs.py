@@ -133,6 +133,11 @@ def test_a_total_given_by_mistake_can_be_taken_back(total, cli):
     assert Path("run/earlier/1024/agent.safetensors").exists()
 
 
+def test_a_setting_that_may_not_change_on_resuming_is_named_in_full(trained_run):
+    with pytest.raises(InputError, match=r"\(ppo\.learning_rate\); only steps"):
+        run_folder.config_of(trained_run, {"ppo.learning_rate": 0.0123})
+
+
 @pytest.fixture
 def validation_deals(monkeypatch):
     """The deals of each measurement that validation makes, and their purposes."""

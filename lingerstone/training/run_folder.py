@@ -151,16 +151,24 @@ def _require_total_of_at_least(steps_done: int, config: Config) -> None:
 
 
 def _require_same_run(config: Config, original: Config, problem: str) -> None:
-    settings = config.to_dict()
-    changed = [
-        key
-        for key, value in original.to_dict().items()
-        if settings[key] != value and key not in MAY_CHANGE_ON_RESUMING
-    ]
+    differing = _differing_keys(original.to_dict(), config.to_dict())
+    changed = [key for key in differing if key not in MAY_CHANGE_ON_RESUMING]
     if changed:
         raise InputError(
             f"{problem} ({', '.join(changed)}); only {', '.join(MAY_CHANGE_ON_RESUMING)} may change"
         )
+
+
+def _differing_keys(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """Each in full, such as `ppo.learning_rate`."""
+    keys = []
+    for key in before | after:
+        old, new = before.get(key, ...), after.get(key, ...)  # None may be a value
+        if isinstance(old, dict) and isinstance(new, dict):
+            keys += [f"{key}.{inner}" for inner in _differing_keys(old, new)]
+        elif old != new:
+            keys.append(key)
+    return keys
 
 
 def _require_unedited(folder: Path, config: Config, original: Config) -> None:
