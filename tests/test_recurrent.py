@@ -382,9 +382,10 @@ class Samples(Remembers):
     ],
 )
 def test_the_trial_warns_of_a_memory_that_would_mislead(network, note):
+    settings = {"network.history": 2} if network == "networks:Remembers" else {}
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
-        check_learner(config_for(network), init=None)
+        check_learner(config_for(network, **settings), init=None)
     notes = [str(one.message) for one in caught]
     assert any(note in one for one in notes) if note else not notes
 
