@@ -136,7 +136,7 @@ def stored(path, kind=None):
     """The arrays and description in an agent file or a checkpoint."""
     from lingerstone.helpers.tensor_files import read_tensors
 
-    return read_tensors(Path(path), kind or Path(path).stem, newest=2, max_bytes=2**30)
+    return read_tensors(Path(path), kind or Path(path).stem, newest=3, max_bytes=2**30)
 
 
 def iterations_saved(folder):

@@ -213,12 +213,17 @@ def test_an_agent_with_its_own_random_state_gives_one_result_on_any_workers():
 
 
 STOPS_ONCE = """
+import traceback
+
 stopped = False
+
+def is_being_probed():  # which comes before there is any progress to show
+    return any("probing" in frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
 
 class Agent:
     def act(self, view):
         global stopped
-        if not stopped:
+        if not stopped and not is_being_probed():
             stopped = True
             answer = 6 * 7
             breakpoint()

@@ -143,7 +143,7 @@ def test_the_source_archive_has_all_that_the_tests_need_and_runs_without_links(t
         (copy / "lingerstone" / name).unlink()
         (copy / "lingerstone" / name).write_text(f"../{name}")
     for folder in (unpacked, copy):
-        program = "import lingerstone.envs.errors as e, lingerstone.envs as p; print(p.__file__)"
+        program = "import lingerstone.envs.openspiel as e, lingerstone.envs as p; print(p.__file__)"
         environment = child_environment(PYTHONPATH=str(folder))
         assert python("-c", program, env=environment).startswith(str(folder))
         assert "steps" in python(
