@@ -1,4 +1,4 @@
-"""Copying a user's objects many times, and telling whether they have changed.
+"""Copying a user's objects many times.
 
 `copy.deepcopy` would take longer than a deal does, would copy a network's weights, and would fail
 on a lock. So an object is pickled once, with whatever its copies are to share left out, and that
@@ -31,7 +31,7 @@ from lingerstone.helpers.seeds import derive_seed
 LARGE = 2**14  # bytes; anything smaller is quicker to copy than a few cards are to play
 HUGE = 2**20  # bytes; anything larger is taken to be weights, until it is seen to change
 
-_PROTOCOL = 4
+PICKLE_PROTOCOL = 4
 _NUMBERS = (type(None), bool, int, float)
 _UNCHANGING = (*_NUMBERS, str, bytes, tuple, frozenset, type)
 _PLAIN = (str, bytes, tuple, frozenset, list, dict, set, bytearray)
@@ -141,7 +141,7 @@ class _Writer(pickle.Pickler):
     def __init__(
         self, file: io.BytesIO, shares: Callable[[Any], bool], shares_our_agents: bool
     ) -> None:
-        super().__init__(file, _PROTOCOL)
+        super().__init__(file, PICKLE_PROTOCOL)
         self._shares_our_agents = shares_our_agents
         self._shares = shares
         self._places: dict[int, int] = {}
@@ -182,7 +182,7 @@ class _Writer(pickle.Pickler):
             return not held or self._copied.isdisjoint(map(id, [thing, *held]))
         if isinstance(thing, types.BuiltinFunctionType):
             return id(thing.__self__) not in self._copied and not is_generator(thing.__self__)
-        return _is_inert(thing) or (self._shares_our_agents and _is_our_agent(thing))
+        return is_inert(thing) or (self._shares_our_agents and is_our_agent(thing))
 
     def reducer_override(self, thing: Any) -> Any:
         if isinstance(thing, types.FunctionType):
@@ -244,7 +244,7 @@ def _usual_recipe(thing: Any) -> Any:
     if closes_something or isinstance(thing, _CHANNELS):
         return None
     registered = copyreg.dispatch_table.get(type(thing))
-    recipe = registered(thing) if registered else thing.__reduce_ex__(_PROTOCOL)
+    recipe = registered(thing) if registered else thing.__reduce_ex__(PICKLE_PROTOCOL)
     if isinstance(recipe, str):  # the name of a global
         return _itself, (_AsItIs(thing),)
     if hasattr(type(thing), "__getattr__") and not hasattr(type(thing), "__setstate__"):
@@ -253,13 +253,13 @@ def _usual_recipe(thing: Any) -> Any:
     return recipe
 
 
-def _is_inert(thing: Any) -> bool:
+def is_inert(thing: Any) -> bool:
     if isinstance(thing, io.IOBase):  # a file that is only written to
         return thing.closed or not thing.readable() or thing in (sys.stdout, sys.stderr)
     return isinstance(thing, _INERT) or type(thing) is object
 
 
-def _is_our_agent(thing: Any) -> bool:
+def is_our_agent(thing: Any) -> bool:
     """A user's subclass that has an `act` of its own is not."""
     act = getattr(thing, "act", None) if isinstance(thing, HoldsNoGame) else None
     return getattr(act, "__module__", "").startswith("lingerstone.")
@@ -390,77 +390,3 @@ def _clone_of_generator(generator: Any) -> Any:
     if isinstance(generator, _GENERATORS):
         return copy.deepcopy(generator)
     return type(generator)(generator.device).set_state(generator.get_state())
-
-
-# By `id`: each large array, so that one which several objects hold is read only once.
-_Checksums = dict[int, tuple[np.ndarray, int]]
-
-
-class Mark(NamedTuple):
-    """It stays the same for as long as an object does. Drawing random numbers is no change."""
-
-    checksum: int
-    size: int  # in bytes; a network's parameter always counts as LARGE
-    is_whole: bool  # or else a part cannot be read, as a connection cannot, and may change unseen
-
-
-def marks_of(things: list[Any], read_arrays: bool = True) -> list[Mark]:
-    """The mark of each of these objects. Without `read_arrays`, only the sizes are right."""
-    checksums: _Checksums | None = {} if read_arrays else None
-    marks = []
-    for thing in things:
-        marker = _Marker(checksums)
-        with contextlib.suppress(Exception):  # what was read by then will have to do
-            marker.dump(thing)
-        marks.append(Mark(marker.checksum, marker.size, marker.is_whole))
-    return marks
-
-
-class _Marker(pickle.Pickler):
-    """Pickles into a checksum. The pickle is never loaded, so any tuple will do as a recipe."""
-
-    def __init__(self, checksums: _Checksums | None) -> None:
-        super().__init__(self, _PROTOCOL)
-        self._checksums = checksums
-        self.checksum = 0
-        self.size = 0
-        self.is_whole = True
-
-    def write(self, content: Any) -> None:
-        self.checksum = zlib.crc32(content, self.checksum)
-        self.size += len(content)
-
-    def reducer_override(self, thing: Any) -> Any:
-        return NotImplemented if thing is tuple else self._recipe(thing)
-
-    def _recipe(self, thing: Any) -> Any:
-        if isinstance(thing, np.ndarray | np.generic) and not thing.dtype.hasobject:
-            return tuple, (thing.shape, self._checksum_of(base_of(np.asarray(thing))))
-        if is_parameter(thing):
-            self.size += max(LARGE, thing.nbytes)
-            return tuple, (id(thing), thing._version)  # noqa: SLF001
-        if isinstance(thing, types.FunctionType):
-            return tuple, (id(thing.__code__),), list(map(contents_of, thing.__closure__ or ()))
-        if _is_inert(thing) or _is_our_agent(thing) or is_generator(thing):
-            return tuple, (id(thing),)
-        try:
-            if is_tensor(thing):
-                flat = base_of(thing).detach().cpu().contiguous().view(-1)
-                return tuple, (flat.view(sys.modules["torch"].int8).numpy(),)
-            recipe = thing.__reduce_ex__(_PROTOCOL)
-        except Exception:
-            self.is_whole &= is_module(thing)
-            contents = thing.state_dict() if is_module(thing) else getattr(thing, "__dict__", None)
-            return tuple, (id(thing),), contents
-        return (tuple, (recipe,)) if isinstance(recipe, str) else recipe
-
-    def _checksum_of(self, array: np.ndarray) -> int:
-        self.size += array.nbytes
-        if self._checksums is None:
-            return 0
-        if id(array) in self._checksums:
-            return self._checksums[id(array)][1]
-        checksum = zlib.crc32(array.ravel(order="K").view(np.uint8).data)
-        if array.nbytes >= LARGE:
-            self._checksums[id(array)] = array, checksum  # held, so that its id is not reused
-        return checksum

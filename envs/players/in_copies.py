@@ -14,44 +14,39 @@ import contextlib
 import copy
 import dataclasses
 import itertools
-import random
-import types
-from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from lingerstone.envs.engine.bits import Card
 from lingerstone.envs.games.rules import Rules
-from lingerstone.envs.objects import Game, View
+from lingerstone.envs.objects import View
 from lingerstone.helpers.errors import InputError
 from lingerstone.helpers.probes import global_generators
-from lingerstone.helpers.seeds import derive_seed
 
-from .agents import AgentError
 from .bots import Bot, Turns
 from .copying import (
-    HUGE,
     LARGE,
-    Mark,
     Template,
-    base_of,
-    contents_of,
     is_parameter,
     is_tensor,
     is_weights,
     luck_kept,
-    marks_of,
 )
+from .marks import Mark, marks_of
 from .memory import Memory
 from .outside_state import outside_state, outside_variables
+from .rehearsal import (
+    MOST_TURNS_REHEARSED,
+    Rehearsal,
+    large_parts,
+    made_up_game,
+    template_of,
+    tried_template,
+)
 from .users_bots import UsersBot
 
-MOST_PARTS = 64  # a container with more is taken as a whole
-MOST_TURNS_REHEARSED = 200  # which is more than most series of eight deals have
 TURNS_COMPARED = 32  # at least, to see whether one seat's game changes another's cards
-LARGEST_BLANK_COPIED = 2**18  # bytes
-LARGEST_ARRAY_RESTORED = 2**24  # bytes
 
 # By the `id` of each connection, the game that began last with it.
 _latest_game: dict[int, object] = {}
@@ -69,7 +64,7 @@ def seated(bot: Bot, rules: Rules) -> Bot:
         agent = bot.original
         outside = outside_variables(agent, [type(agent)])
         with global_generators(None), luck_kept((agent, outside)):  # so rehearsing moves no figure
-            is_shared = bot.takes_batches and not _Rehearsal(bot, rules, in_batches=True).changed
+            is_shared = bot.takes_batches and not Rehearsal(bot, rules, in_batches=True).changed
             bot.as_seated[rules] = bot if is_shared else InCopies(bot, rules)
     return bot.as_seated[rules]
 
@@ -115,7 +110,7 @@ class _Copy:
     game: object = None  # stands for its game, if it has a connection
 
     def __deepcopy__(self, memo: dict[int, Any]) -> "_Copy":
-        return dataclasses.replace(self, agent=_template(self.agent, self.weights).copy())
+        return dataclasses.replace(self, agent=template_of(self.agent, self.weights).copy())
 
 
 class _Outside(NamedTuple):
@@ -207,15 +202,15 @@ class InCopies(Bot):
         return one
 
     def _fresh_template(self) -> Template:
-        template = _template(self.bot.original, self._weights)
+        template = template_of(self.bot.original, self._weights)
         if template.size > 2 * self._size + LARGE:  # its owner has given it new weights
             return self._find_weights()
         return template
 
     def _find_weights(self) -> Template:
-        has_large_parts = bool(_large_parts(self.bot.original))
-        self._weights = _Rehearsal(self.bot, self._rules).unchanged if has_large_parts else []
-        template = _tried_template(self.bot.original, self.bot.original, self._weights)
+        has_large_parts = bool(large_parts(self.bot.original))
+        self._weights = Rehearsal(self.bot, self._rules).unchanged if has_large_parts else []
+        template = tried_template(self.bot.original, self.bot.original, self._weights)
         self._size = template.size
         self.connections = template.connections or self.connections
         self._weights += template.connections
@@ -252,14 +247,14 @@ class InCopies(Bot):
     def _look_outside(self) -> _Outside:
         """If its code can reach a variable that its copies share, rehearse to see what it does."""
         agent = self.bot.original
-        template = _template(agent, self._weights)
+        template = template_of(agent, self._weights)
         code = [type(agent), *template.shared]
         before = outside_state(agent, code)
         if not before:
             return _Outside()
         # A variable that has grown by an earlier rehearsal would not grow by the same deals again.
         first_deal = sum(mark.size for mark in before.values())
-        game = _made_up_game(self.bot, template.copy(), self._rules, first_deal, seat=0)
+        game = made_up_game(self.bot, template.copy(), self._rules, first_deal, seat=0)
         changed = set()
         for turns in (2, MOST_TURNS_REHEARSED):  # since it may end as it began
             list(itertools.islice(game, turns))
@@ -290,7 +285,7 @@ class InCopies(Bot):
         """
         copies = [template.copy() for _ in games]
         first, *others = (
-            _made_up_game(self.bot, agent, self._rules, *game)
+            made_up_game(self.bot, agent, self._rules, *game)
             for agent, game in zip(copies, games, strict=True)
         )
         cards: list[Card | None] = []
@@ -311,123 +306,7 @@ class InCopies(Bot):
         """Whether a few made-up games leave it as it was, but for drawing random numbers."""
         if self._keeps_nothing is None:
             self._keeps_nothing = not self.connections and not any(
-                _Rehearsal(self.bot, self._rules, number).changed
+                Rehearsal(self.bot, self._rules, number).changed
                 for number in range(self._rules.players)
             )
         return self._keeps_nothing
-
-
-def _template(agent: Any, weights: list[Any]) -> Template:
-    shared = set(map(id, weights))
-    return Template(agent, lambda part: id(part) in shared)
-
-
-def _tried_template(agent: Any, holder: Any, weights: list[Any]) -> Template:
-    """If making a copy fails in any way, then the whole agent counts as a connection."""
-    with contextlib.suppress(Exception):
-        template = _template(holder, weights)
-        template.copy(0)
-        return template
-    template = _template(holder, [agent, *(part for part, _ in _large_parts(agent))])
-    template.connections = [agent]
-    return template
-
-
-class _Rehearsal:
-    """One seat of one made-up game, played by a copy of an agent.
-
-    Attributes:
-        changed: Whether the copy ended otherwise than it began.
-        unchanged: The large parts of the agent that did not.
-    """
-
-    def __init__(
-        self, bot: UsersBot, rules: Rules, seat: int = 0, in_batches: bool = False
-    ) -> None:
-        sized = _large_parts(bot.original)
-        parts = [part for part, _ in sized]
-        lent = [part for part, size in sized if _is_lent(part, size)]
-        agent, copied_parts = _tried_template(bot.original, (bot.original, parts), lent).copy()
-        arrays = [one for one in lent if isinstance(one, np.ndarray) and one.flags.writeable]
-        backups = [(one, one.copy()) for one in arrays if one.nbytes <= LARGEST_ARRAY_RESTORED]
-
-        before = marks_of([agent, *copied_parts])
-        list(_made_up_game(bot, agent, rules, seat, seat, in_batches))
-        after = marks_of([agent, *copied_parts])
-
-        self.changed = before[0] != after[0]
-        triples = zip(parts, before[1:], after[1:], strict=True)
-        self.unchanged = [part for part, then, now in triples if then == now]
-        if any(map(_is_blank, parts)):
-            self.unchanged = [part for part in self.unchanged if not _holds_a_blank(part)]
-        for array, backup in backups if self.changed else ():
-            array[...] = backup
-
-
-def _made_up_game(
-    bot: UsersBot, agent: Any, rules: Rules, deal: int, seat: int, in_batches: bool = False
-) -> Iterator[Card]:
-    """Its cards in one seat, one by one. They end at any error, which a real game will report."""
-    game = Game(rules, derive_seed(deal, "rehearsal"))
-    others = random.Random(deal)
-    ask = bot.ask_as_a_batch if in_batches else bot.ask
-    turns = 0
-    while not game.is_over and turns < MOST_TURNS_REHEARSED:
-        card = others.choice(game.legal)
-        if game.player == seat:
-            turns += 1
-            try:
-                answer, _ = ask(agent, game.view(), None, strict=False)
-            except AgentError:
-                return
-            yield answer
-            card = answer if answer in game.legal else card
-        game.play(card)
-
-
-def _is_blank(part: Any) -> bool:
-    """Whether it is an array of one number throughout, and so more likely a tally than weights."""
-    is_array = isinstance(part, np.ndarray) or (is_tensor(part) and not is_parameter(part))
-    if not is_array or not 0 < part.nbytes <= LARGEST_BLANK_COPIED:
-        return False
-    return bool((part == part.reshape(-1)[0]).all())
-
-
-def _holds_a_blank(part: Any) -> bool:
-    return _is_blank(part) or any(_is_blank(inner) for inner, _ in _large_parts(part))
-
-
-def _is_lent(part: Any, size: int) -> bool:
-    """Whether a rehearsal uses this large part itself, and not a copy of it."""
-    if is_parameter(part) or isinstance(part, np.ndarray):
-        return True
-    return size >= HUGE and not _parts_in(part)
-
-
-def _large_parts(agent: Any) -> list[tuple[Any, int]]:
-    """All that is LARGE in an agent, at any depth, with its size in bytes."""
-    found = []
-    met = {id(agent)}
-    level = [agent]
-    while level:
-        inner = {id(one): one for part in level for one in _parts_in(part) if id(one) not in met}
-        met.update(inner)
-        parts = list(inner.values())
-        sizes = [mark.size for mark in marks_of(parts, read_arrays=False)]
-        large = [(part, size) for part, size in zip(parts, sizes, strict=True) if size >= LARGE]
-        found += large
-        level = [part for part, _ in large]
-    return found
-
-
-def _parts_in(thing: Any) -> list[Any]:
-    if isinstance(thing, dict | list | tuple):
-        items = thing.values() if isinstance(thing, dict) else thing
-        return list(items) if len(items) <= MOST_PARTS else []
-    if isinstance(thing, np.ndarray) or is_tensor(thing):
-        return [] if base_of(thing) is thing else [base_of(thing)]
-    if isinstance(thing, types.FunctionType):
-        return [one for cell in thing.__closure__ or () for one in contents_of(cell)]
-    state: Any = object.__getstate__(thing)
-    groups = state if isinstance(state, tuple) else (state,)  # its __dict__, and its slots
-    return [part for group in groups if group for part in group.values()]

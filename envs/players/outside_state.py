@@ -13,7 +13,8 @@ import types
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from .copying import Mark, contents_of, is_generator, marks_of
+from .copying import contents_of, is_generator
+from .marks import Mark, marks_of
 
 _LIBRARIES = tuple({sysconfig.get_path(name) for name in ("stdlib", "purelib", "platlib")})
 _CODE = (type, types.FunctionType, types.ModuleType)
