@@ -85,11 +85,12 @@ def train(
     else:
         run.check_runnable(resolved, fresh=not run_folder.has_checkpoint(folder))
     probes = probing.probes_of(resolved, with_init=not probing.has_begun(folder))
-    if not assume_unchanged:
-        probing.require_same_code(folder, resolved, probes)
-    if resume is not None:
-        run_folder.change_config(folder, resolved)
-    probing.keep_answers(folder, resolved, probes)
+    with progress_meter("Trying your code out", quiet):
+        if not assume_unchanged:
+            probing.require_same_code(folder, resolved, probes)
+        if resume is not None:
+            run_folder.change_config(folder, resolved)
+        probing.keep_answers(folder, resolved, probes)
 
     if run_folder.has_steps_left(folder, resolved):
         tell(f"Training on {resolved.resolved_rules}, in {folder}", quiet)

@@ -289,8 +289,11 @@ def test_exploit_plays_its_target_out_with_each_seats_own_turns():
 
 def test_a_hint_leaves_the_count_as_it_was(cli):
     agent = "test_state_on_agents:ChecksItself"
-    typed = "hint\nhint\n" + "".join(f"{rank}{suit}\n" for suit in "CDHS" for rank in "23456789")
-    out = cli("play", "--game", GAME, "--against", agent, "--hint", agent, typed=typed * 3).out
+    typed = "hint\nhint\n" + "".join(
+        f"{rank}{suit}\n" for suit in "CDHS" for rank in "23456789TJQKA"
+    )
+    flags = "--game", GAME, "--seed", 0, "--against", agent, "--hint", agent
+    out = cli("play", *flags, typed=typed * 3).out
     assert out.count("would play") >= 4 and "No hint" not in out
 
 

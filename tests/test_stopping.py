@@ -21,7 +21,10 @@ pytestmark = pytest.mark.program
 
 # Plays at once until it has been asked so many times. Then it says so, and all but hangs.
 SLOW_AGENT = """
-import os, pathlib, time
+import os, pathlib, time, traceback
+
+def is_being_probed():  # which comes before the work that is to be stopped
+    return any("probing" in frame.f_code.co_filename for frame, _ in traceback.walk_stack(None))
 
 class Slow:
     def __init__(self, after=0):
@@ -29,7 +32,8 @@ class Slow:
 
     def act_batch(self, views):
         self.left -= len(views)
-        if self.left < 0 and not pathlib.Path(FOLDER, "hurry").exists():
+        hurries = pathlib.Path(FOLDER, "hurry").exists() or is_being_probed()
+        if self.left < 0 and not hurries:
             pathlib.Path(FOLDER, f"stuck-{os.getpid()}").touch()
             time.sleep(60)
         return views.action_mask.argmax(axis=1)

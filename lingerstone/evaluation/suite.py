@@ -5,6 +5,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -85,7 +86,9 @@ def run_suite(
 
     probes = _Probes(protocol, entrants)
     setup = Setup(_settings(protocol, entrants), probes.by_place)
-    with suite_folder(out, setup, runner.assume_unchanged, quiet) as kept:
+    with ExitStack() as stack:
+        with progress_meter("Trying the agents out", quiet):
+            kept = stack.enter_context(suite_folder(out, setup, runner.assume_unchanged, quiet))
         play = _Play(protocol, entrants, kept, runner, probes)
         if kept.must_replay:
             play.replay_some()
