@@ -5,6 +5,7 @@
     transformer   examples/transformer.py on series: speed and peak memory
     share         a user's feed-forward network: the share of the time that is spent in it
     gains         what `precision` and `compile` gain for that network
+    learners      the shipped configs' speed, with the two sides taking turns at each iteration
     shipped       the shipped configs as a user runs them: the whole command's time, and its result
     gpu           a network of a million parameters against `strangers`; only if it is named
 
@@ -31,6 +32,7 @@ from .release import LAST_RELEASE, ROOT, check_out
 
 NOW = "now"
 ITERATION = 512 * 64  # decisions, at the default settings
+TURNS = 30  # iterations that each side is timed for
 SHIPPED = ("linger4", "rolling4", "linger4-selfplay", "rolling4-selfplay")
 # A run this short does little but compile whatever the timed runs will need.
 WARM_UP = {"steps": 1, "validation.deals": 2, "evaluation.deals": 2}
@@ -133,6 +135,29 @@ class Bench:
                     f"decisions a second, {rates[-1] / rates[0]:.2f}x"
                 )
 
+    def learners(self) -> None:
+        """Short turns cancel the machine's slow spells, which whole runs do not."""
+        for config in self._configs:
+            processes = [self._start_taking_turns(side, config) for side in self._sides]
+            turns = [[_seconds_of_a_turn(one) for one in processes] for _ in range(TURNS)]
+            for process in processes:
+                process.kill()
+                process.wait()
+            ratio = statistics.median(then / now for then, now in turns)
+            print(f"  an iteration of {config} is {ratio:.2f} times as fast")
+
+    def _start_taking_turns(self, side: str, config: str) -> subprocess.Popen[str]:
+        process = subprocess.Popen(
+            [sys.executable, "-c", "import training_job; training_job.take_turns()", config],
+            cwd=self._scratch,
+            env=os.environ | {"PYTHONPATH": str(self._sides[side])},
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            text=True,
+        )
+        process.stdout.readline()  # the first iteration includes starting up
+        return process
+
     def shipped(self) -> None:
         """The figure to quote for speed is the median of the seeds' own ratios."""
         order = list(self._sides)
@@ -166,8 +191,13 @@ class Bench:
         print(f"  {self._job(NOW, settings, warm_up=2).printed['rate']:,.0f} decisions a second")
 
 
+def _seconds_of_a_turn(process: subprocess.Popen[str]) -> float:
+    print(file=process.stdin, flush=True)
+    return float(process.stdout.readline())
+
+
 def main() -> None:
-    on_cpu = ["transformer", "share", "gains", "shipped"]
+    on_cpu = ["transformer", "share", "gains", "learners", "shipped"]
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

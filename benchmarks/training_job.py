@@ -111,3 +111,17 @@ def main() -> None:
     if job.pop("cpu_time"):
         Stopwatch.clock = staticmethod(time.process_time)
     print(json.dumps(measure(**job)))
+
+
+def take_turns() -> None:
+    """Train a shipped config. After each iteration, print its seconds and wait for a line."""
+    started = time.perf_counter()
+
+    def hand_over(*_logged: object) -> None:
+        nonlocal started
+        print(time.perf_counter() - started, flush=True)
+        input()
+        started = time.perf_counter()
+
+    settings = {"device": "cpu", "validation.times": 0}
+    lingerstone.train(sys.argv[1], settings=settings, quiet=True, callback=hand_over)
