@@ -289,9 +289,8 @@ def test_exploit_plays_its_target_out_with_each_seats_own_turns():
 
 def test_a_hint_leaves_the_count_as_it_was(cli):
     agent = "test_state_on_agents:ChecksItself"
-    typed = "hint\nhint\n" + "".join(
-        f"{rank}{suit}\n" for suit in "CDHS" for rank in "23456789TJQKA"
-    )
+    each_suit = ("".join(f"{rank}{suit}\n" for rank in "23456789TJQKA") for suit in "CDHS")
+    typed = "".join(f"hint\nhint\n{cards}" for cards in each_suit)
     flags = "--game", GAME, "--seed", 0, "--against", agent, "--hint", agent
     out = cli("play", *flags, typed=typed * 3).out
     assert out.count("would play") >= 4 and "No hint" not in out
