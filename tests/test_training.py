@@ -196,7 +196,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(config, more, stop, cli, tmp_
     assert cli("train", "--resume", "stopped").out == cli("train", *flags, "--out", "whole").out
     for name in ("agent", "checkpoint"):
         stopped, whole = (
-            read_tensors(tmp_path / run / f"{name}.safetensors", name, 2, 2**30)[0]
+            read_tensors(tmp_path / run / f"{name}.safetensors", name, 3, 2**30)[0]
             for run in ("stopped", "whole")
         )
         np.testing.assert_equal(stopped, whole)
