@@ -76,7 +76,8 @@ def test_workers_play_their_own_games_and_share_the_steps(unbroken):
     arrays = stored(unbroken.folder / "checkpoint.safetensors")[0]
     seeds = [*arrays["games/state.seed"], *arrays["games1/state.seed"]]
     assert len(set(seeds)) == TINY_RUN["ppo.games"]
-    assert 0.5 * 30_000 < unbroken["training"]["decisions_learned"] < 30_000
+    still_waiting = unbroken["training"]["steps"] - unbroken["training"]["decisions_learned"]
+    assert 0 < still_waiting <= 4 * TINY_RUN["ppo.games"]  # at most one for each seat
     assert unbroken["results"][0]["win_rate"]["mean"] > 0.25
 
 
