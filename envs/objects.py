@@ -10,7 +10,7 @@ import operator
 from collections.abc import Iterator
 from dataclasses import dataclass
 from os import PathLike
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -31,14 +31,21 @@ from .records.record import RecordBase
 class View(ViewBase):
     """What one seat knows, and no more. It keeps no link to the game that it came from."""
 
-    def describe(self) -> str:
+    def describe(self, deals: Literal["current", "all", "new"] = "current") -> str:
         """What this seat knows, as plain text for a person or a language model.
 
-        It gives the rules in brief, the position, and this deal's plays, of which a very long deal
-        keeps only the latest. If the seat is to move, the last line names its legal cards. The
-        wording may change between releases, so read the view's other members from code.
+        It gives the rules in brief, the plays and the position. If the seat is to move, the last
+        line names its legal cards. The wording may change between releases, so read the view's
+        other members from code.
+
+        Args:
+            deals: Which plays to tell. `current` tells this deal's, of which a very long deal keeps
+                only the latest. `all` tells every deal of the episode in full. `new` is the next
+                message of a conversation: the plays that `new_plays` counts, any deal that has
+                begun among them, and the position in brief. Until the seat has been asked for a
+                card, it is the same as `all`.
         """
-        return describe(self)
+        return describe(self, deals)
 
     def sample(self, seed: int | None = None) -> "Game":
         """A game that this seat cannot tell from the real one, uniform over the deck orders.

@@ -101,7 +101,8 @@ class Hoarder:
     def act_batch(self, views, memory):
         for index, (view, hoard) in enumerate(zip(views, memory, strict=True)):
             arrays = views.observation, views.action_mask, views.history(400), views.new_plays
-            hoard.append([view.describe(), *(array[index].tobytes() for array in arrays)])
+            texts = map(view.describe, ("current", "all", "new"))
+            hoard.append([*texts, *(array[index].tobytes() for array in arrays)])
             self.hoards[view.seat] = list(hoard)
         return [view.legal[zlib.crc32(bytes(view.legal)) % 2] for view in views], memory
 

@@ -41,6 +41,8 @@ agent_named = functools.cache(make_agent)
 def everything_given(game, seat):
     view = game.view(seat)
     given = [view._state, view.log().tobytes(), view.history, make_scene(game, seat)]
+    for asked in (view, view.asked_with(skips_forced=True), view.this_deal_only()):
+        given += [asked.describe(deals) for deals in ("current", "all", "new")]
     given += [array.tobytes() for array in game.store.observe(seat).values()]
     views = Views.in_rows(game.store, FIRST_ROW, np.array([seat]))
     arrays = views.observation, views.action_mask, views.history(200), views.stored().states

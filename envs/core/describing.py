@@ -2,14 +2,21 @@
 
 from collections.abc import Iterable
 
-from lingerstone.envs.engine.bits import Seat
+import numpy as np
+
+from lingerstone.envs.engine import log_words, seat_log
+from lingerstone.envs.engine.bits import RANKS, Seat
 from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.errors import one_of
 
 from .cards import RANK_LETTERS, SUIT_WORDS, names
-from .events import Event, events_in, last_deal, plays_in
+from .events import Event, deal_logs, events_in, last_deal, plays_in
 from .view import ViewBase
 
-MOST_PLAYS_TOLD = 100  # of one deal; any earlier ones are only counted
+MOST_PLAYS_TOLD = 100  # of the current deal, when it is told alone; earlier ones are only counted
+
+# The lines of the position that follow the new plays. A reader of those can work out the others.
+_IN_BRIEF = ("Totals", "Cards in the stock", "Plays left", "Hand sizes", "This trick", "Your hand")
 
 _SCORINGS = {
     "pot": "Each loser of a deal pays 1 point to its winner.",
@@ -25,15 +32,16 @@ _AT_THE_LIMIT = {
 }
 
 
-def describe(view: ViewBase) -> str:
-    """Four paragraphs: the rules, this deal's plays, the position, and whose turn it is."""
-    paragraphs = [
-        " ".join(_rules(view)),
-        "\n".join(_plays(view)),
-        "\n".join(_position(view)),
-        _turn(view),
-    ]
-    return "\n\n".join(paragraphs)
+def describe(view: ViewBase, deals: str) -> str:
+    """Paragraphs for the rules, the plays, the position, and whose turn it is."""
+    deals = one_of("choice for deals", deals, ("current", "all", "new"))
+    if deals == "new" and not view.first_ask:
+        position = [line for line in _position(view) if line.startswith(_IN_BRIEF)]
+        paragraphs = [*_deals(view, view.new_plays), position]
+    else:
+        plays = [_current_deal(view)] if deals == "current" else _deals(view)
+        paragraphs = [[" ".join(_rules(view))], *plays, _position(view)]
+    return "\n\n".join([*map("\n".join, paragraphs), _turn(view)])
 
 
 def _rules(view: ViewBase) -> list[str]:
@@ -76,8 +84,7 @@ def _end_of_match(rules: Rules) -> str:
     return " or ".join(ends)
 
 
-def _plays(view: ViewBase) -> list[str]:
-    """This deal's plays, with a line for each trick."""
+def _current_deal(view: ViewBase) -> list[str]:
     deal = last_deal(view.log())
     plays = len(plays_in(deal))
     if plays == 0:
@@ -86,8 +93,41 @@ def _plays(view: ViewBase) -> list[str]:
     lines = ["Plays in this deal, oldest first:"]
     if told < plays:
         lines.append(f"({_count(plays - told, 'earlier play')} left out)")
+    return lines + _tricks(view, deal, first=len(deal) - told)  # a deal's plays are its last words
+
+
+def _deals(view: ViewBase, last_plays: int | None = None) -> list[list[str]]:
+    """A paragraph for each deal in the view, or for those that have its last so many plays."""
+    log = view.log()
+    untold = 0 if last_plays is None else np.flatnonzero(seat_log.is_play(log))[-last_plays]
+    deals = deal_logs(log)
+    paragraphs = []
+    for number, deal in enumerate(deals, start=view.deal + 2 - len(deals)):
+        if untold <= 0:
+            paragraphs.append([_opening(view, deal, number), *_tricks(view, deal, first=1)])
+        elif untold < len(deal):
+            lines = _tricks(view, deal, first=untold)
+            if log_words.place_of(deal.item(untold)) > 0:  # so that it does not look like a lead
+                lines[0] = lines[0].replace("- ", "- ... ", 1)
+            paragraphs.append(["Plays since you were last asked, oldest first:", *lines])
+        untold -= len(deal)
+    return paragraphs
+
+
+def _opening(view: ViewBase, deal: np.ndarray, number: int) -> str:
+    dealt, *trump = events_in(deal[:1])
+    sentences = [f"Deal {number} was dealt by {_who(view, dealt.seat)}."]
+    for event in trump:
+        [shown] = event.cards
+        sentences.append(f"Trumps: {SUIT_WORDS[shown // RANKS]}, named by {names([shown])}.")
+    return " ".join([*sentences, f"You began it with {names(dealt.cards) or 'no cards'}."])
+
+
+def _tricks(view: ViewBase, deal: np.ndarray, first: int) -> list[str]:
+    """The plays in one deal's log from word `first` on, with a line for each trick."""
+    lines: list[str] = []
     starts_line = True
-    events = list(events_in(deal, first=len(deal) - told))  # a deal's plays are its last words
+    events = list(events_in(deal, first))
     is_tied = sum(event.kind == "win" for event in events) > 1
     for event in events:
         if event.kind == "win" and is_tied:

@@ -1,5 +1,6 @@
 """What a user's agent must be. The library sees every agent through a `Bot`; see `bots.py`."""
 
+from collections.abc import Sequence
 from typing import Any, Protocol
 
 from numpy.typing import ArrayLike
@@ -27,8 +28,11 @@ class Agent(Protocol):
 class BatchAgent(Protocol):
     """An agent that is asked for many cards at once. It goes wherever an `Agent` goes."""
 
-    def act_batch(self, views: Views) -> ArrayLike:
-        """A legal card id for each view: an array, tensor or list. No view has a forced play."""
+    def act_batch(self, views: Views) -> ArrayLike | Sequence[int | str | None]:
+        """A legal card for each view, by id or name, in an array, tensor or list.
+
+        No view has a forced play. None, or text that names no card, is an illegal answer.
+        """
 
 
 class AgentWithMemory(Protocol):

@@ -21,6 +21,7 @@ from lingerstone.helpers.errors import InputError, brief
 
 from .agents import AgentError
 from .bots import NO_CARD, Bot, BuiltInAgent, Turns
+from .copying import is_tensor
 from .identity import Identity, TrainingRecord, identity_of
 from .memory import (
     Form,
@@ -207,7 +208,7 @@ class UsersBot(Bot):
         if self.has_memory:
             answer, memory = self._split(answer, "act_batch", form, rows=len(views))
         with _blaming(f"agent {self.name} gave no cards from act_batch"):
-            cards = as_cards(answer, len(views))
+            cards = as_cards(_with_names_read(answer, strict), len(views))
 
         is_card = (cards >= 0) & (cards < CARDS)
         is_legal = is_card & (((legal >> np.where(is_card, cards, 0)) & 1) == 1)
@@ -251,6 +252,29 @@ class UsersBot(Bot):
             f"  on the table: {names(card for _, card in view.trick) or 'nothing'}\n"
             f"  played so far: {names(played) or 'nothing'}"
         )
+
+
+def _with_names_read(answer: Any, strict: bool) -> Any:
+    """An answer from `act_batch` as ids, if it has any text or None in it.
+
+    Unless `strict`, whatever in it is not a card becomes NO_CARD.
+    """
+    if is_tensor(answer) or (isinstance(answer, np.ndarray) and answer.dtype.kind in "iuf"):
+        return answer
+    try:
+        items = np.asarray(answer, object)  # which leaves an id among names as a number
+    except (TypeError, ValueError, RuntimeError):
+        return answer  # for `as_cards` to refuse
+    if items.ndim != 1 or not any(item is None or isinstance(item, str) for item in items):
+        return items.tolist()
+    cards = np.full(len(items), NO_CARD)
+    for index, item in enumerate(items):
+        try:
+            cards[index] = card_id(item)
+        except InputError as error:
+            if strict:
+                raise InputError(f"in view {index} of {len(items)}, {error}") from None
+    return cards
 
 
 def initial_memory_of(owner: Any, name: str, seeds: np.ndarray) -> Memory:
