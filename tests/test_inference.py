@@ -5,6 +5,7 @@ import torch
 from helpers import SEEDS, python, random_actions, tables
 from hypothesis import assume, given, settings
 from hypothesis import strategies as st
+from scipy.special import log_softmax
 
 import lingerstone
 from lingerstone.agents.neural.files import AgentFile
@@ -19,9 +20,15 @@ WIDTHS = [2, 16, 33, 48, 64, 100, 130, 256]  # between them, every size of block
 
 
 def opinionated_model(config):
-    """A new network's logits are all near 0, which would hide most mistakes."""
+    """A new network's logits are all near 0, which would hide most mistakes.
+
+    So would its layers, each of which shrinks the differences between the suits.
+    """
     model = make_model(config, torch.device("cpu"))
-    torch.nn.init.normal_(model.policy.score.weight)
+    generator = torch.Generator().manual_seed(config.seed)
+    for layer in model.policy.own:
+        torch.nn.init.kaiming_normal_(layer.weight, generator=generator)
+    torch.nn.init.normal_(model.policy.score.weight, generator=generator)
     return model
 
 
@@ -65,9 +72,14 @@ def test_the_widest_and_deepest_network_plays_as_torch_would():
 
     inputs, cards = model.blank(20)
     logits = Model.decide(model, batch._stepper.store, inputs, cards).logits
-    best_slots = np.where(cards != EMPTY_SLOT, logits, -np.inf).argmax(axis=1)
     agent = TrainedAgent("wide", AgentFile(batch.rules, model.weights(), temperature=0))
-    assert agent.act_batch(batch.views()).tolist() == cards[np.arange(20), best_slots].tolist()
+    views = batch.views()
+    # Each card is held to the agent's own scores, since rounding may tip a near tie either way.
+    for view, card, slots, row in zip(views, agent.act_batch(views), cards, logits, strict=True):
+        scores, is_legal = agent.scores(view), slots != EMPTY_SLOT
+        compiled = np.log([scores[one] for one in slots[is_legal]])
+        np.testing.assert_allclose(compiled, log_softmax(row[is_legal]), atol=1e-3)
+        assert scores[card] == max(scores.values())
 
 
 def test_trained_agents_play_where_torch_cannot_be_imported(trained_run):
