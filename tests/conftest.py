@@ -1,12 +1,18 @@
 import gc
+import inspect
 import io
 import os
+import random
 import sys
+import zlib
+from pathlib import Path
 from types import SimpleNamespace
 
+import numpy as np
 import pytest
 from helpers import TINY_RUN
 from hypothesis import HealthCheck, settings
+from hypothesis.internal.conjecture import providers
 
 import lingerstone
 
@@ -20,6 +26,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+# Hypothesis also draws constants from whichever of our modules have been imported, so its examples
+# would depend on the tests that ran before. It has no setting for that.
+providers.is_local_module_file = lambda _path: False
 
 
 def pytest_collection_finish():
@@ -29,18 +38,38 @@ def pytest_collection_finish():
 
 
 @pytest.fixture(autouse=True)
+def _seeded(request):
+    """Each test has a seed of its own. A common one, such as 0, could hide code that reseeds."""
+    seed = zlib.crc32(request.node.nodeid.encode())
+    random.seed(seed)
+    np.random.seed(seed)  # noqa: NPY002
+    if "torch" in sys.modules:
+        sys.modules["torch"].default_generator.manual_seed(seed)
+
+
+@pytest.fixture(autouse=True)
 def _in_scratch_folder(tmp_path, monkeypatch):
+    """No later test can import a module that this one wrote there."""
+
+    def is_there(path):
+        return Path(path).is_relative_to(tmp_path)
+
     monkeypatch.chdir(tmp_path)
+    imported = set(sys.modules)
+    yield
+    sys.path[:] = [entry for entry in sys.path if not is_there(entry)]
+    for name in set(sys.modules) - imported:
+        if is_there(inspect.getattr_static(sys.modules[name], "__file__", None) or ""):
+            del sys.modules[name]
 
 
 @pytest.fixture
-def write_module(tmp_path, monkeypatch):
-    """Puts a user's module in the current folder, for the product itself to find."""
-    monkeypatch.setattr(sys, "path", sys.path.copy())
+def write_module(tmp_path):
+    """Puts a user's module in the current folder, for the product itself to import afresh."""
 
     def write(name, source):
         (tmp_path / f"{name}.py").write_text(source)
-        monkeypatch.delitem(sys.modules, name, raising=False)
+        sys.modules.pop(name, None)
 
     return write
 
