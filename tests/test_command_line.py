@@ -10,7 +10,7 @@ from pathlib import Path
 
 import click
 import pytest
-from helpers import child_environment, python, wait_for
+from helpers import child_environment, python
 
 import lingerstone
 from lingerstone.cli import lingerstone as all_commands
@@ -251,31 +251,24 @@ def test_a_breakpoint_in_an_agent_reads_stdin_and_ends_the_progress_bar(command)
 
 
 def test_a_progress_line_is_printed_only_when_there_is_news(monkeypatch):
-    lines, looks = [], []
+    lines, display = [], progress._Lines("Training")
 
-    class Watched(threading.Event):
-        def wait(self, timeout):
-            looks.append(timeout)
-            return super().wait(0.001)
+    def work_between_looks():
+        """Each yield is a wait that ends, and says whether the display has been stopped."""
+        yield from [False] * 3
+        display.meter(0.5, "going well")
+        display.meter(0.9)
+        yield from [False] * 3
+        display.meter.begin("Evaluating")
+        yield from [False, False, True]
 
-    def let_it_look():
-        wanted = len(looks) + 5
-        wait_for(lambda: len(looks) >= wanted, 60)
-
+    waits = work_between_looks()
     monkeypatch.setattr(progress, "tell", lines.append)
-    display = progress._Lines("Training")
-    display._stopped = Watched()
-    display.start()
-    let_it_look()
-    assert lines == ["Training 0%, getting ready"]
-    display.meter(0.5, "going well")
-    display.meter(0.9)
-    let_it_look()
-    assert lines[-1].startswith("Training 90%, ") and lines[-1].endswith(" left, going well")
-    display.meter.begin("Evaluating")
-    let_it_look()
-    display.stop()
-    assert lines[-1] == "Evaluating 0%, getting ready" and len(set(lines)) == len(lines)
+    monkeypatch.setattr(display._stopped, "wait", lambda _seconds: next(waits))
+    display._print_until_stopped()
+    first, second, third = lines
+    assert (first, third) == ("Training 0%, getting ready", "Evaluating 0%, getting ready")
+    assert second.startswith("Training 90%, ") and second.endswith(" left, going well")
 
 
 def test_evaluate_and_compare_report_their_progress():

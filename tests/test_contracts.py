@@ -179,9 +179,11 @@ def test_the_sb3_vector_does_what_sb3s_own_does(table, arguments, calls):
 
 
 def test_sb3_gets_episode_statistics_seats_and_frames(tmp_path):
-    model = MaskablePPO("MultiInputPolicy", make_sb3_env("linger_longer", 4), n_steps=16).learn(64)
+    model = MaskablePPO("MultiInputPolicy", make_sb3_env("linger_longer", 4), n_steps=16, seed=0)
+    model.learn(64)
     assert {episode["r"] for episode in model.ep_info_buffer} <= {-1, 3} and model.ep_info_buffer
-    envs = VecMonitor(make_sb3_env("linger_longer", 4, seat=2), "log", info_keywords=("seat",))
+    envs = make_sb3_env("linger_longer", 4, seat=2, seed=0)
+    envs = VecMonitor(envs, "log", info_keywords=("seat",))
     envs.reset()
     for _ in range(8):
         envs.step(np.argmax(envs.env_method("action_masks"), axis=1))

@@ -46,7 +46,6 @@ SWEEP = ["sweep", *TRAIN, "--seeds", "2", "--set", "evaluation.against=slow:Slow
 def _slow_agent(tmp_path, monkeypatch):
     Path("slow.py").write_text(f"FOLDER = {str(tmp_path)!r}{SLOW_AGENT}")
     monkeypatch.syspath_prepend(tmp_path)
-    monkeypatch.delitem(sys.modules, "slow", raising=False)
 
 
 def stuck_processes():
@@ -59,13 +58,13 @@ def is_running(pid):
     return False
 
 
-def stop_when_stuck(arguments, number):
+def stop_when_stuck(arguments, number, progress="%,"):
     """Run a command, signal it once the slow agent is stuck, and return what it said."""
     command = [sys.executable, "-m", "lingerstone", *arguments]
     log = Path("log")
 
     def is_stuck_and_showing_progress():
-        return stuck_processes() and "%," in log.read_text()
+        return stuck_processes() and progress in log.read_text()
 
     with (
         log.open("w") as file,
@@ -118,7 +117,8 @@ def test_training_stops_saved_in_any_phase_and_resumes_exactly(phase, settings, 
     ],
 )
 def test_a_long_command_shows_progress_and_stops(arguments, number):
-    said = stop_when_stuck(arguments, number)
+    # A slow start has a line of its own, before any that gives the time left.
+    said = stop_when_stuck(arguments, number, " left" if arguments[0] == "evaluate" else "%,")
     if arguments[0] == "evaluate":
         assert " left" in said and "not yet known" not in said and not Path("out").exists()
     if arguments[0] == "sweep":

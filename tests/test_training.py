@@ -87,7 +87,8 @@ def test_a_learner_learns(algorithm, cli):
         "ppo.minibatch": 512,
         "network.width": 24,
     }
-    settings |= {"evaluation.deals": 500, "validation.deals": 200, "opponents": "[]"}
+    settings |= {"evaluation.against": "random", "evaluation.deals": 10_000}
+    settings |= {"validation.deals": 200, "opponents": "[]"}
     run = json.loads(cli("train", "--config", "rolling4", *set_flags(settings), "--json").out)
     before, after = (
         run["training"]["curve"][0]["win_rates"]["random"],

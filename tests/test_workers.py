@@ -18,9 +18,10 @@ from lingerstone.training.rendezvous import join_local_group
 
 pytestmark = pytest.mark.program
 
-SHARED = TINY_RUN | {"workers": 2, "steps": 30_000, "validation.times": 10, "device": "cpu"}
+SHARED = TINY_RUN | {"workers": 2, "steps": 60_000, "validation.times": 20, "device": "cpu"}
+SHARED |= {"evaluation.against": "random", "evaluation.deals": 200}
 SHARED |= {"opponents": "basic", "selfplay.opponent_share": 0.2, "selfplay.snapshot_share": 0.2}
-ITERATIONS = 59  # that these steps take
+ITERATIONS = 118  # that these steps take, which leaves a second or two in which to stop the run
 FLAGS = ["--config", "rolling4-selfplay", *set_flags(SHARED), "--out", "run"]
 
 # torchrun's own store listens on every interface, so this hands it a socket bound to loopback.

@@ -190,7 +190,7 @@ def test_a_model_of_changed_observations_is_refused(wrapper):
 
 def test_a_model_whose_rewards_alone_were_normalised_plays_and_knows_its_rules():
     env = VecNormalize(lingerstone.make_sb3_env(GAME, 2), norm_obs=False)
-    model = MaskablePPO("MultiInputPolicy", env, n_steps=32, n_epochs=1).learn(64)
+    model = MaskablePPO("MultiInputPolicy", env, n_steps=32, n_epochs=1, seed=0).learn(64)
     assert SB3Agent(model).home_rules == env.unwrapped.rules
     model.save("model.zip")
     loaded = SB3Agent(MaskablePPO.load("model.zip"))
