@@ -68,6 +68,13 @@ def test_maskable_ppo_with_spawned_workers(game, rules):
     )
 
 
+@pytest.mark.program
+def test_the_jax_example_beats_random_by_a_clear_margin():
+    printed = python(ROOT / "examples/jax_scan.py")  # in a process of its own, as JAX must not fork
+    low = re.search(r"against random: wins \S+ \((\S+) to \S+\), par 25.0%", printed)[1]
+    assert float(low) > 30
+
+
 @pytest.mark.parametrize("game", GAMES)
 def test_a_users_agent_enters_evaluate_and_tournament(game, cli, capsys):
     runpy.run_path(ROOT / "examples/own_agent.py", run_name="__main__")
