@@ -7,7 +7,7 @@ from . import _clone  # noqa: F401  # isort: skip  (first, since the other impor
 from . import _api
 from ._api import make_batch, make_env, make_position, make_sb3_env
 from ._experiments import Run
-from ._measuring import collect, compare, evaluate, suite, tournament
+from ._measuring import collect, compare, evaluate, suite, tournament, verify
 from ._training import exploit, sweep, train
 from ._version import __version__
 from .agents.neural.wrappers import SB3Agent, TorchAgent
@@ -92,6 +92,7 @@ __all__ = [
     "sweep",
     "tournament",
     "train",
+    "verify",
     "write_records",
 ]
 

@@ -17,6 +17,7 @@ from .evaluation.methods import Entrants, methods_from
 from .evaluation.results.comparison import Comparison
 from .evaluation.results.evaluation import Result
 from .evaluation.suite import make_protocol, run_suite
+from .evaluation.verifying import verify_folder
 from .helpers import files, signals
 from .helpers.errors import InputError, brief, flag
 from .helpers.progress import OnProgress, ignore_progress
@@ -171,6 +172,7 @@ def suite(
     out: Location | None = None,
     deals: int | None = None,
     seed: int = 0,
+    illegal: Literal["raise", "forfeit", "random"] = "raise",
     workers: int | None = None,
     scheduler: str | None = None,
     assume_unchanged: bool = False,
@@ -199,6 +201,7 @@ def suite(
         deals: The deals, or under protocol 2 the series, at each named test style's table. The
             other tables keep in proportion. By default it is the protocol's number.
         seed: Chooses the deals.
+        illegal: As for `evaluate`. Under protocol 2, a forfeit loses the rest of the series.
         workers: As for `tournament`.
         scheduler: The address of a Dask cluster to use instead.
         assume_unchanged: Take your word that your agents are the same on every worker, and as
@@ -211,13 +214,37 @@ def suite(
         The results. `run["win_rate"]` has the `mean`, `low` and `high` of the score.
     """
     resolved = rules_from(game, rules, options)
-    chosen = make_protocol(protocol, resolved, deals, checked_seed(seed), opponents)
+    chosen = make_protocol(protocol, resolved, deals, checked_seed(seed), opponents, illegal)
     measured = methods_from(agent)
     compared = [] if compare is None else methods_from(compare)
     runner = Runner(workers, scheduler, assume_unchanged)
     with signals.stoppable():
         folder, results = run_suite(chosen, measured, compared, runner, optional_path(out), quiet)
     return Run(folder, results.to_dict())
+
+
+def verify(folder: Location, *, quiet: bool = False) -> Run:
+    """Deal a suite's games again, replay its agent's cards, and work out every figure afresh.
+
+    It needs none of the agent's code, and runs none. It proves that those cards win what the folder
+    says against the protocol's rivals. It cannot prove who chose them, or how: the seed is public,
+    so an agent might have looked at the hidden cards. The agent's name, its training and its time a
+    move are taken on trust.
+
+    Args:
+        folder: One that `suite` filled. Nothing outside it is read, and nothing is written.
+        quiet: Show no progress.
+
+    Returns:
+        The results, as they were worked out afresh.
+
+    Raises:
+        InputError: A card or a figure has been changed, or a part is missing. Or the folder is
+            unverifiable, since it has no cards or its opponents are not built in.
+    """
+    path = files.checked_path(folder)
+    with progress_meter("Replaying", quiet) as meter:
+        return Run(path, verify_folder(path, meter).to_dict())
 
 
 @contextlib.contextmanager

@@ -10,9 +10,9 @@ from lingerstone.evaluation.results.stored import StoredResults
 def without_plots_or_long_timing(monkeypatch):
     """These two would take most of such a suite's time. `save` still draws plots."""
 
-    def fill_without_plot(results, folder):
-        results.save(folder / "suite.csv")
-        results.write(folder / "suite.json")
+    def without_plot(cls):
+        return [name for name in names_in_folder(cls) if not name.endswith(".png")]
 
+    names_in_folder = StoredResults.names_in_folder.__func__
     monkeypatch.setattr(timing, "MOVES_TO_TIME", 1)
-    monkeypatch.setattr(StoredResults, "fill_folder", fill_without_plot)
+    monkeypatch.setattr(StoredResults, "names_in_folder", classmethod(without_plot))

@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -51,6 +52,7 @@ AFRESH = {
         ["a.jsonl", "minari/ours/basic-v0"],
     ),
     "play": (["play", *GAME, "--seed", "0", "--record", "a.jsonl"], ["a.jsonl"]),
+    "verify": (["verify", "../out", "--save", "a.csv", "--save", "b.tex"], ["a.csv", "b.tex"]),
     "replay": (
         ["replay", "../short.jsonl", "--html", "a.html", "--gif", "b.gif"],
         ["a.html", "b.gif"],
@@ -120,6 +122,8 @@ def assert_whole(path, unbroken):
     elif path.suffix == ".safetensors":
         kind = PART_KIND if path.parent.name == UNFINISHED else None
         stored(path, kind)  # which checks its checksum
+    elif path.suffix == ".zip":
+        assert zipfile.ZipFile(path).testzip() is None
     elif path.suffix == ".png":
         assert content[-8:-4] == b"IEND"
     elif path.suffix == ".html":
@@ -182,6 +186,8 @@ def test_a_killed_command_leaves_whole_outputs_or_none_and_runs_again(command, s
         server.run(
             ["collect", "basic", *SMALL_GAME, "--episodes", "1", "--out", "short.jsonl"], tmp_path
         )
+    if command == "verify":
+        server.run(["suite", "basic", *IN_A_FOLDER], tmp_path)
     unbroken = tmp_path / "unbroken"
     for folder in killed_folders(server, arguments, unbroken):
         # No command overwrites a finished output, so the user would have to move those away.

@@ -124,8 +124,8 @@ def test_play_refuses_it_before_the_game_begins(cli, flag):
 def test_told_of_rivals_that_remember_it_is_made_to_forget_too():
     rules = make_rules("linger_longer")
     told = make_bot("lookahead:rivals=told")
-    assert not Protocol2(rules, 2, 0, None)._can_use_its_past(told)
-    assert Protocol2(rules, 2, 0, [InArrays()])._can_use_its_past(told)
+    assert not Protocol2(rules, 2, 0, None, "raise").is_worth_forgetting(told)
+    assert Protocol2(rules, 2, 0, [InArrays()], "raise").is_worth_forgetting(told)
 
 
 def test_naming_the_default_policy_changes_nothing_in_a_series():

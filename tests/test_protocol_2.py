@@ -73,7 +73,8 @@ def test_the_score_counts_deals_and_its_sample_is_the_series(game, standard):
     assert run["memory_gain"] == {"mean": 0, "low": 0, "high": 0}
     assert "were not played" in str(run) and "notes" not in run.results
     assert {path.name for path in run.folder.iterdir()} == {
-        f"suite.{form}" for form in ("json", "csv", "tex", "png")
+        "cards.zip",
+        *(f"suite.{form}" for form in ("json", "csv", "tex", "png")),
     }
     assert (
         results_from(json.loads((run.folder / "suite.json").read_text())).to_dict() == run.results
@@ -149,12 +150,13 @@ def test_a_comparison_is_paired_on_the_same_deals(protocol):
 @pytest.fixture(scope="module")
 def many_series():
     """For each of the score's tables, `[series, deal number]`: what `counter` won."""
-    protocol = Protocol2(make_rules("rolling_stone"), 800, 0, None)
+    protocol = Protocol2(make_rules("rolling_stone"), 800, 0, None, "raise")
     agent = recipe_for("counter")
     by_table = {}
-    for part in protocol.parts(make_bot(agent), forgetful_too=False):
+    for part in protocol.parts(forgetful_too=False):
         if part.sitting.fixture.split == "test":
-            played = job_for(part, agent, protocol.rules, 0, in_series=True).run(ignore_progress)
+            job = job_for(part, agent, protocol.rules, 0, protocol.conditions, False)
+            played = job.run(ignore_progress)
             by_table.setdefault(part.sitting, []).append(played)
     return [Played.joined(parts).wins_by_deal_number[:, 0] for parts in by_table.values()]
 
@@ -229,12 +231,12 @@ def test_forgetting_costs_an_agent_that_uses_its_past(agent, monkeypatch):
 
 def test_the_score_gets_more_series_until_it_is_within_its_margin():
     """This stands for the worst agent there could be, which wins all of a series or none of it."""
-    protocol = Protocol2(make_rules("linger_longer"), None, 0, None)
+    protocol = Protocol2(make_rules("linger_longer"), None, 0, None, "raise")
     chooser = np.random.default_rng(0)
 
     def play(so_far):
         series = {}
-        for part in protocol.parts(make_bot("basic"), False, so_far):
+        for part in protocol.parts(False, so_far):
             series[part.sitting] = series.get(part.sitting, 0) + part.episodes
         winners = {one: chooser.integers(1, 3, (n, 1, 1)).repeat(8, 2) for one, n in series.items()}
         return {one: Played(None, 0 * won[:, :, 0], won, 0, 0) for one, won in winners.items()}
@@ -242,7 +244,7 @@ def test_the_score_gets_more_series_until_it_is_within_its_margin():
     played = play(None)
     while protocol.needs_more(played):
         played = play(played)
-    wins = protocol.samples(make_bot("basic"), played).measures["Score"]
+    wins = protocol.samples(played).measures["Score"]
     assert 0.011 < margin(estimate_share(wins)._asdict()) <= 0.012 and protocol.standard
 
 

@@ -264,7 +264,7 @@ def test_the_suite_gives_its_protocols_figures(suite_run):
         suite_run["training_win_rate"]["mean"] - wins.mean()
     )
     names = {path.name for path in suite_run.folder.iterdir()}
-    assert names == {f"suite.{form}" for form in ("json", "csv", "tex", "png")}
+    assert names == {"cards.zip", *(f"suite.{form}" for form in ("json", "csv", "tex", "png"))}
 
 
 def up_to_rounding(stored, left_out):

@@ -14,6 +14,7 @@ import lingerstone
 from lingerstone import InputError
 from lingerstone.evaluation import fixtures
 from lingerstone.helpers.locks import locked
+from lingerstone.helpers.probes import Probe
 
 KEPT = Path("out", "unfinished-suite")
 
@@ -79,6 +80,7 @@ def test_a_stopped_suite_goes_on_to_the_same_figures(protocol, parts, capsys):
     damaged.write_bytes(damaged.read_bytes()[:-1] + b"\x7f")
     assert figures(suite(Dice(), **options)) == figures(unbroken)
     assert parts.played == in_all - 4 and not KEPT.exists()
+    assert figures(lingerstone.verify("out")) == figures(unbroken)
     with pytest.raises(InputError, match="not empty, and nothing is overwritten"):
         suite(Dice(), **options)
 
@@ -87,7 +89,7 @@ def test_a_stopped_suite_goes_on_to_the_same_figures(protocol, parts, capsys):
 def test_protocol_2_gives_one_result_on_any_workers():
     options = {"opponents": [Dice(), "gnat"], "quiet": True}
     one, two = (suite(Dice(), workers=n, out=f"on-{n}", **options) for n in (1, 2))
-    assert figures(one) == figures(two)
+    assert figures(one) == figures(two) and one["cards_sha256"]
 
 
 def test_a_folder_under_runs_is_kept_only_if_a_part_was_finished(parts):
@@ -105,6 +107,7 @@ def test_a_folder_under_runs_is_kept_only_if_a_part_was_finished(parts):
         ({"players": 5}, "rules"),
         ({"deals": 3}, "deals"),
         ({"seed": 1}, "seed"),
+        ({"illegal": "random"}, "choice for illegal"),
         ({"opponents": ["gnat"]}, "opponents"),
     ],
 )
@@ -248,9 +251,21 @@ def test_a_part_in_the_place_of_another_is_played_again(parts):
     assert figures(suite("basic")) == figures(unbroken)
 
 
-def test_a_suite_that_kept_no_answers_goes_on_if_its_games_come_out_the_same(parts):
+def test_a_suite_that_kept_no_answers_goes_on_if_its_games_come_out_the_same(parts, capsys):
     unbroken = suite("basic", out="unbroken")
     shutil.copytree(ROOT / "tests/data/stopped-suite-v1", "out")
     with pytest.raises(InputError, match="do not come out as they did then"):
         suite("random")
-    assert figures(suite("basic")) == figures(unbroken)
+    assert figures(suite("basic")) | {"cards_sha256": unbroken["cards_sha256"]} == figures(unbroken)
+    assert "cannot be verified" in capsys.readouterr().err  # since the first parts kept no cards
+    with pytest.raises(InputError, match="out is unverifiable"):
+        lingerstone.verify("out")
+
+
+def test_an_agent_that_the_user_vouches_for_is_not_tried_out(parts, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(Probe, "ask", lambda _: pytest.fail("it was tried out"))
+        parts.stop(Scripted(), assume_unchanged=True)
+    with pytest.raises(InputError, match="do not come out as they did then"):
+        suite(Scripted(lambda view: True))
+    assert lingerstone.verify(suite(Scripted()))["agent"] == "Scripted"

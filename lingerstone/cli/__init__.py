@@ -15,12 +15,24 @@ from lingerstone.helpers.errors import InputError, printable, users_traceback
 from .checks import CheckedCommand
 from .collect import collect
 from .compile import compile_all
-from .measuring import evaluate, suite, tournament
+from .measuring import evaluate, suite, tournament, verify
 from .play import play
 from .replay import replay
 from .training import exploit, sweep, train
 
-COMMANDS = (train, evaluate, suite, tournament, exploit, sweep, collect, play, replay, compile_all)
+COMMANDS = (
+    train,
+    evaluate,
+    suite,
+    verify,
+    tournament,
+    exploit,
+    sweep,
+    collect,
+    play,
+    replay,
+    compile_all,
+)
 BAD_INPUT_STATUS = 2
 SIGNAL_STATUS = 128  # a shell adds the signal's number to this
 

@@ -1,10 +1,10 @@
-"""The `evaluate`, `suite` and `tournament` commands."""
+"""The `evaluate`, `tournament`, `suite` and `verify` commands."""
 
 import contextlib
 from collections import Counter
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import click
 
@@ -21,7 +21,7 @@ from lingerstone.evaluation.results.comparison import ComparisonResults
 from lingerstone.evaluation.results.evaluation import BY_DEAL_CHART, EvaluationResults
 from lingerstone.evaluation.results.stored import StoredResults
 from lingerstone.evaluation.suite import PROTOCOLS
-from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.errors import InputError, printable
 from lingerstone.helpers.seeds import MAX_SEED
 from lingerstone.helpers.threads import MAX_THREADS
 from lingerstone.reporting.progress import progress_meter, tell
@@ -39,6 +39,13 @@ from .options import (
     worker_options,
 )
 
+illegal_option = click.option(
+    "--illegal",
+    type=click.Choice(ILLEGAL_CHOICES, case_sensitive=False),
+    default="raise",
+    help="What an illegal answer from a measured agent does.",
+)
+
 
 @click.command()
 @click.argument("agent")
@@ -52,12 +59,7 @@ from .options import (
 @click.option("--pool", is_flag=True, help="Draw one of the --against tables for each deal.")
 @click.option("--no-duplicate", is_flag=True, help="Play each deal once, not from every seat.")
 @click.option("--forget", is_flag=True, help="AGENT's memory and history restart at every deal.")
-@click.option(
-    "--illegal",
-    type=click.Choice(ILLEGAL_CHOICES, case_sensitive=False),
-    default="raise",
-    help="What an illegal answer from AGENT does.",
-)
+@illegal_option
 @number_option("--threads", 1, MAX_THREADS, 1, "For compiled agents and search.")
 @measuring_options
 def evaluate(
@@ -187,6 +189,7 @@ def tournament(
     "--deals", 2, MAX_DEALS_PLAYED, None, "Deals or series for each style, if not the protocol's."
 )
 @number_option("--seed", 0, MAX_SEED, 0, "Chooses the deals. The protocol's is 0.")
+@illegal_option
 @output_options
 @worker_options
 def suite(
@@ -199,6 +202,7 @@ def suite(
     settings: tuple[str, ...],
     deals: int | None,
     seed: int,
+    illegal: Literal["raise", "forfeit", "random"],
     as_json: bool,
     workers: int | None,
     scheduler: str | None,
@@ -222,6 +226,7 @@ def suite(
         out=out,
         deals=deals,
         seed=seed,
+        illegal=illegal,
         workers=workers,
         scheduler=scheduler,
         assume_unchanged=assume_unchanged,
@@ -229,6 +234,27 @@ def suite(
     )
     show(run.results, as_json)
     _tell_where(run.folder, "suite.png", "a plot")
+
+
+@click.command()
+@click.argument("folder", type=PATH)
+@output_options
+def verify(folder: Path, as_json: bool) -> None:
+    """Replay the cards in a suite's FOLDER, and check every figure. No code of its author's is run.
+
+    The status is 0 only if it verifies. Otherwise the error names what is changed or missing.
+    """
+    run = _measuring.verify(folder)
+    show(run.results, as_json)
+    kind = "standard" if run["standard"] else "NOT standard"
+    for line in (
+        f"Verified: the cards in {folder} give these results, which are {kind}.",
+        f"Lingerstone {run['versions'].get('lingerstone')} kept them. "
+        f"Their digest is {run['cards_sha256']}.",
+        "Taken on trust: who played, its training, its time a move, and whether it forgot.",
+        "The seed is public, so nothing can show that an agent did not look at hidden cards.",
+    ):
+        click.echo(printable(line))
 
 
 def _tell_where(folder: Path, plot: str, what: str) -> None:

@@ -24,6 +24,8 @@ from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import derive_seed
 from lingerstone.helpers.threads import MAX_THREADS
 
+from .cards import AskedFromPython, CardKeeper, Replay
+
 MAX_DEALS_PLAYED = 10_000_000
 GAMES_AT_ONCE = 2048
 GAMES_AT_ONCE_ONE_BY_ONE = 64  # for an agent that gains nothing from more, so that progress shows
@@ -61,8 +63,9 @@ class Played:
         seats: int64 `[deal, game]`: the agent's seat.
         deal_winners: int8 `[deal, game, deal number]`: the set of seats that won each deal of the
             game. It is 0 past the game's end.
-        answers: How many times the agent was asked for a card, unless it is compiled.
+        answers: How many times the agent was asked for a card, unless a kernel asked it.
         illegal_answers: How many of those were not legal cards.
+        cards: The agent's, as `cards.py` describes them, if they were kept.
     """
 
     outcomes: Outcomes
@@ -70,6 +73,7 @@ class Played:
     deal_winners: np.ndarray
     answers: int
     illegal_answers: int
+    cards: bytes | None = None
 
     def wins_in_deal(self, number: int) -> np.ndarray:
         """`[deal, game]`: the agent's share of each game's deal of this number, or else NaN."""
@@ -88,7 +92,7 @@ class Played:
 
     @classmethod
     def joined(cls, parts: Sequence["Played"]) -> "Played":
-        """Put these one after another. Their longest games must have equally many deals."""
+        """Put these one after another, without their cards. They must have equally many deals."""
         columns = zip(*(part.outcomes for part in parts), strict=True)
         return cls(
             outcomes=Outcomes._make(np.concatenate(column) for column in columns),
@@ -105,6 +109,8 @@ def checked_deals(deals: object) -> int:
 
 def can_play_duplicate(bot: Bot, pool: Pool, rules: Rules) -> bool:
     """If not, each game gets a deal of its own, so that no connection is shown two hands of one."""
+    if isinstance(bot, Replay) and bot.had_a_connection:
+        return False
     return not any(has_a_connection(one, rules) for one in (bot, *bots_in(pool)))
 
 
@@ -118,6 +124,7 @@ def play_deals(
     conditions: Conditions = USUAL_CONDITIONS,
     *,
     lineups: np.ndarray | None = None,
+    keep_cards: bool = False,
     on_record: Callable[[Record], object] | None = None,
     threads: int = 1,
     on_progress: OnProgress = ignore_progress,
@@ -133,6 +140,7 @@ def play_deals(
         purpose: Each has deals of its own, so no seed makes evaluation meet those of training.
         conditions: How the agent is made to play.
         lineups: int64 `[deals]`: which lineup plays each deal, in place of drawing them.
+        keep_cards: Whether to keep the agent's.
         on_record: Called with the record of each episode, in order.
         threads: For compiled agents and search.
         on_progress: Called with the share of the episodes that are over.
@@ -150,7 +158,15 @@ def play_deals(
     arena = Arena.blank(rules, queue.rows, keep_history=on_record is not None, threads=threads)
     if rules.is_match:
         arena.keep_deal_winners()
-    agent = BotInManyGames(bot, conditions.forget, conditions.illegal, SUBJECT)
+    if keep_cards:
+        asked = AskedFromPython(bot) if bot.compiled_policy(rules) else bot
+        agent: BotInManyGames = CardKeeper(
+            asked, conditions.forget, conditions.illegal, queue.playing
+        )
+    else:
+        agent = BotInManyGames(bot, conditions.forget, conditions.illegal, SUBJECT)
+    if isinstance(bot, Replay):
+        bot.episodes = queue.playing
     if needs_rivals(bot):
         agent.rivals_in = functools.partial(_true_rivals, arena)
     numbers = _enrol(arena, agent, pool)
@@ -161,7 +177,7 @@ def play_deals(
         tables = numbers[lineups]
     first_seed = np.uint64(derive_seed(seed, purpose))
 
-    tally = _Tally(total)
+    tally = _Tally(total, (rules.deals if rules.target is None else None) or 1)
     out = arena.new_outputs(observe=False)
     records = _InOrder(on_record) if on_record else None
     shared_at_first = [one.shared_arrays() for one in in_copies]
@@ -190,12 +206,14 @@ def play_deals(
                 f"the agent {one.name} changed a large array that we took for weights, and let all "
                 "its games share. Make that array at its first turn, or give it a __deepcopy__"
             )
+    cards = agent.finish(total) if isinstance(agent, CardKeeper) else None
     return Played(
         outcomes=Outcomes._make(column.reshape(deals, repeats) for column in tally.outcomes),
         seats=(np.arange(total) % players).reshape(deals, repeats),
         deal_winners=tally.deal_winners.reshape(deals, repeats, -1),
         answers=agent.answers,
         illegal_answers=agent.illegal_answers,
+        cards=cards,
     )
 
 
@@ -222,9 +240,9 @@ def _true_rivals(arena: Arena, row: int) -> list[Bot]:
 class _Tally:
     """The outcome of each episode, and the winners of each of its deals, as they come in."""
 
-    def __init__(self, episodes: int) -> None:
+    def __init__(self, episodes: int, deals: int) -> None:
         self.outcomes = Outcomes.blank(episodes)
-        self.deal_winners = np.zeros((episodes, 1), np.int8)  # it widens to the longest match
+        self.deal_winners = np.zeros((episodes, deals), np.int8)  # it widens to the longest match
 
     def add(self, arena: Arena, rows: np.ndarray, episodes: np.ndarray) -> None:
         outcomes = outcomes_of(arena, rows, seats=episodes % arena.rules.players)
@@ -257,7 +275,11 @@ def _run_length(bots: Sequence[Bot], repeats: int) -> int:
 
 
 class _EpisodeQueue:
-    """Hands out the episodes, in runs of consecutive ones, to rows as they fall idle."""
+    """Hands out the episodes, in runs of consecutive ones, to rows as they fall idle.
+
+    Attributes:
+        playing: int64 `[rows]`: the episode that each row is playing, or IDLE.
+    """
 
     def __init__(self, total: int, run_length: int, most_rows: int) -> None:
         self.rows = min(most_rows, total // run_length)
@@ -265,25 +287,25 @@ class _EpisodeQueue:
         self._total = total
         self._run_length = run_length
         self._handed_out = 0
-        self._playing = np.full(self.rows, IDLE)
+        self.playing = np.full(self.rows, IDLE)
         self._next = np.full(self.rows, IDLE)  # for a row that is in the middle of its run
 
     def start_next(self) -> tuple[np.ndarray, np.ndarray]:
         """The rows that are to begin an episode now, and the episode of each."""
         runs_left = (self._total - self._handed_out) // self._run_length
-        free = np.flatnonzero((self._playing == IDLE) & (self._next == IDLE))[:runs_left]
+        free = np.flatnonzero((self.playing == IDLE) & (self._next == IDLE))[:runs_left]
         self._next[free] = self._handed_out + self._run_length * np.arange(len(free))
         self._handed_out += self._run_length * len(free)
 
         rows = np.flatnonzero(self._next != IDLE)
-        self._playing[rows] = self._next[rows]
+        self.playing[rows] = self._next[rows]
         self._next[rows] = IDLE
-        return rows, self._playing[rows]
+        return rows, self.playing[rows]
 
     def finish(self, rows: np.ndarray) -> np.ndarray:
         """Note that these rows' episodes are over, and return those episodes."""
-        episodes = self._playing[rows]
-        self._playing[rows] = IDLE
+        episodes = self.playing[rows]
+        self.playing[rows] = IDLE
         run_goes_on = (episodes + 1) % self._run_length != 0
         self._next[rows] = np.where(run_goes_on, episodes + 1, IDLE)
         self.finished += len(rows)

@@ -7,17 +7,19 @@ figure depends on how many workers there are, or on which parts were played befo
 import enum
 import functools
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from lingerstone.agents.opponents import Opponents, going_left, pool_name, weighted
-from lingerstone.agents.specs import Recipe, make_bot, recipe_for
+from lingerstone.agents.spec_text import split_settings
+from lingerstone.agents.specs import Recipe, is_built_in, make_bot, recipe_for
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.in_copies import with_own_luck
 from lingerstone.envs.players.seating import Lineup, Pool, draw_tables
+from lingerstone.helpers.errors import plain_name
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.seeds import derive_seed
@@ -78,6 +80,13 @@ class Rivals:
     def name(self) -> str:
         return pool_name(self.pool)
 
+    def as_specs(self) -> tuple[tuple[tuple[str | None, ...], float], ...]:
+        """Return each lineup with its weight. A member is `None` unless a name alone makes it."""
+        texts = [member.text if member.file is None else None for member in self.members]
+        specs = [text if text and is_plainly_built_in(text) else None for text in texts]
+        tables = [tuple(specs[number] for number in lineup) for lineup in self.lineups]
+        return tuple(zip(tables, self.weights.tolist(), strict=True))
+
     def alone(self, lineup: int) -> "Rivals":
         """Return the rivals of a table at which this lineup always plays."""
         return Rivals(self.members, self.bots, self.lineups[[lineup]], self.weights[[lineup]])
@@ -86,6 +95,12 @@ class Rivals:
         """int64 `[episodes, players - 1]`: the member at each place in each episode."""
         random = np.random.default_rng(seed)
         return draw_tables(self.lineups, self.weights, episodes, random, self.mixed)
+
+
+def is_plainly_built_in(spec: str) -> bool:
+    """Whether it names an agent of ours, and nothing else. A lookahead may name a user's code."""
+    name, _ = split_settings(spec)
+    return is_built_in(name) and plain_name(spec.partition(":")[0]) != "lookahead"
 
 
 def _make_rival(member: Recipe, seed: int, number: int) -> Bot:
@@ -131,9 +146,19 @@ class Part(NamedTuple):
     purpose: str
     episodes: int
 
+    def key(self, agent: int) -> str:
+        """Name the part, as played by the suite's agent of this number.
 
-def job_for(part: Part, agent: Recipe, rules: Rules, seed: int, in_series: bool) -> Job[Played]:
-    """Return the job that plays a part: series once each, or else deals from every seat."""
+        What a table's own agent plays is the same for all, so it counts as the first's.
+        """
+        fixture, role = self.sitting
+        return f"{0 if role is Role.OWN else agent}; {role.name}; {fixture.split}; {self.purpose}"
+
+
+def job_for(
+    part: Part, agent: Recipe, rules: Rules, seed: int, conditions: Conditions, keep_cards: bool
+) -> Job[Played]:
+    """Return the job that plays a part. Its role says whether the agent is made to forget."""
     fixture, role = part.sitting
     rivals = fixture.rivals
     if len(rivals.lineups) == 1:
@@ -149,8 +174,8 @@ def job_for(part: Part, agent: Recipe, rules: Rules, seed: int, in_series: bool)
         seed=seed,
         purpose=part.purpose,
         episodes=part.episodes,
-        in_series=in_series,
-        forget=role is Role.FORGETFUL,
+        conditions=replace(conditions, forget=role is Role.FORGETFUL),
+        keep_cards=keep_cards and role is not Role.OWN,
         numbers=numbers,
         lineups=lineups,
         lineup_of_episode=lineup_of_episode,
@@ -168,8 +193,8 @@ class _Order:
     seed: int
     purpose: str
     episodes: int
-    in_series: bool
-    forget: bool
+    conditions: Conditions
+    keep_cards: bool
     numbers: Sequence[int]  # of the members that the job is given, in order
     lineups: np.ndarray
     lineup_of_episode: np.ndarray | None
@@ -190,7 +215,8 @@ def _play(order: _Order, agent: Recipe, *members: Recipe, on_progress: OnProgres
         order.episodes,
         order.seed,
         order.purpose,
-        Conditions(duplicate=not order.in_series, forget=order.forget),
+        order.conditions,
         lineups=order.lineup_of_episode,
+        keep_cards=order.keep_cards,
         on_progress=on_progress,
     )

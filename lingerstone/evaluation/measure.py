@@ -1,7 +1,7 @@
 """Measuring one agent, and comparing two. What they return is defined in `results/`."""
 
 import dataclasses
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Sequence
 
 import numpy as np
 
@@ -81,7 +81,18 @@ def measure(
         threads=threads,
         on_progress=on_progress,
     )
-    return result_of(played, bot, pool, rules, seed, conditions)
+    opponents = bots_in(pool)
+    notes = [note for seated in (bot, *opponents) for note in seated.check_fit(rules)]
+    return result_of(
+        played,
+        rules,
+        seed,
+        conditions,
+        agent=bot.name,
+        against=pool_name(pool),
+        trained_against=any(has_met(bot, opponent, rules) for opponent in opponents),
+        notes=[*notes, *_notes_on(conditions, played)],
+    )
 
 
 def _as_playable(
@@ -95,47 +106,48 @@ def _as_playable(
 
 def result_of(
     played: Played,
-    bot: Bot,
-    pool: Pool,
     rules: Rules,
     seed: int,
-    conditions: Conditions = USUAL_CONDITIONS,
+    conditions: Conditions,
+    *,
+    agent: str,
+    against: str,
+    trained_against: bool,
+    notes: Sequence[str],
 ) -> Result:
-    """Sum up what `play_deals` gave for these arguments."""
+    """Sum up what `play_deals` gave. The keywords are those fields that no game can show."""
     # Outcomes are [deal, game]. The games of one deal are not independent, so a deal is one sample.
     outcomes = played.outcomes
     win_rate = estimate_share(outcomes.wins.mean(axis=1))
     payoffs = outcomes.payoffs.mean(axis=1)
     deal_wins = _deal_win_samples(played)
-    opponents = bots_in(pool)
-    notes = [note for seated in (bot, *opponents) for note in seated.check_fit(rules)]
-    notes += _notes_on(conditions, played)
     result = Result(
-        agent=bot.name,
-        against=pool_name(pool),
+        agent=agent,
+        against=against,
         deals=len(payoffs),
         par=1 / rules.players,
         win_rate=win_rate,
-        payoff=estimate_mean(payoffs, _bounds_of_totals(rules, outcomes)),
+        payoff=estimate_mean(payoffs, _bounds_of_totals(rules, conditions, outcomes)),
         wins_by_seat=_wins_by_seat(played, rules.players),
         at_limit=played.at_limit,
-        trained_against=any(has_met(bot, opponent, rules) for opponent in opponents),
+        trained_against=trained_against,
         notes=tuple(distinct(notes)),
         cut_short=float((~outcomes.decided).mean()) if rules.is_match else None,
         win_rate_by_deal_number=_by_deal_number(played) if rules.is_match else (win_rate,),
         duplicate=conditions.duplicate,
-        illegal=_share_illegal(played) if conditions.illegal != "raise" else None,
+        illegal=share_illegal(conditions, [played]),
         deal_win_rate=estimate_share(deal_wins) if rules.is_match else None,
     )
     result.keep_source(outcomes=outcomes, rules=rules, seed=seed, deal_win_samples=deal_wins)
     return result
 
 
-def _bounds_of_totals(rules: Rules, *played: Outcomes) -> Bounds:
+def _bounds_of_totals(rules: Rules, conditions: Conditions, *played: Outcomes) -> Bounds:
     """Bound a seat's payoff in an episode that is as long as the longest of these."""
     deals = max(int(outcomes.deals_played.max()) for outcomes in played)
     least, most = payoff_bounds(rules)
-    return deals * least, deals * most
+    fine = rules.forfeit_reward if conditions.illegal == "forfeit" else 0
+    return deals * least + fine, deals * most
 
 
 def _wins_by_seat(played: Played, players: int) -> tuple[Estimate, ...]:
@@ -168,20 +180,27 @@ def _by_deal_number(played: Played) -> tuple[Estimate, ...]:
     return tuple(estimates)
 
 
-def _share_illegal(played: Played) -> float:
-    return played.illegal_answers / max(1, played.answers)
+def share_illegal(conditions: Conditions, played: Collection[Played]) -> float | None:
+    """Of all the agent's answers; or `None` if such an answer would have been an error."""
+    if conditions.illegal == "raise":
+        return None
+    return sum(one.illegal_answers for one in played) / max(1, sum(one.answers for one in played))
+
+
+def notes_on_illegal(conditions: Conditions, played: Collection[Played], whose: str) -> list[str]:
+    answers = sum(one.answers for one in played)
+    if conditions.illegal == "raise" or not answers:
+        return []
+    illegal = sum(one.illegal_answers for one in played)
+    return [
+        f"illegal={conditions.illegal} applied to {illegal:,} of {whose}'s "
+        f"{answers:,} answers ({illegal / answers:.1%})"
+    ]
 
 
 def _notes_on(conditions: Conditions, played: Played) -> list[str]:
-    notes = []
-    if conditions.forget:
-        notes.append("the agent was made to forget at every deal")
-    if conditions.illegal != "raise" and played.answers:
-        notes.append(
-            f"illegal={conditions.illegal} applied to {played.illegal_answers:,} of the agent's "
-            f"{played.answers:,} answers ({_share_illegal(played):.1%})"
-        )
-    return notes
+    forgetting = ["the agent was made to forget at every deal"] if conditions.forget else []
+    return [*forgetting, *notes_on_illegal(conditions, [played], "the agent")]
 
 
 def measure_pair(
@@ -222,7 +241,7 @@ def measure_pair(
     more_wins = (of_first.outcomes.wins - of_second.outcomes.wins).mean(axis=1)
     more_payoff = (of_first.outcomes.payoffs - of_second.outcomes.payoffs).mean(axis=1)
     more_deals = of_first.deal_win_samples - of_second.deal_win_samples
-    least, most = _bounds_of_totals(rules, of_first.outcomes, of_second.outcomes)
+    least, most = _bounds_of_totals(rules, conditions, of_first.outcomes, of_second.outcomes)
     return Comparison(
         first=of_first,
         second=of_second,

@@ -36,11 +36,6 @@ class Method:
     name: str | None = None
     notes: tuple[str, ...] = ()
 
-    @property
-    def is_one_agent(self) -> bool:
-        """Whether it was given as a single agent. A sweep of one seed was not."""
-        return len(self.runs) == 1 and self.name is None
-
 
 def methods_from(given: Entrants) -> list[Method]:
     """Each point of a sweep is a method. All the other agents in a list make one together."""

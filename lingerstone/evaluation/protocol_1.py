@@ -9,9 +9,10 @@ from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.population.agent import Population
 from lingerstone.envs.games.rules import Rules, make_rules
 from lingerstone.envs.players.bots import Bot
-from lingerstone.envs.players.in_copies import has_a_connection
+from lingerstone.envs.players.seating import bots_in
 from lingerstone.helpers.errors import InputError, whole_number
 
+from .claims import Claims
 from .duplicate import MAX_DEALS_PLAYED
 from .fixtures import Fixture, Part, Rivals, Sitting
 from .intervals import (
@@ -39,9 +40,9 @@ class Protocol1(Protocol):
     in_series = False
 
     def __init__(
-        self, rules: Rules, deals: int | None, seed: int, opponents: Opponents | None
+        self, rules: Rules, deals: int | None, seed: int, opponents: Opponents | None, illegal: str
     ) -> None:
-        super().__init__(rules, seed, opponents)
+        super().__init__(rules, seed, opponents, illegal)
         if self.own_split:
             self._styles, self._mixed = _own_tables(self.own_split)
         else:
@@ -71,7 +72,7 @@ class Protocol1(Protocol):
             and self.own_split is None
         )
 
-    def parts(self, bot: Bot, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
+    def parts(self, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
         parts = [
             Part(Sitting(fixture), f"suite 1 {fixture.against}", max(2, round(size * self.deals)))
             for fixture, size in self._sizes.items()
@@ -83,7 +84,11 @@ class Protocol1(Protocol):
             return list(self.own_split.bots)
         return [style.rivals.bots[0] for style in self._styles]
 
-    def samples(self, bot: Bot, played: Sittings) -> Samples:
+    def seconds_a_move(self, bot: Bot) -> float:
+        rivals = Population({"split": "test"}, 0)
+        return seconds_a_move(bot, rivals, self.rules, self.seed, self.conditions.illegal)
+
+    def samples(self, played: Sittings) -> Samples:
         groups = {
             SCORE: self._test,
             UNIFORM: self._styles,
@@ -92,28 +97,36 @@ class Protocol1(Protocol):
         }
         return Samples({label: _wins(played, fixtures) for label, fixtures in groups.items()})
 
-    def results(self, bot: Bot, played: Sittings) -> SuiteResults:
-        wins = self.samples(bot, played).measures
+    def results(self, claims: Claims, played: Sittings) -> SuiteResults:
+        wins = self.samples(played).measures
         test = [played[Sitting(fixture)] for fixture in self._test]
         decided = np.concatenate([table.outcomes.decided for table in test])
-        timed_against = Population({"split": "test"}, 0)
         styles = dict(zip(self._styles, wins[UNIFORM], strict=True))
         return SuiteResults(
-            **self._common_fields(bot, wins, styles),
-            standard=self.standard and not has_a_connection(bot, self.rules),
+            **self._common_fields(claims, played, wins, styles),
+            standard=self.standard and not claims.has_a_connection,
             win_rate=estimate_share(wins[SCORE]),
             mixed_win_rate=estimate_share(wins[MIXED][0]),
             at_limit=share_at_limit(test),
             cut_short=float((~decided).mean()) if self.rules.is_match else None,
-            milliseconds_a_move=1000 * seconds_a_move(bot, timed_against, self.rules, self.seed),
-            results=tuple(self._table(bot, fixture, played) for fixture in self._sizes),
+            results=tuple(self._table(claims, fixture, played) for fixture in self._sizes),
+            notes=tuple(self.notes_on_illegal(claims, played)),
         )
 
-    def _table(self, bot: Bot, fixture: Fixture, played: Sittings) -> DealsTable:
-        pool = fixture.rivals.pool
-        result = result_of(played[Sitting(fixture)], bot, pool, self.rules, self.seed)
+    def _table(self, claims: Claims, fixture: Fixture, played: Sittings) -> DealsTable:
+        rivals = bots_in(fixture.rivals.pool)
+        result = result_of(
+            played[Sitting(fixture)],
+            self.rules,
+            self.seed,
+            self.conditions,
+            agent=claims.name,
+            against=fixture.against,
+            trained_against=bool(claims.met_among(rivals)),
+            notes=[*claims.notes, *(note for rival in rivals for note in self.notes_on(rival))],
+        )
         return DealsTable(
-            **fields_of(dataclasses.replace(result, against=fixture.against)),
+            **fields_of(result),
             wins_by_deal=wins_by_deal(result),
             split=fixture.split,
             family=fixture.family,

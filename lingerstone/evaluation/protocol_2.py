@@ -19,13 +19,13 @@ from lingerstone.envs.players.abilities import needs_rivals
 from lingerstone.envs.players.bots import Bot
 from lingerstone.helpers.errors import InputError, whole_number
 
+from .claims import Claims
 from .fixtures import Fixture, Part, Role, Sitting
 from .intervals import (
     Strata,
     estimate_share,
     paired_difference,
 )
-from .meetings import has_met
 from .protocol import NO_GAIN, STANDARD_SEED, Protocol, Samples, Sittings, share_at_limit
 from .results.stored import distinct
 from .results.suite import SuiteResults
@@ -87,9 +87,9 @@ class Protocol2(Protocol):
     in_series = True
 
     def __init__(
-        self, rules: Rules, deals: int | None, seed: int, opponents: Opponents | None
+        self, rules: Rules, deals: int | None, seed: int, opponents: Opponents | None, illegal: str
     ) -> None:
-        super().__init__(series_rules(rules), seed, opponents)
+        super().__init__(series_rules(rules), seed, opponents, illegal)
         self.deals = STANDARD_SERIES
         if deals is not None:
             self.deals = whole_number("deals", deals, 2, MOST_SERIES)
@@ -138,6 +138,8 @@ class Protocol2(Protocol):
         scored = self.own_split.bots if self.own_split else [Strangers({"split": "test"}, 0)]
         return [*scored, *(style.rivals.bots[0] for style in self._named)]
 
+    # What only an agent itself can tell.
+
     def notes_on(self, bot: Bot) -> list[str]:
         """A network for single deals plays each deal as it would alone, so that needs no note."""
         notes = bot.check_fit(self.rules)
@@ -150,22 +152,21 @@ class Protocol2(Protocol):
             alone["at_limit"] = "truncate"
         return bot.check_fit(_changed(self.rules, alone))
 
-    # What is played.
-
-    def _can_use_its_past(self, bot: Bot) -> bool:
-        """Whether being made to forget could change a card that the agent plays."""
+    def is_worth_forgetting(self, bot: Bot) -> bool:
         if needs_rivals(bot):
             bot = bot.with_rivals(self.test_opponents())
         return bot.reads_earlier_deals(self.rules)
 
-    def _forgetful_role(self, bot: Bot) -> Role:
-        """Return the role in which the agent played what it plays when it is made to forget."""
-        return Role.FORGETFUL if self._can_use_its_past(bot) else Role.AGENT
+    def seconds_a_move(self, bot: Bot) -> float:
+        rivals = Strangers({"split": "test"}, 0)
+        return seconds_a_move_in_series(bot, rivals, self.rules, self.seed, self.conditions.illegal)
 
-    def parts(self, bot: Bot, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
+    # What is played.
+
+    def parts(self, forgetful_too: bool, so_far: Sittings | None = None) -> list[Part]:
         """A table's parts come together, so that a suite that is stopped has whole tables."""
         sittings = [Sitting(fixture) for fixture in self._fixtures]
-        if forgetful_too and self._can_use_its_past(bot):
+        if forgetful_too:
             twice = [fixture for fixture in self._fixtures if fixture.split in FORGETFUL_SPLITS]
             sittings += [Sitting(fixture, Role.FORGETFUL) for fixture in twice]
         sittings += [Sitting(fixture, Role.OWN) for fixture in self._strong]
@@ -204,7 +205,11 @@ class Protocol2(Protocol):
 
     # Summing up.
 
-    def samples(self, bot: Bot, played: Sittings) -> Samples:
+    def _forgetful_role(self, played: Sittings) -> Role:
+        """An agent that cannot use its past would play the same if it were made to forget."""
+        return Role.FORGETFUL if Sitting(self._test[0], Role.FORGETFUL) in played else Role.AGENT
+
+    def samples(self, played: Sittings) -> Samples:
         uniform, mixed = self._test
         measures = {
             SCORE: _wins(played, self._test),
@@ -219,32 +224,26 @@ class Protocol2(Protocol):
             **{strong_table_label(one.against): _wins(played, [one]) for one in self._strong},
         }
         curves = {SCORE: _curve(played, self._test), NAMED_STYLES: _curve(played, self._named)}
-        role = self._forgetful_role(bot)
-        if Sitting(uniform, role) not in played:
-            return Samples(measures, curves)
-        return Samples(measures, curves, forgetful=_wins(played, self._test, role=role))
+        forgetful = _wins(played, self._test, role=self._forgetful_role(played))
+        return Samples(measures, curves, forgetful)
 
-    def results(self, bot: Bot, played: Sittings) -> SuiteResults:
-        wins = self.samples(bot, played).measures
-        forgetful = self._forgetful_role(bot)
-        notes = [*self.notes_on(bot), *self._notes]
+    def results(self, claims: Claims, played: Sittings) -> SuiteResults:
+        wins = self.samples(played).measures
+        forgetful = self._forgetful_role(played)
+        notes = [*claims.notes, *self._notes, *self.notes_on_illegal(claims, played)]
         styles = dict(zip(self._named, wins[NAMED_STYLES], strict=True))
         return SuiteResults(
-            **self._common_fields(bot, wins, styles),
+            **self._common_fields(claims, played, wins, styles),
             **vars(_figures(played, self._test, forgetful)),
             standard=self.standard,
             mixed_win_rate=estimate_share(wins[MIXED]),
             played_forgetfully=forgetful is Role.FORGETFUL,
             named_styles=_figures(played, self._named, forgetful),
-            milliseconds_a_move=1000 * self._seconds_a_move(bot),
-            results=tuple(self._table(bot, fixture, played) for fixture in self._fixtures),
+            results=tuple(self._table(claims, fixture, played) for fixture in self._fixtures),
             notes=tuple(distinct(notes)),
         )
 
-    def _seconds_a_move(self, bot: Bot) -> float:
-        return seconds_a_move_in_series(bot, Strangers({"split": "test"}, 0), self.rules, self.seed)
-
-    def _table(self, bot: Bot, fixture: Fixture, played: Sittings) -> SeriesTable:
+    def _table(self, claims: Claims, fixture: Fixture, played: Sittings) -> SeriesTable:
         wins = _wins(played, [fixture])
         table = SeriesTable(
             against=fixture.against,
@@ -253,11 +252,11 @@ class Protocol2(Protocol):
             series=len(wins[0]),
             win_rate=estimate_share(wins),
             at_limit=played[Sitting(fixture)].at_limit,
-            trained_against=any(has_met(bot, rival, self.rules) for rival in fixture.rivals.bots),
+            trained_against=bool(claims.met_among(fixture.rivals.bots)),
             wins_by_series=tuple(wins[0].round(6).tolist()),
         )
         if fixture.split in FORGETFUL_SPLITS:
-            forgetful = _wins(played, [fixture], role=self._forgetful_role(bot))
+            forgetful = _wins(played, [fixture], role=self._forgetful_role(played))
             return dataclasses.replace(table, forgetful_win_rate=estimate_share(forgetful))
         if fixture.split == "strong":
             own = _wins(played, [fixture], role=Role.OWN)

@@ -1,10 +1,11 @@
 """The benchmark: playing agents by a protocol, and keeping each part as it is finished.
 
 `protocol_1.py` and `protocol_2.py` say what is played, and `summaries.py` compares the agents.
+The agents' cards are kept with the results, and `verifying.py` makes the results again from them.
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
@@ -16,42 +17,56 @@ from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.specs import Recipe, make_bot
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.bots import Bot, BuiltInAgent
+from lingerstone.helpers import files
 from lingerstone.helpers.errors import InputError, whole_number
 from lingerstone.helpers.jobs import Job
 from lingerstone.helpers.probes import SAY_SO, Probe, alike
 from lingerstone.helpers.progress import OnProgress
 from lingerstone.helpers.runners import Runner
 from lingerstone.helpers.seeds import derive_seed
-from lingerstone.reporting.progress import progress_meter
+from lingerstone.reporting.progress import progress_meter, tell
 from lingerstone.reporting.spreadsheets import Row
 
+from .card_file import CARD_FILE, About, digest, digest_of_all, packed
+from .claims import Claims, Entry
 from .duplicate import Played
-from .fixtures import Part, Role, Sitting, job_for
+from .fixtures import Part, Role, Sitting
 from .intervals import estimate_share
 from .methods import Method
 from .probing import agent_probe, luck_probe
-from .protocol import Protocol, Sittings
+from .protocol import MOST_DEALS_WITH_CARDS, Protocol, Sittings
 from .protocol_1 import Protocol1
 from .protocol_2 import Protocol2
-from .results.stored import StoredResults, as_json
+from .results.stored import as_json
+from .results.suite import ResultsOfProtocol
 from .seeds import require_independent
-from .summaries import Finished, summary_of_agent, summary_over_seeds
+from .summaries import is_over_seeds, summary
 from .unfinished import AFRESH, KeptParts, Setup, suite_folder
 
 PROTOCOLS = {1: Protocol1, 2: Protocol2}
+WHY_NO_CARDS = (
+    "A suite has none if a release before 0.4 played any of it, or if it has over "
+    f"{MOST_DEALS_WITH_CARDS:,} deals for each style"
+)
 
 
 def make_protocol(
-    number: object, rules: Rules, deals: int | None, seed: int, opponents: Opponents | None
+    number: object,
+    rules: Rules,
+    deals: int | None,
+    seed: int,
+    opponents: Opponents | None,
+    illegal: str,
 ) -> Protocol:
     """Return the protocol for a user's arguments, or refuse them."""
     protocol_type = PROTOCOLS[whole_number("protocol", number, 1, len(PROTOCOLS))]
-    return protocol_type(rules, deals, seed, opponents)
+    return protocol_type(rules, deals, seed, opponents, illegal)
 
 
 class _Entrant(NamedTuple):
     recipe: Recipe
     bot: Bot  # to ask for its name and notes, and to time. Jobs make their own.
+    in_full: bool  # or else it is only there to be compared with, and is not timed
     forgetful_too: bool
 
 
@@ -62,7 +77,7 @@ def run_suite(
     runner: Runner,
     out: Path | None,
     quiet: bool,
-) -> tuple[Path, StoredResults]:
+) -> tuple[Path, ResultsOfProtocol]:
     """Play every run of every method, and return the folder of the results and the results.
 
     Args:
@@ -74,21 +89,23 @@ def run_suite(
         quiet: Show no progress.
     """
     methods = [*measured, *compared]
-    is_over_seeds = not all(method.is_one_agent for method in methods)
     entrants: list[_Entrant] = []
     for method in methods:
         bots = [make_bot(recipe, derive_seed(protocol.seed, "agent")) for recipe in method.runs]
         for recipe, bot in zip(method.runs, bots, strict=True):
             bot.check_fit(protocol.rules)
-            # An agent that is only there to be compared with is spared the forgetful series.
-            entrants.append(_Entrant(recipe, bot, forgetful_too=is_over_seeds or not entrants))
+            in_full = is_over_seeds(methods) or not entrants
+            forgetful_too = in_full and protocol.is_worth_forgetting(bot)
+            entrants.append(_Entrant(recipe, bot, in_full, forgetful_too))
         require_independent(bots, protocol.rules)
 
     probes = _Probes(protocol, entrants)
-    setup = Setup(_settings(protocol, entrants), probes.by_place)
+    setup = Setup(
+        _settings(protocol, entrants), None if runner.assume_unchanged else probes.by_place
+    )
     with ExitStack() as stack:
         with progress_meter("Trying the agents out", quiet):
-            kept = stack.enter_context(suite_folder(out, setup, runner.assume_unchanged, quiet))
+            kept = stack.enter_context(suite_folder(out, setup, quiet))
         play = _Play(protocol, entrants, kept, runner, probes)
         if kept.must_replay:
             play.replay_some()
@@ -100,14 +117,63 @@ def run_suite(
                 played = play.all_parts(meter, played)
         if not runner.assume_unchanged:
             probes.require_steady()
-        finished = [Finished(one.bot, own) for one, own in zip(entrants, played, strict=True)]
-        results: StoredResults
-        if is_over_seeds:
-            results = summary_over_seeds(protocol, measured, compared, finished)
+        claims = [
+            protocol.claims_of(entrant.bot, own, timed=entrant.in_full)
+            for entrant, own in zip(entrants, played, strict=True)
+        ]
+        entries = _entries(measured, compared, claims)
+        results = summary(protocol, entries, played)
+        if cards := play.cards():
+            results = _fill_with_cards(kept.folder, results, protocol, entries, cards)
         else:
-            results = summary_of_agent(protocol, *finished)
-        results.fill_folder(kept.folder)
+            results.fill_folder(kept.folder)
+            tell(f"These results cannot be verified, for lack of cards. {WHY_NO_CARDS}.", quiet)
     return kept.folder, results
+
+
+def _entries(
+    measured: Sequence[Method], compared: Sequence[Method], claims: Sequence[Claims]
+) -> tuple[Entry, ...]:
+    """`claims` has every run of `measured` and then of `compared`, in order."""
+    in_order = iter(claims)
+    return tuple(
+        Entry(
+            name=method.name,
+            notes=method.notes,
+            compared=number >= len(measured),
+            runs=tuple(next(in_order) for _ in method.runs),
+        )
+        for number, method in enumerate([*measured, *compared])
+    )
+
+
+def _fill_with_cards(
+    folder: Path,
+    results: ResultsOfProtocol,
+    protocol: Protocol,
+    entries: tuple[Entry, ...],
+    cards: Mapping[str, bytes],
+) -> ResultsOfProtocol:
+    """Write the results and the cards, and return the results with the digest of the cards."""
+    parts = {key: digest(own) for key, own in cards.items()}
+    results = replace(results, cards_sha256=digest_of_all(parts))
+    contents = results.folder_contents()
+    about = About(
+        protocol=protocol.number,
+        game=protocol.rules.game,
+        rules=protocol.rules.options,
+        deals=protocol.deals,
+        seed=protocol.seed,
+        illegal=protocol.conditions.illegal,
+        opponents=protocol.own_split.as_specs() if protocol.own_split else None,
+        entries=entries,
+        versions=results.versions,
+        parts=parts,
+        plots={name: digest(one) for name, one in contents.items() if name.endswith(".png")},
+    )
+    for name, content in {CARD_FILE: packed(about, cards), **contents}.items():
+        files.replace(folder / name, content)
+    return results
 
 
 def _settings(protocol: Protocol, entrants: Sequence[_Entrant]) -> dict[str, object]:
@@ -117,6 +183,7 @@ def _settings(protocol: Protocol, entrants: Sequence[_Entrant]) -> dict[str, obj
         "rules": str(protocol.rules),
         "deals": protocol.deals,
         "seed": protocol.seed,
+        "choice for illegal": protocol.conditions.illegal,
         "number of agents": len(entrants),
         "opponents of your own": [
             [table.weight, *(bot.name for bot in table.agents.values())] for table in own_tables
@@ -139,7 +206,7 @@ class _Probes:
         self._of_users: list[Probe] = []
         for number, entrant in enumerate(entrants):
             self._add(f"agent {number}", "agent", entrant.recipe, entrant.bot)
-        parts = protocol.parts(entrants[0].bot, False, None)
+        parts = protocol.parts(forgetful_too=False)
         for fixture in dict.fromkeys(part.sitting.fixture for part in parts):
             rivals = fixture.rivals
             for number, (recipe, bot) in enumerate(zip(rivals.members, rivals.bots, strict=True)):
@@ -173,13 +240,12 @@ class _Task(NamedTuple):
 
     @classmethod
     def of(cls, entrant: int, part: Part) -> "_Task":
-        """What a table's own agent plays is the same for all, so it counts as the first's."""
+        """All the entrants share one task for what a table's own agent plays."""
         return cls(0 if part.sitting.role is Role.OWN else entrant, part)
 
     @property
     def key(self) -> str:
-        fixture, role = self.part.sitting
-        return f"{self.entrant}; {role.name}; {fixture.split}; {self.part.purpose}"
+        return self.part.key(self.entrant)
 
 
 class _Play:
@@ -208,7 +274,7 @@ class _Play:
         self._tasks = defaultdict(list)
         for number, entrant in enumerate(self._entrants):
             last_round = so_far[number] if so_far else None
-            for part in protocol.parts(entrant.bot, entrant.forgetful_too, last_round):
+            for part in protocol.parts(entrant.forgetful_too, last_round):
                 self._tasks[number, part.sitting].append(_Task.of(number, part))
 
         jobs = {}
@@ -225,11 +291,22 @@ class _Play:
             of_entrants[number][sitting] = Played.joined([self._played[task] for task in tasks])
         return list(of_entrants)
 
+    def cards(self) -> dict[str, bytes] | None:
+        """Return the entrants' cards by each part's key, or `None` if any part lacks them."""
+        cards = {}
+        for task in (task for tasks in self._tasks.values() for task in tasks):
+            if task.part.sitting.role is not Role.OWN:
+                own = self._played[task].cards
+                if own is None:
+                    return None
+                cards[task.key] = own
+        return cards
+
     def replay_some(self) -> None:
         """Refuse the kept parts, unless one of each agent in each split comes out the same."""
         chosen: dict[tuple[int, str], tuple[_Task, Played]] = {}
         for number, entrant in enumerate(self._entrants):
-            for part in self._protocol.parts(entrant.bot, entrant.forgetful_too, None):
+            for part in self._protocol.parts(entrant.forgetful_too):
                 task = _Task.of(number, part)
                 if kept := self._kept.get(task.key):
                     chosen.setdefault((number, part.sitting.fixture.split), (task, kept))
@@ -242,9 +319,7 @@ class _Play:
                 )
 
     def _job_for(self, task: _Task) -> Job[Played]:
-        protocol = self._protocol
-        recipe = self._entrants[task.entrant].recipe
-        job = job_for(task.part, recipe, protocol.rules, protocol.seed, protocol.in_series)
+        job = self._protocol.job(task.part, self._entrants[task.entrant].recipe)
         return replace(job, probes=tuple(self._probes[agent] for agent in job.arguments))
 
     def _keep(self, task: _Task, played: Played) -> None:

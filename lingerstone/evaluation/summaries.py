@@ -2,45 +2,54 @@
 
 import dataclasses
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from lingerstone.envs.players.bots import Bot
-
+from .claims import Claims, Entry
 from .intervals import DIFFERENCE_OF_SHARES, differences, estimate_share, paired_difference
 from .methods import Method, told_apart
 from .protocol import NO_GAIN, Protocol, Sittings
 from .results.evaluation import limit_cautions
-from .results.stored import StoredResults, distinct
-from .results.suite import styles_met_in_words
+from .results.stored import distinct
+from .results.suite import ResultsOfProtocol, styles_met_in_words
 from .results.suite_over_seeds import MethodFigures, MethodPair, SuiteOverSeeds
 from .results.suite_parts import SCORE, Compared, Paired
-from .seeds import config_of
 
 MOST_METHODS_ALL_PAIRED = 6
 
 
-class Finished(NamedTuple):
+class _Finished(NamedTuple):
     """An agent, and all that it played."""
 
-    bot: Bot
+    claims: Claims
     played: Sittings
 
 
-def summary_of_agent(
-    protocol: Protocol, agent: Finished, other: Finished | None = None
-) -> StoredResults:
-    results = protocol.results(agent.bot, agent.played)
-    if other is None:
-        return results
-    return dataclasses.replace(results, comparison=_compared(protocol, agent, other))
+def is_over_seeds(methods: Iterable[Entry | Method]) -> bool:
+    """Whether any was given as more than a single agent, as even a sweep of one seed is."""
+    return any(len(method.runs) > 1 or method.name is not None for method in methods)
 
 
-def _compared(protocol: Protocol, agent: Finished, other: Finished) -> Compared:
-    first = protocol.samples(agent.bot, agent.played)
-    second = protocol.samples(other.bot, other.played)
+def summary(
+    protocol: Protocol, entries: Sequence[Entry], played: Sequence[Sittings]
+) -> ResultsOfProtocol:
+    """`played` has every run of every entry, in order."""
+    in_order = iter(played)
+    runs = [[_Finished(claims, next(in_order)) for claims in entry.runs] for entry in entries]
+    if is_over_seeds(entries):
+        return _over_seeds(protocol, entries, runs)
+    [agent], *others = runs
+    results = protocol.results(*agent)
+    for [other] in others:
+        results = dataclasses.replace(results, comparison=_compared(protocol, agent, other))
+    return results
+
+
+def _compared(protocol: Protocol, agent: _Finished, other: _Finished) -> Compared:
+    first = protocol.samples(agent.played)
+    second = protocol.samples(other.played)
     measures = {
         label: Paired(
             first=estimate_share(wins),
@@ -50,49 +59,44 @@ def _compared(protocol: Protocol, agent: Finished, other: Finished) -> Compared:
         for label, wins in first.measures.items()
     }
     notes = [
-        _note_on_styles_met(protocol, other.bot.name, [other.bot]),
-        *protocol.notes_on(other.bot),
+        _note_on_styles_met(protocol, other.claims.name, [other]),
+        *other.claims.notes,
+        *protocol.notes_on_illegal(*other),
     ]
     sizes = {sum(map(len, one.measures[SCORE])) for one in (first, second)}
     if len(sizes) > 1:
         notes.append(f"Differences in the score are over the first {min(sizes):,} series.")
     return Compared(
-        agent=other.bot.name,
+        agent=other.claims.name,
         win_rate=measures[SCORE].second,
         win_rate_difference=measures[SCORE].difference,
         measures=measures,
         curves={label: tuple(map(estimate_share, curve)) for label, curve in second.curves.items()},
+        illegal=protocol.share_illegal(other.played),
         notes=tuple(notes),
     )
 
 
-def _note_on_styles_met(protocol: Protocol, name: str, bots: Sequence[Bot]) -> str:
-    of_each = [protocol.test_styles_met(bot) for bot in bots]
+def _note_on_styles_met(protocol: Protocol, name: str, runs: Sequence[_Finished]) -> str:
+    of_each = [protocol.test_styles_met(run.claims) for run in runs]
     met = distinct([style for styles in of_each for style in styles or ()])
     is_known = bool(met) or None not in of_each
     return f"{name} trained on a test style: {styles_met_in_words(met if is_known else None)}."
 
 
-def summary_over_seeds(
-    protocol: Protocol,
-    measured: Sequence[Method],
-    compared: Sequence[Method],
-    finished: Sequence[Finished],
+def _over_seeds(
+    protocol: Protocol, methods: Sequence[Entry], given: Sequence[Sequence[_Finished]]
 ) -> SuiteOverSeeds:
-    """`finished` has every run of `measured` and then of `compared`, in order."""
     from . import bootstrap  # SciPy's statistics load slowly
 
-    methods = [*measured, *compared]
-    in_order = iter(finished)
-    given = [list(itertools.islice(in_order, len(method.runs))) for method in methods]
-    runs = [_without_copies(protocol, own) for own in given]
+    runs = [_without_copies(own) for own in given]
     names = told_apart([_name_of(method, own) for method, own in zip(methods, runs, strict=True)])
     figures = [
-        _method_figures(protocol, method, names[number], runs[number], number >= len(measured))
-        for number, method in enumerate(methods)
+        _method_figures(protocol, method, name, own)
+        for method, name, own in zip(methods, names, runs, strict=True)
     ]
 
-    wins = [[protocol.samples(*run).measures[SCORE] for run in own] for own in runs]
+    wins = [[protocol.samples(run.played).measures[SCORE] for run in own] for own in runs]
     pairs = [
         MethodPair(
             first=names[first],
@@ -112,19 +116,19 @@ def summary_over_seeds(
     )
 
 
-def _without_copies(protocol: Protocol, runs: Sequence[Finished]) -> list[Finished]:
+def _without_copies(runs: Sequence[_Finished]) -> list[_Finished]:
     """Of runs that won the very same games, keep the first, unless their seeds are on record."""
-    kept: dict[bytes | int, Finished] = {}
+    kept: dict[bytes | int, _Finished] = {}
     for number, run in enumerate(runs):
         winners = b"".join(table.deal_winners.tobytes() for table in run.played.values())
-        kept.setdefault(number if config_of(run.bot, protocol.rules) else winners, run)
+        kept.setdefault(number if run.claims.seed_is_on_record else winners, run)
     return list(kept.values())
 
 
-def _name_of(method: Method, runs: Sequence[Finished]) -> str:
+def _name_of(method: Entry, runs: Sequence[_Finished]) -> str:
     if method.name is not None:
         return method.name
-    first = runs[0].bot.name
+    first = runs[0].claims.name
     return first if len(runs) == 1 else f"{first} and {len(runs) - 1} more"
 
 
@@ -139,11 +143,11 @@ def _pairs_to_compare(methods: Sequence[MethodFigures]) -> list[tuple[int, int]]
 
 
 def _method_figures(
-    protocol: Protocol, method: Method, name: str, runs: Sequence[Finished], compared: bool
+    protocol: Protocol, method: Entry, name: str, runs: Sequence[_Finished]
 ) -> MethodFigures:
     from . import bootstrap
 
-    samples = [protocol.samples(*run) for run in runs]
+    samples = [protocol.samples(run.played) for run in runs]
     results = [protocol.results(*run) for run in runs]
     wins = [one.measures[SCORE] for one in samples]
     by_seed = tuple(bootstrap.scores_of(wins).tolist())
@@ -152,8 +156,8 @@ def _method_figures(
         for label in samples[0].measures
     }
     notes = [
-        _note_on_styles_met(protocol, name, [run.bot for run in runs]),
-        *(note for run in runs for note in protocol.notes_on(run.bot)),
+        _note_on_styles_met(protocol, name, runs),
+        *(note for run in runs for note in run.claims.notes),
         *(note for one in results for note in one.notes),
         *method.notes,
     ]
@@ -165,7 +169,7 @@ def _method_figures(
         notes.append(f"{name}: runs that played just as another did are not counted ({copies}).")
     figures = MethodFigures(
         name=name,
-        compared=compared,
+        compared=method.compared,
         by_seed=by_seed,
         win_rate=measures[SCORE],
         interquartile_mean=bootstrap.over_seeds(wins, bootstrap.interquartile_mean),

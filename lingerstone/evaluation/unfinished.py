@@ -11,9 +11,12 @@ import contextlib
 import hashlib
 import json
 import shutil
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
+
+import numpy as np
 
 from lingerstone.envs.players.outcomes import Outcomes
 from lingerstone.helpers import files
@@ -43,11 +46,12 @@ class Setup(NamedTuple):
 
     Attributes:
         settings: Plain values, by the words for them.
-        probes: Of every agent that plays, by the place that it has.
+        probes: Of every agent that plays, by the place that it has. There are none if the user
+            vouches for the agents, since asking them may cost much.
     """
 
     settings: Mapping[str, Any]
-    probes: Mapping[str, Probe]
+    probes: Mapping[str, Probe] | None
 
 
 class KeptParts:
@@ -56,8 +60,8 @@ class KeptParts:
     Attributes:
         folder: The suite's own, in which the results are to go.
         work: How a refusal to go on begins.
-        must_replay: Whether they come from a release that kept no probe's answers, so that only
-            playing some again can tell whose they are.
+        must_replay: Whether no probe's answers were kept with them, so that only playing some
+            again can tell whose they are.
     """
 
     def __init__(self, folder: Path) -> None:
@@ -70,7 +74,7 @@ class KeptParts:
     def __len__(self) -> int:
         return len(list(self._inner.glob(f"*{PART_ENDING}")))
 
-    def begin(self, setup: Setup, assume_unchanged: bool) -> None:
+    def begin(self, setup: Setup) -> None:
         """Refuse parts that were played under another setup. If there are none, note this one."""
         if not len(self):
             self.note(setup)
@@ -78,20 +82,22 @@ class KeptParts:
         earlier = read_json(self._inner / SETUP)
         self._suite = earlier.get("suite")
         kept = earlier.get("answers")
-        self.must_replay = kept is None and not assume_unchanged
+        self.must_replay = kept is None and setup.probes is not None
         for what, value in setup.settings.items():
             if earlier.get(what, value) != value:
                 raise InputError(f"{self.work}, but it did not have the same {what}. {AFRESH}")
-        if isinstance(kept, dict) and not assume_unchanged:
+        if isinstance(kept, dict) and setup.probes:
             for place, probe in setup.probes.items():
                 probe.require(kept.get(place, {}), self.work, AFRESH)
 
     def note(self, setup: Setup) -> None:
         """Write down the setup under which all the parts are played."""
-        answers = {place: probe.answers for place, probe in setup.probes.items()}
+        answers = None
+        if setup.probes:
+            answers = {place: probe.answers for place, probe in setup.probes.items()}
         described = {"version": VERSION, **setup.settings, "answers": answers}
         if not len(self):
-            self._suite = _short_hash(json.dumps(described))
+            self._suite = _short_hash(json.dumps(described)) if answers else uuid.uuid4().hex
         files.replace(self._inner / SETUP, json.dumps(described | {"suite": self._suite}, indent=2))
         self.must_replay = False
 
@@ -112,10 +118,13 @@ class KeptParts:
             deal_winners=arrays["deal_winners"],
             answers=about["answers"],
             illegal_answers=about["illegal_answers"],
+            cards=arrays["cards"].tobytes() if "cards" in arrays else None,
         )
 
     def keep(self, key: str, played: Played) -> None:
         arrays = {"seats": played.seats, "deal_winners": played.deal_winners}
+        if played.cards is not None:
+            arrays["cards"] = np.frombuffer(played.cards, np.uint8)
         counts = {"answers": played.answers, "illegal_answers": played.illegal_answers}
         about = {"version": VERSION, "suite": self._suite, "part": key, **counts}
         write_tensors(self._path(key), PART_KIND, played.outcomes._asdict() | arrays, about)
@@ -132,16 +141,13 @@ def _short_hash(text: str) -> str:
 
 
 @contextlib.contextmanager
-def suite_folder(
-    out: Path | None, setup: Setup, assume_unchanged: bool, quiet: bool
-) -> Iterator[KeptParts]:
+def suite_folder(out: Path | None, setup: Setup, quiet: bool) -> Iterator[KeptParts]:
     """Claim a folder for this block, which must leave the results in it.
 
     Args:
         out: A new or empty folder, or that of an unfinished suite with the same setup. By default
             it is the next free one under `runs/`.
         setup: Of this suite.
-        assume_unchanged: Go on whatever the probes answer.
         quiet: Do not say where parts are kept, or that the suite goes on from them.
     """
     is_new = out is None or not out.exists()
@@ -152,7 +158,7 @@ def suite_folder(
         with locked(folder / UNFINISHED):
             if (folder / FINISHED).exists():
                 files.require_empty(folder)
-            kept.begin(setup, assume_unchanged)
+            kept.begin(setup)
             if len(kept):
                 tell(f"Going on from the {len(kept):,} parts that are finished in {folder}", quiet)
             try:

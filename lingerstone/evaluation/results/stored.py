@@ -92,10 +92,17 @@ _adapter = functools.cache(pydantic.TypeAdapter)
 def read_json(path: Path) -> dict[str, Any]:
     """Return what a results file holds, unless a later release wrote it."""
     try:
-        stored = json.loads(path.read_bytes())
-        require_version(stored, VERSION, "results file")
-    except (OSError, ValueError, RecursionError) as error:
+        return parse_json(path.read_bytes(), path)
+    except OSError as error:
         raise InputError(f"cannot read {path}: {error}") from None
+
+
+def parse_json(content: bytes, name: object) -> dict[str, Any]:
+    try:
+        stored = json.loads(content)
+        require_version(stored, VERSION, "results file")
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"cannot read {name}: {error}") from None
     return stored
 
 
@@ -183,7 +190,7 @@ class StoredResults(abc.ABC):
 
     def write(self, path: Path) -> None:
         """Write the JSON, in place of any file of that name."""
-        files.replace(path, self._text("json"))
+        files.replace(path, self.as_text("json"))
 
     # Saving in every form.
 
@@ -212,16 +219,19 @@ class StoredResults(abc.ABC):
             names.insert(0, f"{cls.plot_name or stem}.png")
         return names
 
+    def folder_contents(self) -> dict[str, bytes]:
+        """Return each of `names_in_folder`. The JSON is last, so it marks the end."""
+        each = [self._contents(Path(name)) for name in self.names_in_folder()]
+        return {path.name: content for one in each for path, content in one.items()}
+
     def fill_folder(self, folder: Path) -> None:
-        """Write or replace each of `names_in_folder`. The JSON is last, so it marks the end."""
-        for name in self.names_in_folder():
-            for path, content in self._contents(folder / name).items():
-                files.replace(path, content)
+        for name, content in self.folder_contents().items():
+            files.replace(folder / name, content)
 
     def _contents(self, target: Path) -> dict[Path, bytes]:
         form = form_of(target)
         if form not in PLOT_FORMS:
-            return {target: self._text(form).encode(errors="replace")}
+            return {target: self.as_text(form).encode(errors="replace")}
 
         from lingerstone.reporting.plots import plot  # matplotlib is optional, and slow
 
@@ -231,7 +241,8 @@ class StoredResults(abc.ABC):
             for ending, chart in self.charts().items()
         }
 
-    def _text(self, form: str) -> str:
+    def as_text(self, form: str) -> str:
+        """Return the file of the form `csv`, `tex` or `json`."""
         if form == "csv":
             return as_csv(self.csv_rows())
         if form == "tex":

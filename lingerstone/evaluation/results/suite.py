@@ -59,6 +59,8 @@ class ResultsOfProtocol(ResultsAtTable):
         standard: Whether the rules, the deals, the seed and the opponents were the protocol's.
         opponents: The name of the user's own split, if that stood in for the test split.
         par: One over the number of players.
+        cards_sha256: A digest of every card that the agents played, which `verify` checks. It is
+            `None` if the cards were not kept.
     """
 
     file_name = "suite"
@@ -67,6 +69,7 @@ class ResultsOfProtocol(ResultsAtTable):
     standard: bool
     opponents: str | None = None
     par: float
+    cards_sha256: str | None = None
 
     @property
     def _setting(self) -> str:
@@ -119,6 +122,8 @@ class SuiteResults(WinRates, ResultsOfProtocol):
             rules have matches.
         played_forgetfully: Under protocol 2, false if the agent cannot use its past. The forgetful
             figures are then copies of the others.
+        illegal: The share of all its answers that were not legal cards. It is `None` if such an
+            answer would have been an error.
         milliseconds_a_move: All its time in some further games, in which it is asked for one card
             at a time, divided by its moves with a choice.
         trained_on_test_styles: The test styles and strangers that it met in training; `None` if
@@ -139,6 +144,7 @@ class SuiteResults(WinRates, ResultsOfProtocol):
     gap: Estimate
     cut_short: float | None = None
     played_forgetfully: bool | None = None
+    illegal: float | None = None
     milliseconds_a_move: float | None = None
     trained_on_test_styles: tuple[str, ...] | None
     comparison: Compared | None = None
@@ -238,6 +244,7 @@ class SuiteResults(WinRates, ResultsOfProtocol):
             ("Worst styles", ", ".join, self.worst),
             ("On the training split", share, self.training_win_rate),
             ("Gap, training less score, points", points, self.gap),
+            ("Illegal answers", "{:.1%}".format, self.illegal),
             ("Time a move", "{:.2g} ms".format, self.milliseconds_a_move),
             ("Trained on a test style", str, styles_met_in_words(self.trained_on_test_styles)),
         ]
@@ -295,6 +302,8 @@ class SuiteResults(WinRates, ResultsOfProtocol):
         totals = {label: _csv_figures(figures) for label, figures in self._totals.items()}
         if self.cut_short is not None:
             totals[SCORE]["cut_short"] = self.cut_short
+        if self.illegal is not None:
+            totals[SCORE]["illegal"] = self.illegal
         if self.win_rate_across_styles is not None:
             of_styles = totals.get(NAMED_STYLES, totals[SCORE])
             of_styles["win_rate_across_styles"] = as_json(self.win_rate_across_styles)

@@ -133,6 +133,7 @@ class Compared:
         measures: The same for each of the suite's win rates, by name.
         curves: Under protocol 2, its win rate by deal number, in the score and against the named
             styles.
+        illegal: The share of its answers that were not legal cards, if those were let through.
         notes: Cautions on it, and on the differences.
     """
 
@@ -141,6 +142,7 @@ class Compared:
     win_rate_difference: Estimate
     measures: dict[str, Paired]
     curves: dict[str, tuple[Estimate, ...]]
+    illegal: float | None = None
     notes: tuple[str, ...]
 
     def grid(self, first: str) -> Grid:
