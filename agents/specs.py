@@ -4,7 +4,6 @@ It goes in two steps. `recipe_for` works out what the spec means on this machine
 that it names. The recipe can then make the agent with any seed, here or in another process.
 """
 
-import contextlib
 import importlib.util
 import os
 import re
@@ -15,45 +14,30 @@ from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, TypeAlias
 
-from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.agents import AnyAgent
 from lingerstone.envs.players.bots import Bot, table_name
 from lingerstone.envs.players.copying import copy_for_a_job
 from lingerstone.envs.players.users_bots import as_bot, is_agent
-from lingerstone.helpers.errors import InputError, brief, plain_name, require_extra, unknown
+from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Flag, Settings, plain_keys, real, validate
-from lingerstone.helpers.yaml_files import read_yaml
 
-from .adaptive.agent import AdaptiveSearch
-from .neural.files import (
-    AGENT_FILE,
-    CLASS_NAME,
-    CONFIG_FILE,
-    SWEEP_FILE,
-    AgentFile,
-    read_agent_file,
-    require_same_table,
-)
-from .neural.pretrained import SHIPPED, PretrainedAgent, shipped_file
+from .names import BUILT_IN, OTHER_SPECS, SEARCHES, is_built_in, refuse_if_ambiguous, spec_of_path
+from .neural.files import CLASS_NAME, AgentFile
+from .neural.pretrained import PretrainedAgent
 from .neural.trained import agent_from, read_trusting
 from .population.agent import Population, StyleAgent
-from .population.made import MadeStyle, style_from
 from .population.strangers import Stranger, Strangers, label_in
 from .population.styles import BY_NAME
+from .saved import class_named_in, file_in
 from .scout.agent import Scout
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
-from .search.agent import FlatSearch, TreeSearch
 from .search.lookahead import TOLD, LookaheadSearch, LookaheadSettings
 from .spec_text import existing_path, split_settings, split_table
 from .users import ImportedAgent
 
-SEARCHES = {search.kind: search for search in (FlatSearch, TreeSearch, AdaptiveSearch)}
-BUILT_IN = (*SCRIPTED, *SEARCHES, "lookahead", "scout", *SHIPPED, "population", "strangers")
-MAX_STYLE_NAME = 100  # characters
-OTHER_SPECS = "a style such as ducker, a run folder, an agent file, or package.module:name"
 MOST_LOOKAHEADS = 8  # in one spec, where each multiplies the cost of those inside it
 
 
@@ -98,41 +82,6 @@ def make_agent(spec: Spec, seed: int = 0) -> Any:
     """
     seed = checked_seed(seed)
     return recipe_for(spec).make(seed)
-
-
-def load_network(spec: str | os.PathLike[str], rules: Rules | None = None) -> Any:
-    """An agent of our own network as a `torch.nn.Module`, to play, fine-tune or build on.
-
-    Called on `features`, which are `Views.features` as a tensor, it returns a dict of `logits`,
-    `[n, 52]` by card id; `values`, `[n]`; and `suits`, `[n, 4, width]`, its last activations.
-    It has the attributes `width` and `temperature`. If the agent has no critic, or one that saw
-    the hidden cards, the values are 0 until they are trained.
-
-    Args:
-        spec: `generalist`, `pretrained`, a run folder, or an agent file such as a snapshot.
-        rules: The table that it is for. Only `generalist` and `pretrained` need it.
-    """
-    require_extra("train", "load_network", "torch")
-    from .neural.loaded import LoadedNetwork
-
-    if not isinstance(spec, str | os.PathLike):
-        raise InputError(f"load_network takes a name or a path, not {brief(spec)}")
-    if not isinstance(rules, Rules | None):
-        raise InputError(f"rules must be a Rules, such as env.rules, not {brief(rules)}")
-    recipe = recipe_for(spec)
-    file = recipe.file
-    name, _ = split_settings(recipe.text or "")
-    if file is None and plain_name(name) in SHIPPED:
-        if rules is None:
-            raise InputError(f"{name} has a network for each table, so give the rules too")
-        file = recipe.make(0).file_for(rules)
-    if file is None or file.network:
-        raise InputError(
-            f"{recipe.text} is not an agent of our own network, as generalist and pretrained are"
-        )
-    if rules is not None:
-        require_same_table(str(recipe.text), file.rules, rules)
-    return LoadedNetwork(file)
 
 
 def make_bot(spec: Spec, seed: int = 0) -> Bot:
@@ -215,68 +164,6 @@ def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
     return [made[key] for key in keys]
 
 
-def make_style(
-    name: str,
-    kind: str = "weighted",
-    *,
-    then: MadeStyle | None = None,
-    from_deal: int | None = None,
-    seed: int = 0,
-    **parameters: Any,
-) -> MadeStyle:
-    """A compiled agent that plays in a style of your own, in either game and at any table.
-
-    For example, `make_style("mine", lead={"length": 1, "rank": -0.5}, follow={"rank": 1})`.
-    These are the kinds, with their parameters. The API reference lists the names that they take.
-
-    `weighted`
-        It scores each legal card by a weighted sum, and plays the best, or of equals the lowest id.
-        `lead` and `follow` are dicts that give any `Feature` a weight from -1,000 to 1,000. With a
-        `temperature` above 0, it samples from the softmax of the scores divided by that.
-    `careful`
-        It is like `weighted`, but weighs each `Prospect`.
-    `network`
-        It scores each card by one hidden layer of 1 to 6 units, on every `Feature` in order. Each
-        unit gives `x / (1 + abs(x))`. `hidden` is `[units, 12]`, and `output` is `[units]`. The
-        optional `biases` are `[units, 2]`, for leading and for following. It takes a `temperature`.
-    `habit`
-        It narrows its cards down in three steps. `lead_trumps` and `void_trumps` say whether it
-        `saves`, `plays` or `ignores` trumps, on the lead and when it cannot follow suit; by default
-        it saves and plays. `suit` lists up to three of `Key`, each of which breaks the ties of
-        those before. More is better, or less with a minus, as in `-length`. `lead` and `follow` are
-        each a `RankRule`. Whatever is not given is left to chance. While its `mood`, a `Mood`,
-        holds, it plays by `in_mood`, which is a dict of those five parameters.
-    `quirky`
-        `lead` and `follow` are each a dict whose `pattern` is a `Pattern`. `echo` and `counting`
-        work from `stride * cue + offset`, where `cue` is a `Cue`, and count from 0 round the pack's
-        ranks or the legal cards. `favourites` plays one of the cards in `favourites` if it can;
-        `favourites_first` and `others_first` say whether it plays those, and the rest, from the
-        `high` or the `low` end. For `echo` and `favourites`, `first_suit` wins a tie.
-
-    Args:
-        name: What reports and records call it. It may not be the name of one of our agents.
-        kind: `weighted`, `habit`, `careful`, `quirky` or `network`.
-        then: Another made style, which takes over partway through a match.
-        from_deal: The first deal that `then` plays, where a match's first deal is 1.
-        seed: Fixes its random choices in `act` and `act_batch`. Elsewhere each game's seed does.
-        parameters: Those of its kind. Every kind has `noise`, the share of its cards that it
-            draws at random.
-    """
-    _check_style_name(name)
-    return style_from(name, kind, parameters, then, from_deal, seed)
-
-
-def _check_style_name(name: Any) -> None:
-    if not isinstance(name, str) or not name.strip() or not name.isprintable():
-        raise InputError(f"a style's name must be printable text, not {brief(name)}")
-    if len(name) > MAX_STYLE_NAME:
-        raise InputError(f"a style's name is over the limit of {MAX_STYLE_NAME} characters")
-    if "+" in name:
-        raise InputError(f"the name {brief(name)} has a +, which is for joining a table's agents")
-    if is_built_in(name.partition(":")[0]):
-        raise InputError(f"the name {brief(name)} belongs to a built-in agent; choose another")
-
-
 def recipe_for(spec: Spec | Reference) -> Recipe:
     """Work out what a spec means. None of a user's code is imported until the agent is made."""
     if isinstance(spec, Recipe):
@@ -338,48 +225,6 @@ def _not_an_agent(text: str) -> InputError:
     if len(split_table(text)) > 1:
         return InputError(f"{brief(text)} is a table of agents, and just one is wanted here")
     return InputError(f"{unknown('agent', text, BUILT_IN)}, {OTHER_SPECS}")
-
-
-def is_built_in(name: str) -> bool:
-    """Whether one of our agents or styles has this name, in any spelling."""
-    name = plain_name(name)
-    return name in BUILT_IN or name in BY_NAME or name == "stranger"
-
-
-def spec_of_path(path: os.PathLike[str]) -> str:
-    """A path as text that cannot be taken for a built-in name."""
-    text = os.fsdecode(path)
-    return f"./{text}" if is_built_in(text) else text
-
-
-def refuse_if_ambiguous(name: str) -> None:
-    """Refuse a built-in name if the current folder has a run, sweep or agent file of that name."""
-    with contextlib.suppress(OSError):  # the folder may have been removed, or not be readable
-        for entry in os.listdir():
-            if plain_name(entry) == plain_name(name) and _holds_agents(Path(entry)):
-                raise InputError(
-                    f"{name} is both a built-in agent and a saved one in the current folder. "
-                    f"Write ./{entry} for the saved one, or rename that to use the built-in one"
-                )
-
-
-def _holds_agents(place: Path) -> bool:
-    if place.is_dir():
-        return (place / AGENT_FILE).is_file() or (place / SWEEP_FILE).is_file()
-    try:
-        read_agent_file(place)
-    except InputError:
-        return False
-    return True
-
-
-def refuse_as_out(out: object) -> None:
-    """Refuse a bare built-in name for the folder of a run or a sweep."""
-    if isinstance(out, str) and is_built_in(out.rstrip("/")):
-        raise InputError(
-            f"{out} is the name of a built-in agent, which a saved one here would make ambiguous. "
-            f"Choose another, such as runs/{out}, or write ./{out} if you mean it"
-        )
 
 
 def built_in(spec: str) -> Recipe:
@@ -458,35 +303,7 @@ def _temperature(name: str, settings: dict[str, str]) -> float | None:
 def _trained(place: Path, text: str, settings: dict[str, str]) -> Recipe:
     allowed = settings.pop("class", None) or class_named_in(place)
     checked = validate(_FileSettings, settings, f"the agent {text}")
-    file = read_trusting(_file_in(place), allowed, checked.temperature, checked.assume_unchanged)
+    file = read_trusting(file_in(place), allowed, checked.temperature, checked.assume_unchanged)
     network_class = Reference.named(file.network.name) if file.network else None
     make = partial(agent_from, text, file, network_class=network_class)
     return Recipe(make, text, file, network_class)
-
-
-def class_named_in(place: Path) -> str | None:
-    """The network's class, as a run folder's config names it. A bare file is not trusted to."""
-    if not (place / CONFIG_FILE).is_file():
-        return None
-    network = read_yaml(place / CONFIG_FILE).get("network")
-    return network.get("class") if isinstance(network, dict) else None
-
-
-def _file_in(place: Path) -> Path:
-    return place / AGENT_FILE if place.is_dir() else place
-
-
-def place_of(spec: str) -> Path | None:
-    """The run folder or file that a spec points to, if it points to one."""
-    head, _ = split_settings(spec)
-    return existing_path(head)
-
-
-def network_file(spec: str, rules: Rules) -> Path | None:
-    """The agent file that a spec points to, or that of a shipped network at this table."""
-    head, _ = split_settings(spec)
-    if is_built_in(head):
-        refuse_if_ambiguous(head)
-        return shipped_file(plain_name(head), rules) if plain_name(head) in SHIPPED else None
-    place = existing_path(head)
-    return _file_in(place) if place else None

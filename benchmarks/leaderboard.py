@@ -16,7 +16,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import PercentFormatter
 
 import lingerstone
-from lingerstone.agents.specs import BUILT_IN
+from lingerstone.agents.names import BUILT_IN
 from lingerstone.evaluation.intervals import paired_difference
 from lingerstone.evaluation.results.reading import read_results
 from lingerstone.evaluation.results.suite import SuiteResults

@@ -10,9 +10,11 @@ from ._experiments import Run
 from ._measuring import collect, compare, evaluate, suite, tournament, verify
 from ._training import exploit, sweep, train
 from ._version import __version__
+from .agents.networks import load_network
 from .agents.neural.wrappers import SB3Agent, TorchAgent
 from .agents.population.styles import STYLES, Style
-from .agents.specs import Lookahead, load_network, make_agent, make_style
+from .agents.specs import Lookahead, make_agent
+from .agents.styles import make_style
 from .datasets.arrays import read_arrays
 from .datasets.minari_export import export_minari
 from .envs.adapters.aec import CardEnv

@@ -7,7 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, Unpack
 
 from ._experiments import Location, Run, optional_path, rules_from
-from .agents.specs import Spec, refuse_as_out
+from .agents.names import refuse_as_out
+from .agents.specs import Spec
 from .envs.games.rules import OptionsBesideDeals
 from .evaluation.duplicate import checked_deals
 from .helpers import signals

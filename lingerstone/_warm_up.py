@@ -13,9 +13,10 @@ import numpy as np
 
 from ._api import make_batch, make_env, make_position
 from ._measuring import evaluate
+from .agents.names import BUILT_IN
 from .agents.neural.choosing import pick_slots
 from .agents.search.response import RolloutResponse
-from .agents.specs import BUILT_IN, Lookahead, make_bot
+from .agents.specs import Lookahead, make_bot
 from .envs.core import features
 from .envs.engine import cache
 from .envs.engine.bits import CARDS

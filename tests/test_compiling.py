@@ -10,7 +10,7 @@ import pytest
 from helpers import child_environment, python
 
 from lingerstone import _warm_up
-from lingerstone.agents.specs import BUILT_IN
+from lingerstone.agents.names import BUILT_IN
 from lingerstone.envs.engine import cache, jit
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.intrinsics import write_plane, write_wide_plane

@@ -11,8 +11,8 @@ from typing import Any
 import gymnasium
 import numpy as np
 
+from lingerstone.agents.names import is_built_in
 from lingerstone.agents.opponents import Table, members_of
-from lingerstone.agents.specs import is_built_in
 from lingerstone.envs.engine.bits import Seat
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.objects import Record, read_records

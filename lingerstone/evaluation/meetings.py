@@ -11,19 +11,14 @@ import os
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from lingerstone.agents.names import BUILT_IN, is_built_in, spec_of_path
 from lingerstone.agents.neural.files import read_agent_file
 from lingerstone.agents.population.made import PLAIN_STYLE
 from lingerstone.agents.population.strangers import family_identity
 from lingerstone.agents.population.styles import BY_NAME, FAMILIES, Family, Style, family_of
+from lingerstone.agents.saved import network_file
 from lingerstone.agents.spec_text import split_settings, split_specs, split_table
-from lingerstone.agents.specs import (
-    BUILT_IN,
-    built_in,
-    is_built_in,
-    make_bot,
-    network_file,
-    spec_of_path,
-)
+from lingerstone.agents.specs import built_in, make_bot
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.identity import TrainingRecord, identity_of, training_record_of

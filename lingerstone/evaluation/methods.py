@@ -7,9 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from lingerstone.agents.names import is_built_in
 from lingerstone.agents.neural.files import SWEEP_FILE
 from lingerstone.agents.spec_text import existing_path
-from lingerstone.agents.specs import Recipe, Spec, is_built_in, recipe_for
+from lingerstone.agents.specs import Recipe, Spec, recipe_for
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.seeds import is_list
 

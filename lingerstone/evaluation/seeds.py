@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from lingerstone.agents.neural.files import read_agent_file
-from lingerstone.agents.specs import network_file
+from lingerstone.agents.saved import network_file
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.identity import training_record_of

@@ -5,8 +5,8 @@ from typing import Annotated, Any
 import pydantic
 
 from lingerstone.agents.neural.files import AgentFile, read_agent_file, table_shape
+from lingerstone.agents.saved import class_named_in, network_file, place_of
 from lingerstone.agents.spec_text import split_settings
-from lingerstone.agents.specs import class_named_in, network_file, place_of
 from lingerstone.helpers.errors import InputError, brief
 from lingerstone.helpers.validation import Settings, plain_keys, real, validate
 

@@ -17,9 +17,10 @@ from typing import Any
 
 import numpy as np
 
+from lingerstone.agents.names import spec_of_path
 from lingerstone.agents.neural.files import AgentFile
 from lingerstone.agents.opponents import members_of
-from lingerstone.agents.specs import make_bot, spec_of_path
+from lingerstone.agents.specs import make_bot
 from lingerstone.envs.players.users_bots import is_agent
 from lingerstone.helpers.errors import InputError, plain_name
 from lingerstone.helpers.seeds import is_list

@@ -15,12 +15,13 @@ import numpy as np
 import torch
 
 from lingerstone._version import __version__
+from lingerstone.agents.names import is_built_in
 from lingerstone.agents.neural.answers import network_answers
 from lingerstone.agents.neural.files import AGENT_FILE, AgentFile, read_agent_file
 from lingerstone.agents.neural.trained import class_probe
 from lingerstone.agents.neural.users_network import build_network, keeping_weights
 from lingerstone.agents.spec_text import split_settings
-from lingerstone.agents.specs import built_in, is_built_in, make_bot, recipe_for
+from lingerstone.agents.specs import built_in, make_bot, recipe_for
 from lingerstone.evaluation.probing import agent_probe
 from lingerstone.evaluation.results.stored import read_json
 from lingerstone.helpers import files
