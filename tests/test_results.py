@@ -234,7 +234,8 @@ def test_matches_give_the_share_of_all_their_deals_too(match):
 
 
 def test_a_run_on_matches_says_what_its_curves_count_and_names_all_whom_it_met():
-    settings = TINY_RUN | {"rules": MATCHES, "opponents": "greedy", "evaluation.against": "basic"}
+    rules = MATCHES | {"scoring": "pot"}
+    settings = TINY_RUN | {"rules": rules, "opponents": "greedy", "evaluation.against": "basic"}
     lingerstone.train("rolling4-series", "run", settings)
     results = read_results(Path("run/results.json"))
     assert results.learning_curves().measure == "matches won"

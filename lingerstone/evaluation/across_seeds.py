@@ -11,7 +11,7 @@ from .results.estimate import Estimate
 from .results.evaluation import Result
 from .results.stored import distinct
 from .results.sweep import AcrossSeeds, MeanCurvePoint, SweepPoint
-from .results.training import TrainingResults
+from .results.training import CurvePoint, TrainingResults, counts_deals
 
 
 def sweep_point(
@@ -23,11 +23,15 @@ def sweep_point(
         results[0].against: results for results in zip(*(run.results for run in runs), strict=True)
     }
     win_rates = {}
+    deal_win_rates = {}
     at_limit = {}
     cut_short = {}
     trained_against = []
     for against, results in by_opponent.items():
         win_rates[against] = across_seeds([one.win_rate for one in results], same_deals=True)
+        of_deals = [one.deal_win_rate for one in results if one.deal_win_rate]
+        if counts_deals(runs[0].rules) and len(of_deals) == len(results):
+            deal_win_rates[against] = across_seeds(of_deals, same_deals=True)
         at_limit[against] = statistics.fmean(result.at_limit for result in results)
         shares_cut_short = [one.cut_short for one in results if one.cut_short is not None]
         if len(shares_cut_short) == len(results):
@@ -49,6 +53,7 @@ def sweep_point(
         cut_short=cut_short or None,
         trained_against=tuple(trained_against),
         notes=tuple(distinct(notes)),
+        deal_win_rates=deal_win_rates or None,
     )
 
 
@@ -74,13 +79,24 @@ def across_seeds(win_rates: Sequence[Estimate], same_deals: bool) -> AcrossSeeds
 
 def _mean_curve(runs: Sequence[TrainingResults]) -> tuple[MeanCurvePoint, ...]:
     """Average the learning curves, at the steps where every run has a point."""
-    curves = [{point.steps: point.win_rates for point in run.training.curve} for run in runs]
-    mean_curve = []
-    for steps, opponents in curves[0].items():
-        if all(steps in curve for curve in curves):
-            win_rates = {
-                opponent: across_seeds([one[steps][opponent] for one in curves], same_deals=False)
-                for opponent in opponents
-            }
-            mean_curve.append(MeanCurvePoint(steps=steps, win_rates=win_rates))
-    return tuple(mean_curve)
+    curves = [{point.steps: point for point in run.training.curve} for run in runs]
+    return tuple(
+        _mean_point([curve[steps] for curve in curves])
+        for steps in curves[0]
+        if all(steps in curve for curve in curves)
+    )
+
+
+def _mean_point(points: Sequence[CurvePoint]) -> MeanCurvePoint:
+    def mean_of(rates: Sequence[Mapping[str, Estimate]]) -> dict[str, AcrossSeeds]:
+        return {
+            opponent: across_seeds([one[opponent] for one in rates], same_deals=False)
+            for opponent in rates[0]
+        }
+
+    of_deals = [point.deal_win_rates for point in points if point.deal_win_rates]
+    return MeanCurvePoint(
+        steps=points[0].steps,
+        win_rates=mean_of([point.win_rates for point in points]),
+        deal_win_rates=mean_of(of_deals) if len(of_deals) == len(points) else None,
+    )

@@ -118,7 +118,7 @@ class _Run:
         self._rules = config.resolved_rules
         # The other workers are idle during a measurement, so it may have their cores.
         self._measuring_threads = min(config.threads * config.workers, cores())
-        self._validator = Validator(self._config, self._measuring_threads)
+        self._validator = Validator(self._config, self._measuring_threads, self._progress.curve)
         self._progress.curve = list(map(self._validator.upgraded, self._progress.curve))
         self._board = Board(folder, self._steps)
         self._checkpoint_due = time.monotonic()
@@ -196,10 +196,11 @@ class _Run:
         progress = self._progress
         remark = f"{self._steps / progress.seconds:,.0f} steps/s"
         if progress.curve:
-            against = self._validator.main_curve
-            win_rate = progress.curve[-1].win_rates[against].mean
-            of_what = " of matches" if self._rules.is_match else ""
-            remark += f", wins {win_rate:.1%}{of_what} against {against}"
+            point, against = progress.curve[-1], self._validator.main_curve
+            remark += f", wins {point.scores[against].mean:.1%}"
+            if self._rules.is_match:
+                remark += " of deals" if point.deal_win_rates else " of matches"
+            remark += f" against {against}"
         share = progress.iteration / self._config.iterations
         meter(share, remark)
         self._on_progress(share)
@@ -244,7 +245,10 @@ class _Run:
                 progress.best_steps = self._steps
                 progress.best_weights = dict(file.weights)
                 saved.write(self._folder / AGENT_FILE)
-        self._log({f"win_rate/{name}": rate.mean for name, rate in point.win_rates.items()})
+        figures = {f"win_rate/{name}": rate.mean for name, rate in point.win_rates.items()}
+        for name, rate in (point.deal_win_rates or {}).items():
+            figures[f"deal_win_rate/{name}"] = rate.mean
+        self._log(figures)
         progress.seconds += time.monotonic() - started
 
     def _keep_workers_waiting(self, _share: float) -> None:

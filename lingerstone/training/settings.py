@@ -216,7 +216,8 @@ class Validation(Settings):
         deals: How many it plays against each table of `opponents` and of `evaluation.against`. A
             pool of more than 8 tables shares this many out by weight, and has one curve.
         keep: `best` keeps the weights that did best against `opponents`, or against `basic` if
-            there are none. `last` keeps the last.
+            there are none. `last` keeps the last. In matches with `scoring: win` and no `target`,
+            the best are those that won the most deals; in other matches, the most matches.
     """
 
     times: Annotated[int, whole(0, 1000)] = 10

@@ -1,6 +1,6 @@
 """Validation: measuring the agent during training, to draw its curves and choose its weights."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from lingerstone.evaluation.intervals import estimate_share
 from lingerstone.evaluation.measure import measure
 from lingerstone.evaluation.results.estimate import Estimate
 from lingerstone.evaluation.results.evaluation import Result
-from lingerstone.evaluation.results.training import CurvePoint
+from lingerstone.evaluation.results.training import CurvePoint, counts_deals
 from lingerstone.helpers.progress import OnProgress
 
 from .settings import Config
@@ -25,11 +25,15 @@ class Validator:
     count toward its score, so that the other baselines remain opponents that it has never met.
     """
 
-    def __init__(self, config: Config, threads: int) -> None:
+    def __init__(self, config: Config, threads: int, curve_so_far: Sequence[CurvePoint]) -> None:
         self._config = config
         self._threads = threads
         self.judges = config.opponent_weights or {"basic": 1}
         self._is_pooled = len(self.judges) > MAX_SEPARATE_TABLES
+        # A run that an earlier release began has its best score in matches, and so keeps to them.
+        self._by_deals = counts_deals(config.resolved_rules) and all(
+            point.deal_win_rates for point in curve_so_far
+        )
 
     @property
     def main_curve(self) -> str:
@@ -57,7 +61,7 @@ class Validator:
             name: self._measure(agent, name, deals, "validation", on_progress)
             for name in dict.fromkeys(names)
         }
-        point = CurvePoint.of(steps, results)
+        point = CurvePoint.of(steps, results, self._by_deals)
         if self._is_pooled:
             self._add_pool(point, agent, on_progress)
         return point
@@ -65,21 +69,24 @@ class Validator:
     def score(self, point: CurvePoint) -> float:
         """The one figure by which weights are chosen: the win rate against the judges."""
         if self._is_pooled:
-            return point.win_rates[self.main_curve].mean
-        return self._mean_over_judges(point.win_rates).mean
+            return point.scores[self.main_curve].mean
+        return self._mean_over_judges(point.scores).mean
 
     def _add_pool(self, point: CurvePoint, agent: Bot, on_progress: OnProgress) -> None:
         """The tables share `validation.deals` by their weights, and each has deals of its own."""
         shares = shared_deals(self._config.validation.deals, list(self.judges.values()))
-        outcomes = [
-            self._measure(agent, name, deals, f"validation {number}", on_progress).outcomes
+        results = [
+            self._measure(agent, name, deals, f"validation {number}", on_progress)
             for number, (name, deals) in enumerate(zip(self.judges, shares, strict=True))
             if deals > 0
         ]
-        wins = np.concatenate([one.wins for one in outcomes])  # [deal, seat]
+        wins = np.concatenate([one.outcomes.wins for one in results])  # [deal, seat]
         point.win_rates[self.main_curve] = estimate_share(wins.mean(axis=1))
+        if point.deal_win_rates is not None:
+            samples = np.concatenate([one.deal_win_samples for one in results])
+            point.deal_win_rates[self.main_curve] = estimate_share(samples)
         if point.cut_short is not None:
-            decided = np.concatenate([one.decided for one in outcomes])
+            decided = np.concatenate([one.outcomes.decided for one in results])
             point.cut_short[self.main_curve] = float((~decided).mean())
 
     def _measure(

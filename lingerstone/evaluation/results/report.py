@@ -10,7 +10,7 @@ from lingerstone.reporting.grids import as_paragraph, share
 from lingerstone.reporting.plots import plot
 
 from .estimate import Estimate
-from .training import TrainingResults
+from .training import TrainingResults, counts_deals
 
 MOST_NAMES = 8  # of opponents, in the sentence that says which chose the agent
 
@@ -44,7 +44,11 @@ def training_report(run: TrainingResults, name: str = "a run", source: str = "")
 
 
 def _final_verdicts(run: TrainingResults) -> list[Verdict]:
-    return [_verdict(one.against, one.win_rate, one.par, one.cut_short) for one in run.results]
+    verdicts = []
+    for one in run.results:
+        of_deals = one.deal_win_rate if counts_deals(run.rules) else None
+        verdicts.append(_verdict(one.against, one.win_rate, of_deals, one.par, one.cut_short))
+    return verdicts
 
 
 def _validation_verdicts(run: TrainingResults) -> list[Verdict]:
@@ -52,7 +56,13 @@ def _validation_verdicts(run: TrainingResults) -> list[Verdict]:
     evaluated = {*run.config["evaluation"]["against"], *(one.against for one in run.results)}
     par = 1 / run.rules.players
     return [
-        _verdict(opponent, win_rate, par, (point.cut_short or {}).get(opponent))
+        _verdict(
+            opponent,
+            win_rate,
+            (point.deal_win_rates or {}).get(opponent),
+            par,
+            (point.cut_short or {}).get(opponent),
+        )
         for point in run.training.curve
         if point.steps == run.training.kept_steps
         for opponent, win_rate in point.win_rates.items()
@@ -60,10 +70,15 @@ def _validation_verdicts(run: TrainingResults) -> list[Verdict]:
     ]
 
 
-def _verdict(against: str, win_rate: Estimate, par: float, cut_short: float | None) -> Verdict:
+def _verdict(
+    against: str, win_rate: Estimate, of_deals: Estimate | None, par: float, cut_short: float | None
+) -> Verdict:
+    """It goes by the share `of_deals`, if that is given."""
+    win_rate = of_deals or win_rate
     figures = share(win_rate)
     if cut_short is not None:
-        figures += f" of matches won, with {cut_short:.1%} of matches cut short"
+        counted = "deals" if of_deals else "matches"
+        figures += f" of {counted} won, with {cut_short:.1%} of matches cut short"
     if win_rate.low > par:
         return Verdict(against, "above par", figures)
     if win_rate.high < par:

@@ -1,5 +1,6 @@
 """One config over seeds and a grid of settings."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,9 +9,9 @@ from lingerstone.reporting.charts import Chart, Curve, CurveChart, Dot, DotChart
 from lingerstone.reporting.grids import Grid, as_paragraph, share
 from lingerstone.reporting.spreadsheets import Row
 
-from .evaluation import TRAINED_AGAINST_NOTE, limit_cautions
+from .evaluation import DEALS_WON_NOTE, TRAINED_AGAINST_NOTE, limit_cautions
 from .stored import MAIN_CHART, StoredResults, as_json, distinct
-from .training import MOST_CURVES
+from .training import DEALS_WON, MOST_CURVES
 
 CURVES_CHART = "-curves"
 
@@ -27,10 +28,14 @@ class AcrossSeeds:
 
 @dataclass(frozen=True, kw_only=True)
 class MeanCurvePoint:
-    """The win rate against each opponent in validation, after so many steps."""
+    """The win rate against each opponent in validation, after so many steps.
+
+    It has `deal_win_rates` too if its runs are judged by those.
+    """
 
     steps: int
     win_rates: dict[str, AcrossSeeds]
+    deal_win_rates: dict[str, AcrossSeeds] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -49,6 +54,8 @@ class SweepPoint:
         cut_short: The share of matches that never finished, by opponent, if it played matches.
         trained_against: Those of the opponents that the agents trained against.
         notes: Every caution on any of its runs.
+        deal_win_rates: The share won of all the single deals, by opponent, if it played matches
+            of so many deals with `scoring=win`. The plots then show these.
     """
 
     label: str
@@ -62,6 +69,7 @@ class SweepPoint:
     cut_short: dict[str, float] | None = None
     trained_against: tuple[str, ...] = ()
     notes: tuple[str, ...] = ()
+    deal_win_rates: dict[str, AcrossSeeds] | None = None
 
     @property
     def rules(self) -> Rules | None:
@@ -69,6 +77,16 @@ class SweepPoint:
         if self.config is None:
             return None
         return make_rules(self.config["game"], self.config["rules"])
+
+    @property
+    def wins_words(self) -> str:
+        """Say what its `win_rates` are shares of."""
+        return "matches won" if self.cut_short else "win rate"
+
+
+def _any_of(words: Iterable[str]) -> str:
+    """For a heading or an axis, where the points of a sweep may count different things."""
+    return " or ".join(distinct(list(words))) or "win rate"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -89,31 +107,29 @@ class SweepResults(StoredResults):
         on_points = [note for point in self.points for note in point.notes]
         return distinct([*on_points, *self._notes_on_failures, *self.notes])
 
-    @property
-    def _wins_words(self) -> str:
-        """Say what the win rates are shares of. Only some of the points may have played matches."""
-        of_points = ["matches won" if point.cut_short else "win rate" for point in self.points]
-        return " or ".join(distinct(of_points)) or "win rate"
-
     def grids(self) -> list[Grid]:
         has_matches = any(point.cut_short for point in self.points)
-        header = ["Settings", "Against", self._wins_words.capitalize(), "Seeds", "At limit"]
+        has_deals = any(point.deal_win_rates for point in self.points)
+        wins = [_any_of(point.wins_words for point in self.points).capitalize()]
+        if has_deals:
+            wins.append("Deals won")
+        header = ["Settings", "Against", *wins, "Seeds", "At limit"]
         if has_matches:
             header.append("Cut short")
         rows = []
         for point in self.points:
             for against, win_rate in point.win_rates.items():
-                row = [
-                    point.label,
-                    f"{against} *" if against in point.trained_against else against,
-                    share(win_rate),
-                    str(len(point.seeds)),
-                    f"{point.at_limit[against]:.1%}",
-                ]
+                met = against in point.trained_against
+                row = [point.label, f"{against} *" if met else against, share(win_rate)]
+                if has_deals:
+                    row.append(share(point.deal_win_rates[against]) if point.deal_win_rates else "")
+                row += [str(len(point.seeds)), f"{point.at_limit[against]:.1%}"]
                 if has_matches:
                     row.append(f"{point.cut_short[against]:.1%}" if point.cut_short else "")
                 rows.append(row)
         notes = ["Brackets hold 95% intervals over seeds and deals; one seed gives none."]
+        if has_deals:
+            notes.append(DEALS_WON_NOTE)
         if any(point.trained_against for point in self.points):
             notes.append(TRAINED_AGAINST_NOTE)
         return [Grid("Sweep", header, rows, [*notes, *self._every_note])]
@@ -134,6 +150,8 @@ class SweepResults(StoredResults):
                 }
                 if point.cut_short:
                     row["cut_short"] = point.cut_short[against]
+                if point.deal_win_rates:
+                    row["deal_win_rate"] = as_json(point.deal_win_rates[against])
                 rows.append(row | {"rules": str(point.rules or ""), "notes": notes})
         return rows
 
@@ -144,8 +162,13 @@ class SweepResults(StoredResults):
             charts[MAIN_CHART] = self._win_rates_chart()
         curves = self._curves()
         if curves:
+            measure = _any_of(
+                DEALS_WON if point.curve[0].deal_win_rates else point.wins_words
+                for point in self.points
+                if point.curve
+            )
             charts[CURVES_CHART] = CurveChart(
-                curves, key="bands: 95% across seeds", measure=self._wins_words
+                curves, key="bands: 95% across seeds", measure=measure
             )
         return charts
 
@@ -153,13 +176,16 @@ class SweepResults(StoredResults):
         dots = [
             Dot(row, win_rate, point.par, panel=f"against {against}")
             for row, point in enumerate(self.points)
-            for against, win_rate in point.win_rates.items()
+            for against, win_rate in (point.deal_win_rates or point.win_rates).items()
         ]
+        measure = _any_of(
+            DEALS_WON if point.deal_win_rates else point.wins_words for point in self.points
+        )
         return DotChart(
             title="",
             rows=[point.label for point in self.points],
             dots=dots,
-            axis_label=f"{self._wins_words}, with 95% intervals over seeds and deals (dashed: par)",
+            axis_label=f"{measure}, with 95% intervals over seeds and deals (dashed: par)",
         )
 
     def _curves(self) -> list[Curve]:
@@ -169,7 +195,7 @@ class SweepResults(StoredResults):
                 continue
             steps = [one.steps for one in point.curve]
             for opponent in list(point.curve[0].win_rates)[:MOST_CURVES]:
-                win_rates = [one.win_rates[opponent] for one in point.curve]
+                win_rates = [(one.deal_win_rates or one.win_rates)[opponent] for one in point.curve]
                 curves.append(Curve(opponent, steps, win_rates, point.par, series=point.label))
         return curves
 

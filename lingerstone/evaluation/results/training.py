@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, Self
 
+from lingerstone.envs.games.rules import Rules
 from lingerstone.reporting.charts import Chart, Curve, CurveChart
 
 from .estimate import Estimate
@@ -18,6 +19,15 @@ from .evaluation import (
 from .stored import MAIN_CHART, distinct
 
 MOST_CURVES = 12  # a larger pool would make a plot that nobody can read
+DEALS_WON = "deals won"
+
+
+def counts_deals(rules: Rules) -> bool:
+    """Whether training is judged by the deals won, as protocol 2 is, and not by the matches.
+
+    It is if a match is only so many deals, each of which is played for the win.
+    """
+    return rules.is_match and rules.scoring == "win" and rules.target is None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -29,21 +39,35 @@ class CurvePoint:
         win_rates: By the opponent's spec.
         cut_short: The share of matches that never finished, by the opponent's spec. It is `None`
             where the rules have no matches.
+        deal_win_rates: The share won of all the single deals of matches, if the run is judged by
+            that. Those of earlier releases are judged by the matches.
     """
 
     steps: int
     win_rates: dict[str, Estimate]
     cut_short: dict[str, float] | None = None
+    deal_win_rates: dict[str, Estimate] | None = None
+
+    @property
+    def scores(self) -> dict[str, Estimate]:
+        """The rates by which the run is judged."""
+        return self.deal_win_rates or self.win_rates
 
     @classmethod
-    def of(cls, steps: int, results: Mapping[str, Result]) -> Self:
+    def of(cls, steps: int, results: Mapping[str, Result], by_deals: bool) -> Self:
         win_rates = {spec: result.win_rate for spec, result in results.items()}
         cut_short = {
             spec: result.cut_short
             for spec, result in results.items()
             if result.cut_short is not None
         }
-        return cls(steps=steps, win_rates=win_rates, cut_short=cut_short or None)
+        of_deals = {spec: one.deal_win_rate for spec, one in results.items() if one.deal_win_rate}
+        return cls(
+            steps=steps,
+            win_rates=win_rates,
+            cut_short=cut_short or None,
+            deal_win_rates=of_deals if by_deals else None,
+        )
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -116,12 +140,12 @@ class TrainingResults(EvaluationResults):
         for opponent in self.training.opponents[:MOST_CURVES]:
             measured = [point for point in self.training.curve if opponent in point.win_rates]
             steps = [point.steps for point in measured]
-            win_rates = [point.win_rates[opponent] for point in measured]
+            win_rates = [point.scores[opponent] for point in measured]
             curves.append(Curve(opponent, steps, win_rates, par=1 / self.rules.players))
         return CurveChart(
             curves,
             "dotted: the step kept",
             self.training.kept_steps,
             narrow,
-            measure=wins_words(self.rules),
+            measure=DEALS_WON if self.training.curve[0].deal_win_rates else wins_words(self.rules),
         )
