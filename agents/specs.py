@@ -22,6 +22,7 @@ from lingerstone.helpers.errors import InputError, brief, plain_name, unknown
 from lingerstone.helpers.seeds import checked_seed, derive_seed, is_list
 from lingerstone.helpers.users_code import Reference
 from lingerstone.helpers.validation import Flag, Settings, plain_keys, real, validate
+from lingerstone.helpers.yaml_files import ArgumentReader, read_argument
 
 from .names import BUILT_IN, OTHER_SPECS, SEARCHES, is_built_in, refuse_if_ambiguous, spec_of_path
 from .neural.files import CLASS_NAME, AgentFile
@@ -164,12 +165,15 @@ def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
     return [made[key] for key in keys]
 
 
-def recipe_for(spec: Spec | Reference) -> Recipe:
-    """Work out what a spec means. None of a user's code is imported until the agent is made."""
+def recipe_for(spec: Spec | Reference, read: ArgumentReader = read_argument) -> Recipe:
+    """Work out what a spec means. None of a user's code is imported until the agent is made.
+
+    `read` gives the value of each argument for that code.
+    """
     if isinstance(spec, Recipe):
         return spec
     if isinstance(spec, Reference):  # to a class or function that makes an agent
-        return Recipe(partial(ImportedAgent, spec.name, spec, {}), spec.name)
+        return Recipe(partial(ImportedAgent, spec.name, spec, {}, read), spec.name)
     if not isinstance(spec, str | os.PathLike):
         if not is_agent(spec):
             raise InputError(f"{brief(spec)} is not an agent: {_how_to_wrap(spec)}")
@@ -180,13 +184,14 @@ def recipe_for(spec: Spec | Reference) -> Recipe:
     name, _, tail = head.partition(":")
     if isinstance(spec, str) and is_built_in(name) and not _names_users_code(name, tail):
         refuse_if_ambiguous(name)
-        return built_in(text)
+        return built_in(text, read)
     if place := existing_path(head):
         return _trained(place, text, plain_keys(settings))
     if re.fullmatch(CLASS_NAME, head):
         if len(dict(settings)) < len(settings):
             raise InputError(f"the agent {text} repeats an argument")
-        return Recipe(partial(ImportedAgent, text, Reference.named(head), dict(settings)), text)
+        make = partial(ImportedAgent, text, Reference.named(head), dict(settings), read)
+        return Recipe(make, text)
     raise _not_an_agent(text)
 
 
@@ -227,14 +232,16 @@ def _not_an_agent(text: str) -> InputError:
     return InputError(f"{unknown('agent', text, BUILT_IN)}, {OTHER_SPECS}")
 
 
-def built_in(spec: str) -> Recipe:
+def built_in(spec: str, read: ArgumentReader = read_argument) -> Recipe:
     """One of our agents, whatever the current folder holds. It is for specs that no user typed."""
     head, settings = split_settings(spec)
     name, _, tail = head.partition(":")
-    return Recipe(_built_in(plain_name(name), tail, plain_keys(settings)), spec)
+    return Recipe(_built_in(plain_name(name), tail, plain_keys(settings), read), spec)
 
 
-def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[int], Bot]:
+def _built_in(
+    name: str, unnamed: str, settings: dict[str, str], read: ArgumentReader
+) -> Callable[[int], Bot]:
     """`unnamed` is whatever followed the colon without a key, as in `search:400`."""
     if name in SCRIPTED or name in BY_NAME:
         if unnamed or settings:
@@ -251,7 +258,7 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
     if name == "lookahead":
         policy = unnamed if is_built_in(unnamed) or existing_path(unnamed) else "pretrained"
         _refuse_unnamed(unnamed, example=f"lookahead:policy={policy}")
-        return _lookahead(settings)
+        return _lookahead(settings, read)
     if name == "scout":
         _refuse_unnamed(unnamed, example="scout:samples=400")
         return partial(Scout, settings)
@@ -262,7 +269,7 @@ def _built_in(name: str, unnamed: str, settings: dict[str, str]) -> Callable[[in
     return partial(PretrainedAgent, temperature=_temperature(name, settings), kind=name)
 
 
-def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
+def _lookahead(settings: dict[str, str], read: ArgumentReader) -> Callable[[int], Bot]:
     """The agents that it names are looked up now, so that their files travel with the recipe."""
     if len(re.findall(r"(?i)lookahead\W*:", "".join(settings.values()))) >= MOST_LOOKAHEADS:
         raise InputError(f"a spec is over the limit of {MOST_LOOKAHEADS} lookaheads")
@@ -278,11 +285,11 @@ def _lookahead(settings: dict[str, str]) -> Callable[[int], Bot]:
         else:
             raise InputError(f"the agent lookahead: {unknown('key', key, keys)}")
     if "policy" in own:
-        own["policy"] = recipe_for(own["policy"])
+        own["policy"] = recipe_for(own["policy"], read)
     if "rivals" in own and not _means_told(own["rivals"]):
         _refuse_misspelt_told(own["rivals"])
         members = split_table(own["rivals"])
-        recipes = {member: recipe_for(member) for member in members}
+        recipes = {member: recipe_for(member, read) for member in members}
         own["rivals"] = [recipes[member] for member in members]
     return partial(_make_lookahead, own)
 

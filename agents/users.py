@@ -13,7 +13,7 @@ from lingerstone.envs.players.memory import Memory
 from lingerstone.envs.players.users_bots import UsersBot, identity_of_code, is_agent
 from lingerstone.helpers.errors import InputError, unknown
 from lingerstone.helpers.users_code import Reference, users_code
-from lingerstone.helpers.yaml_files import read_argument
+from lingerstone.helpers.yaml_files import ArgumentReader
 
 # What `make_agent("module:name")` offers of the user's own object, besides `act`.
 PASSED_ON = ("act_batch", "initial_memory", "scores", "trained_against")
@@ -23,7 +23,12 @@ class ImportedAgent(UsersBot):
     """The name is that of an agent, or of a class or function that makes one."""
 
     def __init__(
-        self, spec: str, reference: Reference, texts: Mapping[str, str], seed: int
+        self,
+        spec: str,
+        reference: Reference,
+        texts: Mapping[str, str],
+        read: ArgumentReader,
+        seed: int,
     ) -> None:
         self._spec = spec
         self._found = reference.load("agent")
@@ -35,10 +40,10 @@ class ImportedAgent(UsersBot):
         self._arguments: dict[str, Any] = {}
         self._takes_seed = False
         if self._is_factory:
-            self._read_arguments(texts)
+            self._read_arguments(texts, read)
         self._make(seed)
 
-    def _read_arguments(self, texts: Mapping[str, str]) -> None:
+    def _read_arguments(self, texts: Mapping[str, str], read: ArgumentReader) -> None:
         """Numbers, flags, none and lists are read as such, unless the parameter is for text."""
         with users_code(f"cannot load the agent {self._spec}"):
             parameters = inspect.signature(self._found).parameters
@@ -46,7 +51,7 @@ class ImportedAgent(UsersBot):
         for key, text in texts.items():
             if key not in parameters and not takes_any:
                 raise InputError(f"the agent {self._spec}: {unknown('argument', key, parameters)}")
-            self._arguments[key] = read_argument(key, text, parameters.get(key))
+            self._arguments[key] = read(key, text, parameters.get(key))
         self._takes_seed = "seed" in parameters and "seed" not in texts
 
     def _make(self, seed: int) -> None:

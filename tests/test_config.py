@@ -85,7 +85,7 @@ def test_overrides_and_inheritance(tmp_path, cli):
         ("game: linger_longer\nppo: {gamma: .nan}", "must be a number"),
         ("game: linger_longer\nopponents: basik", "did you mean 'basic'"),
         ("game: linger_longer\ndevice: gpu", "auto, cpu, cuda"),
-        ("game: linger_longer\nversion: 2", "version 2 is newer"),
+        ("game: linger_longer\nversion: 3", "version 3 is newer"),
         ("game: linger_longer\nalgorithm: selfplay\nopponents: basic", "go together"),
         ("game: linger_longer\nrules:\n\tplayers: 4", "line 3"),
         ("game: linger_longer\nplayers: 5", "players belongs under rules"),

@@ -4,6 +4,7 @@ import json
 import shutil
 from dataclasses import replace
 
+import arguments
 import gymnasium
 import numpy as np
 import pytest
@@ -16,8 +17,7 @@ import lingerstone
 from lingerstone.envs.games.rules import PRESETS, make_rules
 from lingerstone.evaluation.results.reading import read_results
 from lingerstone.evaluation.results.report import training_report
-from lingerstone.helpers.yaml_files import parse_yaml
-from lingerstone.training.config import load_config
+from lingerstone.training.config import check_agents, load_config
 
 EXPECTED = DATA / "expected-v1.json"
 RELEASE = DATA / "release-0.3"
@@ -54,12 +54,56 @@ def test_a_stored_config_and_checkpoint_resume(algorithm, cli, tmp_path):
     assert training["curve"][:2] == json.loads(EXPECTED.read_text())[algorithm]
 
 
-@pytest.mark.parametrize("number", ["1,000", "1,500", "2,500,500", "2,500,000"])
-def test_a_stored_loss_keeps_a_number_that_was_written_with_commas(number):
-    stored = (DATA / "selfplay-v2/config.yaml").read_text()
-    settings = parse_yaml(stored) | {"loss": f"a:b:n={number},sizes=[64,128]"}
-    given = load_config(settings, resolved=True).arguments_for(lambda n, sizes: None)
-    assert given == {"n": int(number.replace(",", "")), "sizes": [64, 128]}
+OLD_ARGUMENTS = "n=1,500,flag=no,sizes=128,128"
+
+
+@pytest.mark.usefixtures("reports_without_curves")
+def test_a_stored_run_gives_its_loss_and_its_opponent_the_arguments_that_they_had(monkeypatch):
+    monkeypatch.setattr(arguments, "given", {})
+    shutil.copytree(RELEASE / "series", "run")
+    for steps in (96, 128):  # the second time, this release has written all its files
+        arguments.given.clear()
+        lingerstone.train(resume="run", settings={"steps": steps})
+        assert arguments.given == {
+            "opponent": (1500, "no", "128,128"),
+            "loss": (1500, "no", "[1,2]"),
+        }
+
+
+@pytest.mark.parametrize(
+    "where",
+    [
+        {"opponents": {f"basic+arguments:Opponent:{OLD_ARGUMENTS}+basic": 1}},
+        {"evaluation.against": [f"lookahead:policy=arguments:Opponent:{OLD_ARGUMENTS},samples=2"]},
+    ],
+)
+def test_so_does_any_agent_in_a_config_of_version_1(where, monkeypatch):
+    monkeypatch.setattr(arguments, "given", {})
+    settings = {"game": "linger_longer", **where}
+    check_agents(load_config(settings | {"version": 1}))
+    assert arguments.given == {"opponent": (1500, "no", "128,128")}
+    with pytest.raises(lingerstone.InputError, match="could be one number or several"):
+        check_agents(load_config(settings))
+
+
+@pytest.mark.parametrize(
+    ("text", "then"),
+    [
+        *((text, text) for text in ("On", "inf", "1e-30", "1e30", "'a'", "[1]", "-1,500")),
+        *(("2,500,000", 2_500_000), ("1e6", 10**6), ("2.0", 2.0), ("0", 0), ("None", None)),
+    ],
+)
+def test_a_config_of_version_1_keeps_the_meaning_of_each_argument(text, then):
+    config = load_config({"extends": "linger4-selfplay", "version": 1, "loss": f"a:b:x={text}"})
+    assert repr(config.arguments_for(lambda x: None)) == repr({"x": then})
+
+
+def test_a_config_that_means_the_same_in_both_versions_takes_the_new_one():
+    """So an old sweep goes on, and what is laid over an old config is read by today's rules."""
+    old = DATA / "selfplay-v3/config.yaml"
+    assert load_config(old) == load_config(DATA / "config-v2.yaml")
+    changed = load_config({"extends": str(old), "loss": "a:b:x=no"})
+    assert changed.arguments_for(lambda x: None) == {"x": False}
 
 
 def test_stored_results_are_read_and_shown():

@@ -9,9 +9,9 @@ text, and any other is of the type that it looks like.
 import inspect
 import itertools
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import yaml
 
@@ -24,6 +24,8 @@ ARGUMENTS = "arguments"
 USERS_KEYS = ("opponents", ARGUMENTS)  # under these, keys are the user's and stay as typed
 NULLS = ("", "~", "null", "none")
 NO_BREAK_SPACE = "\N{NO-BREAK SPACE}"
+
+ArgumentReader: TypeAlias = Callable[[str, str, inspect.Parameter | None], Any]  # as read_argument
 
 _LIST_OR_QUOTED = re.compile(r"\[.*\]|'.*'|\".*\"")
 _THOUSANDS_CUT_IN_TWO = re.compile(r"\d{1,3},0\d\d")  # `2,048` is never meant as 2 and 48

@@ -5,11 +5,10 @@ against each other by `config_checks.py`.
 """
 
 import os
-import re
 from collections.abc import Mapping
 from typing import Any
 
-from lingerstone.agents.specs import built_in, recipe_for
+from lingerstone.agents.specs import built_in
 from lingerstone.envs.games.rules import OPTION_NAMES, read_options
 from lingerstone.evaluation.measure import seat_agents
 from lingerstone.helpers.errors import InputError, brief
@@ -19,9 +18,10 @@ from lingerstone.helpers.yaml_files import MAX_CHARACTERS, parse_yaml
 from .algorithms import LEARNERS
 from .config_checks import refuse_clashes
 from .config_layers import settings_of_dict, settings_of_file, with_overrides
+from .config_versions import VERSION, upgraded
 from .init_agent import init_file, network_to_train
 from .objects import Objects
-from .settings import VERSION, Config
+from .settings import Config
 
 __all__ = ["Config", "agent_names", "check_agents", "load_config", "make_config", "self_contained"]
 
@@ -61,8 +61,6 @@ def make_config(
             the agent that `init` names is not read, and need not exist any more.
         objects: What names among them stand for.
     """
-    if resolved and isinstance(loss := settings.get("loss"), str):
-        settings = settings | {"loss": _without_thousands_commas(loss)}
     try:
         config = _read(with_overrides(settings, overrides or {}))
         config = config.with_objects(objects or Objects())
@@ -80,19 +78,13 @@ def make_config(
         raise
 
 
-def _without_thousands_commas(loss: str) -> str:
-    """A run of release 0.3 may have stored `n=1,500` for its loss, which read it as one number."""
-    number = r"=[1-9]\d{0,2}(,[1-9]\d\d)+(?=,\D|$)"
-    return re.sub(number, lambda found: found[0].replace(",", ""), loss)
-
-
 def _read(settings: dict[str, Any]) -> Config:
     misplaced = sorted(OPTION_NAMES & set(settings))
     if misplaced:
         rule = misplaced[0]
         raise InputError(f"{rule} belongs under rules, as in --set rules.{rule}=...")
     require_version({"version": settings.get("version", VERSION)}, VERSION, "config")
-    return validate(Config, settings)
+    return validate(Config, upgraded(settings))
 
 
 def _with_dependent_defaults(config: Config) -> Config:
@@ -127,7 +119,7 @@ def self_contained(config: Config, with_init: bool = True) -> Config:
     given = config.objects
     complete = Objects(code=dict(given.code), init=given.init)
     for name in agent_names(config):
-        complete.agents[name] = recipe_for(given.agent(name))
+        complete.agents[name] = config.agent(name)
     if config.network_class is not None:
         complete.code[config.network.name] = config.network_class
     if config.loss_code is not None:

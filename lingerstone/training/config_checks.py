@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Iterable
 
+from lingerstone.agents.spec_text import split_settings
 from lingerstone.helpers.errors import InputError
 
 from .algorithms import LEARNERS
@@ -18,6 +19,8 @@ def refuse_clashes(config: Config) -> None:
         raise InputError(f"ppo.games * ppo.rollout is over the limit of {MAX_ROLLOUT_DECISIONS:,}")
     if not config.evaluation.against:
         raise InputError("evaluation.against must name at least one agent")
+    for key, text in split_settings(config.loss or "")[1]:
+        config.argument_reader(f"loss: {key}", text, None)  # to refuse it before a run begins
     _check_network(config)
     if config.workers > config.ppo.games:
         raise InputError("the workers share ppo.games, so there cannot be more of them than that")

@@ -14,6 +14,8 @@ from lingerstone.helpers.errors import InputError, plain_name, unknown
 from lingerstone.helpers.seeds import is_list
 from lingerstone.helpers.yaml_files import ARGUMENTS, USERS_KEYS, key_path, read_yaml
 
+from .config_versions import upgraded
+
 SHIPPED = Path(configs.__file__).parent
 MAX_PARENTS = 3  # that one file may extend
 MAX_GENERATIONS = 6  # of files that extend files
@@ -79,7 +81,7 @@ def _add_parents(
             parent_path = find_config(parent, SHIPPED)
         of_parent = _read_with_parents(parent_path, (*descendants, path.resolve()))
         inherited = _merged(inherited, of_parent)
-    return _merged(inherited, settings)
+    return upgraded(_merged(inherited, settings))
 
 
 def _unfolded(settings: Mapping[Any, Any]) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from lingerstone.agents.neural.files import AGENT_FILE, AgentFile, read_agent_fi
 from lingerstone.agents.neural.trained import class_probe
 from lingerstone.agents.neural.users_network import build_network, keeping_weights
 from lingerstone.agents.spec_text import split_settings
-from lingerstone.agents.specs import built_in, make_bot, recipe_for
+from lingerstone.agents.specs import built_in, make_bot
 from lingerstone.evaluation.probing import agent_probe
 from lingerstone.evaluation.results.stored import read_json
 from lingerstone.helpers import files
@@ -53,7 +53,7 @@ def probes_of(config: Config, with_init: bool = True) -> Probes:
     """
     rules = config.resolved_rules
     probes = {
-        name: agent_probe(f"the opponent {name}", recipe_for(config.objects.agent(name)), rules)
+        name: agent_probe(f"the opponent {name}", config.agent(name), rules)
         for name in agent_names(config)
         if not _is_pinned(name)
     }

@@ -21,6 +21,7 @@ from lingerstone.agents.neural.inference import MAX_LAYERS, MAX_WIDTH
 from lingerstone.agents.opponents import weighted
 from lingerstone.agents.scripted.policies import BASELINES, SCRIPTED
 from lingerstone.agents.spec_text import rejoin_settings, split_settings, split_specs
+from lingerstone.agents.specs import Recipe, recipe_for
 from lingerstone.envs.games.rules import GAMES, Rules, make_rules
 from lingerstone.evaluation.duplicate import MAX_DEALS_PLAYED
 from lingerstone.helpers.errors import InputError, brief, plain_name
@@ -35,12 +36,12 @@ from lingerstone.helpers.validation import (
     whole,
 )
 from lingerstone.helpers.workers import MAX_WORKERS
-from lingerstone.helpers.yaml_files import read_argument, to_yaml
+from lingerstone.helpers.yaml_files import ArgumentReader, read_argument, to_yaml
 
 from .algorithms import LEARNERS
+from .config_versions import VERSION, read_argument_of_version_1
 from .objects import OBJECT_NAME, Objects
 
-VERSION = 1
 MAX_STEPS = 10**12
 MAX_ROLLOUT_DECISIONS = 2**20
 
@@ -92,9 +93,7 @@ def _read_loss(value: Any) -> str | None:
     if value is None:
         return None
     if isinstance(value, str):
-        name, arguments = split_settings(value)
-        for key, text in arguments:
-            read_argument(key, text)  # to refuse it before a run begins
+        name, _arguments = split_settings(value)
         if re.fullmatch(CLASS_NAME, name) or re.fullmatch(OBJECT_NAME, name):
             return value
     raise InputError(f"must be of the form package.module:function, not {brief(value)}")
@@ -320,9 +319,20 @@ class Config(Settings):
         copy._objects = objects  # noqa: SLF001
         return copy
 
+    @property
+    def argument_reader(self) -> ArgumentReader:
+        """What reads the arguments of its loss and its opponents."""
+        return read_argument_of_version_1 if self.version == 1 else read_argument
+
+    def agent(self, name: str) -> Recipe:
+        """One member of a table that `opponents` or `evaluation.against` names."""
+        return recipe_for(self.objects.agent(name), self.argument_reader)
+
     def table(self, name: str) -> tuple[Any, ...]:
         """The specs of one table that `opponents` or `evaluation.against` names."""
-        return tuple(self.objects.agent(member) for member in self.objects.members(name))
+        members = self.objects.members(name)
+        recipes = {member: self.agent(member) for member in dict.fromkeys(members)}
+        return tuple(recipes[member] for member in members)
 
     @property
     def opponent_pool(self) -> list[tuple[Any, ...]] | dict[tuple[Any, ...], float]:
@@ -356,7 +366,7 @@ class Config(Settings):
         """The keywords that follow the loss's name, as in `mynet:my_loss:weight=0.1`."""
         _name, pairs = split_settings(self.loss or "")
         parameters = inspect.signature(loss).parameters
-        return {key: read_argument(key, text, parameters.get(key)) for key, text in pairs}
+        return {key: self.argument_reader(key, text, parameters.get(key)) for key, text in pairs}
 
     def to_dict(self) -> dict[str, Any]:
         """Every setting as plain data, under the keys that users type."""
