@@ -11,7 +11,7 @@ from lingerstone.envs.players.seating import Lineup, Pool
 from lingerstone.helpers.errors import InputError, brief, whole_number
 from lingerstone.helpers.seeds import derive_seed, is_list
 
-from .spec_text import split_table
+from .spec_text import refuse_unclear_table, split_table
 from .specs import Recipe, Spec, make_bot
 
 MOST_TABLES_NAMED = 4
@@ -57,6 +57,7 @@ def members_of(table: Table) -> list[Any]:
     if isinstance(table, Mapping):
         raise InputError("a weighted pool cannot stand here; name one agent, or one for each seat")
     if isinstance(table, str):
+        refuse_unclear_table(table)
         return split_table(table)
     return list(table) if is_list(table) else [table]
 

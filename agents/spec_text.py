@@ -8,11 +8,15 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
-from lingerstone.helpers.errors import InputError
+from lingerstone.helpers.errors import InputError, brief
 
 MAX_SPEC_LENGTH = 10_000
 _SETTING = r"\s*[\w.-]+\s*="  # how `key=value` begins
 _PLUS_BETWEEN_AGENTS = r"(?<!\d[eE])\+|\+(?!\d)"  # any plus but the one in a number such as 1e+6
+# A lookahead whose text ends in its rivals, so that a + after it might add another of those.
+_ENDS_IN_RIVALS = (
+    r"(?i)lookahead\s*:.*\brivals\s*=(?!\s*(\[|told\b))(?!.*,\s*(policy|samples|critic)\s*=)"
+)
 
 
 def existing_path(text: str) -> Path | None:
@@ -46,6 +50,15 @@ def split_table(text: str) -> list[str]:
     return [part.strip() for part in re.split(_PLUS_BETWEEN_AGENTS, text)]
 
 
+def refuse_unclear_table(text: str) -> None:
+    """`lookahead:rivals=a+b+c` could be three agents, or one with three rivals."""
+    if any(re.match(_ENDS_IN_RIVALS, member) for member in split_table(text)[:-1]):
+        raise InputError(
+            f"in {brief(text)}, a + could join the lookahead's rivals or the seats of the table. "
+            "Put its rivals in brackets, as in lookahead:rivals=[a,b,c] or lookahead:rivals=[a]+b+c"
+        )
+
+
 def split_specs(text: str) -> list[str]:
     """`basic, random` names two opponents, each of which may be a table."""
     if existing_path(text):
@@ -68,7 +81,7 @@ def rejoin_settings(parts: Iterable[str]) -> list[str]:
 
 def _is_open(spec: str) -> bool:
     """Whether the last value is a list or a quoted text that has not been closed."""
+    if re.search(r"=\s*\[", spec) and spec.count("[") > spec.count("]"):
+        return True
     value = spec.rpartition("=")[2]
-    if value.startswith("["):
-        return value.count("[") > value.count("]")
     return value.startswith(("'", '"')) and value.count(value[0]) == 1

@@ -36,7 +36,7 @@ from .scout.agent import Scout
 from .scripted.agent import ScriptedAgent
 from .scripted.policies import SCRIPTED
 from .search.lookahead import TOLD, LookaheadSearch, LookaheadSettings
-from .spec_text import existing_path, split_settings, split_table
+from .spec_text import existing_path, split_settings, split_specs, split_table
 from .users import ImportedAgent
 
 MOST_LOOKAHEADS = 8  # in one spec, where each multiplies the cost of those inside it
@@ -100,7 +100,8 @@ class Lookahead(LookaheadSearch):
             default it is `generalist`, or `counter` where there is no such network.
         rivals: Who is supposed to sit in the other seats: one agent, or one for each seat going
             left. By default the policy does. With `"told"`, whatever measures the agent tells it
-            who really sits there. If you give any, its results are marked as informed.
+            who really sits there. If you give any, its results are marked as informed. In a spec,
+            several are a list, as in `lookahead:rivals=[basic,ducker,counter]`.
         samples: In how many worlds it tries its cards, up to 10,000.
         critic: What the policy's values measure: `win` for the chance to win the deal, or `payoff`
             for its payoff. With `none` it plays on to the end of the deal, as it does if the policy
@@ -152,10 +153,17 @@ def _refuse_misspelt_told(rivals: Any) -> None:
         raise InputError(f"lookahead's rivals: {unknown('agent', rivals, choices)}, {OTHER_SPECS}")
 
 
+def _rivals_in(text: str) -> list[str]:
+    """`a+b+c` and `[a,b,c]` are the same."""
+    if text.startswith("[") and text.endswith("]") and not existing_path(text):
+        return split_specs(text[1:-1])
+    return split_table(text)
+
+
 def _make_rivals(rivals: Any, seed: int) -> list[Bot]:
     """A bot for each member of a table. Members that are the same share one, and so one batch."""
     _refuse_misspelt_told(rivals)
-    specs = split_table(rivals) if isinstance(rivals, str) else rivals
+    specs = _rivals_in(rivals) if isinstance(rivals, str) else rivals
     if not is_list(specs):
         specs = [specs]
     if not specs:
@@ -288,7 +296,7 @@ def _lookahead(settings: dict[str, str], read: ArgumentReader) -> Callable[[int]
         own["policy"] = recipe_for(own["policy"], read)
     if "rivals" in own and not _means_told(own["rivals"]):
         _refuse_misspelt_told(own["rivals"])
-        members = split_table(own["rivals"])
+        members = _rivals_in(own["rivals"])
         recipes = {member: recipe_for(member, read) for member in members}
         own["rivals"] = [recipes[member] for member in members]
     return partial(_make_lookahead, own)

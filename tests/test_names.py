@@ -8,6 +8,9 @@ from helpers import TINY_RUN
 
 import lingerstone
 from lingerstone import InputError, make_agent
+from lingerstone.agents.opponents import make_table
+from lingerstone.agents.spec_text import split_specs
+from lingerstone.training.config import load_config
 
 GAME = "linger_longer"
 
@@ -71,6 +74,50 @@ def test_a_built_in_name_is_refused_as_an_out(command, cli):
 def test_a_slip_in_a_lookahead_is_named(spec, advice):
     with pytest.raises(InputError, match=advice):
         make_agent(spec)
+
+
+UNCLEAR = "lookahead:samples=2,rivals=basic+counter+random"
+
+
+def test_a_plus_after_a_lookaheads_rivals_is_refused_wherever_a_table_is_read(cli):
+    for use in (
+        lambda: lingerstone.evaluate("basic", GAME, UNCLEAR, deals=2),
+        lambda: lingerstone.evaluate("basic", GAME, {UNCLEAR: 1, "basic": 1}, deals=2),
+        lambda: lingerstone.make_batch(GAME, 2, opponents={1: UNCLEAR}),
+        lambda: lingerstone.exploit(UNCLEAR, GAME, 1, 2, method="rollout"),
+        lambda: lingerstone.train("linger4", "run", TINY_RUN | {"opponents": [UNCLEAR]}),
+    ):
+        with pytest.raises(InputError, match="Put its rivals in brackets"):
+            use()
+    assert "in brackets" in cli("play", "--game", GAME, "--against", UNCLEAR, status=2).err
+    assert not list(Path().iterdir())
+    assert make_agent(UNCLEAR).name == "lookahead:rivals=basic+counter+random,samples=2"
+
+    stored = load_config("linger4", {"opponents": [UNCLEAR]}, resolved=True)  # it was a table then
+    assert len(stored.table(UNCLEAR)) == 3
+
+
+@pytest.mark.parametrize(
+    ("against", "seats"),
+    [
+        ("lookahead:rivals=[basic, counter,random]", ["lookahead:rivals=basic+counter+random"] * 3),
+        (
+            "lookahead:rivals=[search:samples=1,basic,basic],samples=2",
+            ["lookahead:rivals=search:samples=1+basic+basic,samples=2"] * 3,
+        ),
+        (
+            "lookahead:rivals=[basic]+counter+random",
+            ["lookahead:rivals=basic", "counter", "random"],
+        ),
+        (
+            "lookahead:rivals=basic,samples=2+counter+lookahead:rivals=basic",
+            ["lookahead:rivals=basic,samples=2", "counter", "lookahead:rivals=basic"],
+        ),
+    ],
+)
+def test_brackets_tell_a_lookaheads_rivals_from_the_seats_of_its_table(against, seats):
+    [table] = split_specs(against)
+    assert [bot.name for bot in make_table(table, 4, 0)] == seats
 
 
 def test_a_users_module_may_have_a_built_in_name(write_module):

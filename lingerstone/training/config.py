@@ -8,6 +8,7 @@ import os
 from collections.abc import Mapping
 from typing import Any
 
+from lingerstone.agents.spec_text import refuse_unclear_table
 from lingerstone.agents.specs import built_in
 from lingerstone.envs.games.rules import OPTION_NAMES, read_options
 from lingerstone.evaluation.measure import seat_agents
@@ -66,6 +67,8 @@ def make_config(
         config = config.with_objects(objects or Objects())
         refuse_clashes(config)
         if not resolved:
+            for name in _table_names(config):
+                refuse_unclear_table(name)
             config = config.model_copy(update={"network": network_to_train(config)})
             refuse_clashes(config)  # `init` may have brought a user's class
         config = _with_dependent_defaults(config)

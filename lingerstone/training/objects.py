@@ -19,7 +19,7 @@ import numpy as np
 
 from lingerstone.agents.names import spec_of_path
 from lingerstone.agents.neural.files import AgentFile
-from lingerstone.agents.opponents import members_of
+from lingerstone.agents.spec_text import split_table
 from lingerstone.agents.specs import make_bot
 from lingerstone.envs.players.users_bots import is_agent
 from lingerstone.helpers.errors import InputError, plain_name
@@ -45,7 +45,7 @@ class Objects:
 
     def members(self, table: str) -> list[str]:
         """The names in a table such as `basic+<Mine>+random`."""
-        return [table] if table in self.agents else members_of(table)
+        return [table] if table in self.agents else split_table(table)
 
     def agent(self, name: str) -> Any:
         """What to make the agent of this name from. It goes wherever a spec goes."""
