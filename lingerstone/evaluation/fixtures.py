@@ -12,9 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lingerstone.agents.names import is_built_in
 from lingerstone.agents.opponents import Opponents, going_left, pool_name, weighted
 from lingerstone.agents.spec_text import split_settings
-from lingerstone.agents.specs import Recipe, is_built_in, make_bot, recipe_for
+from lingerstone.agents.specs import Recipe, make_bot, recipe_for
 from lingerstone.envs.games.rules import Rules
 from lingerstone.envs.players.bots import Bot
 from lingerstone.envs.players.in_copies import with_own_luck
