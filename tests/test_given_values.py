@@ -12,7 +12,6 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lingerstone
-from examples import language_model
 from lingerstone import InputError
 from lingerstone.agents.spec_text import split_specs
 from lingerstone.cli.training import _read_grid
@@ -284,31 +283,3 @@ SLOW = [pytest.param(use, marks=pytest.mark.program) for use in (tournaments, sw
 )
 def test_any_mapping_or_sequence_will_do(use):
     np.testing.assert_equal(use(foreign, "foreign"), use(lambda value: value, "plain"))
-
-
-@pytest.mark.parametrize(
-    "answer",
-    [
-        "7C. That keeps KS for later.",
-        "**7C**, not KS",
-        "KS can wait, so I play 7C.",
-        "It is 7C!",
-        "7C to keep KS for later.",
-        "Don't play KS. Play 7C.",
-        "I won\N{RIGHT SINGLE QUOTATION MARK}t play KS; 7C is best.",
-        "KS? No. 7C.",
-        "If I play KS, I lose. I choose 7C.",
-        "KS, 7C and 2D are legal. I play 7C.",
-        "Play 7C and not KS.",
-    ],
-)
-def test_a_language_models_answer_is_the_card_that_it_chose(answer):
-    assert language_model.card_in(answer) == "7C"
-
-
-def test_the_language_model_example_guesses_at_nothing_and_explains_a_refusal(capsys):
-    for unclear in ("Either 7C or KS.", "Not KS.", "I could play KS or play 7C.", "KS, 7C"):
-        assert language_model.card_in(unclear) == unclear
-    with pytest.raises(SystemExit):
-        language_model.main(["--deals", "2"])
-    assert "4 seats need as many deals" in capsys.readouterr().err

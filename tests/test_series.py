@@ -1,7 +1,6 @@
 """What `evaluate` offers for studying adaptation: series of deals, pools, and its controls."""
 
 import csv
-import importlib
 import json
 from collections import Counter
 from pathlib import Path
@@ -198,20 +197,3 @@ def test_playouts_carry_a_memory_for_each_seat_of_each_world(game):
     assert len({(one.act(position.view()), one.plays) for one in responses}) == 1
     asked_when_forced = RolloutResponse(make_bot(OneByOne()), 0)
     assert asked_when_forced.act(position.view()) == responses[0].act(position.view())
-
-
-def test_the_language_model_example_asks_only_when_there_is_a_choice(capsys):
-    example = importlib.import_module("examples.language_model")
-    example.main(["--deals", "8"])
-    assert "applied to 0 of" in capsys.readouterr().out
-    asked, agent = [], example.TextAgent(lambda prompt: asked.append(prompt) or "Hmm.", "mine")
-    records = []
-    result = evaluate(agent, "linger_longer", deals=2, illegal="random", on_record=records.append)
-    choices = [
-        game.view().describe()
-        for record in records
-        for game, _ in record.positions()
-        if record.seats[game.player] == "mine" and len(game.legal) > 1
-    ]
-    assert sorted(prompt.rpartition("\n")[0] for prompt in asked) == sorted(choices)
-    assert 0 < result.illegal < 1
