@@ -11,12 +11,13 @@ the agent was asked, game after game, and one more at the end of each game.
 
 import numpy as np
 
+from lingerstone.envs.core import kernels
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.engine.bits import CARDS, Card
 from lingerstone.envs.engine.streams import GOLDEN_GAMMA
 from lingerstone.envs.objects import View
 from lingerstone.envs.players.asking import BotInManyGames
-from lingerstone.envs.players.bots import NO_CARD, Bot, Turns
+from lingerstone.envs.players.bots import NO_CARD, Bot, PolicyAddress, Turns
 from lingerstone.envs.players.memory import SUBJECT, Memory
 from lingerstone.helpers.errors import InputError
 
@@ -35,27 +36,28 @@ class CardKeeper(BotInManyGames):
     def __init__(self, bot: Bot, forgets: bool, illegal: str, episodes: np.ndarray) -> None:
         super().__init__(bot, forgets, illegal, SUBJECT)
         self._episodes = episodes
-        self._turns_noted: list[tuple[np.ndarray, np.ndarray, np.ndarray]] = []
+        no_turns = np.zeros(0, np.int64)
+        self._turns_noted = [(no_turns, no_turns, no_turns, no_turns.astype(np.uint64))]
 
     def cards(self, store: GameStore, rows: np.ndarray, threads: int = 1) -> np.ndarray:
         streams = store.states["player_stream"][:, 0]
         before = streams[rows]
         cards = super().cards(store, rows, threads)
-        draws = (streams[rows] - before) * _GAMMAS_INVERSE
-        choices = np.bitwise_count(store.states["legal"][rows] & ((1 << cards) - 1))
-        choices[cards == NO_CARD] = ILLEGAL
-        self._turns_noted.append((self._episodes[rows], choices, draws.astype(np.uint8)))
+        legal = store.states["legal"][rows]
+        self._turns_noted.append((self._episodes[rows], legal, cards, streams[rows] - before))
         return cards
 
     def finish(self, games: int) -> bytes:
         """Return the cards, and count the answers by them, so that a replay counts the same."""
-        ends = (np.arange(games), np.full(games, END, np.uint8), np.zeros(games, np.uint8))
-        episodes, choices, draws = map(np.concatenate, zip(*self._turns_noted, ends, strict=True))
-        self.answers = len(choices) - games
-        self.illegal_answers = int(np.count_nonzero(choices == ILLEGAL))
-        by_game = np.argsort(episodes, kind="stable")
-        heading = bytes([self.bot.asked_when_forced])
-        return heading + choices[by_game].tobytes() + draws[by_game].tobytes()
+        episodes, legal, cards, moved = map(np.concatenate, zip(*self._turns_noted, strict=True))
+        choices = np.where(cards == NO_CARD, ILLEGAL, np.bitwise_count(legal & ((1 << cards) - 1)))
+        draws = moved * _GAMMAS_INVERSE
+        self.answers = len(cards)
+        self.illegal_answers = int(np.count_nonzero(cards == NO_CARD))
+        turns = np.stack([choices.astype(np.uint8), draws.astype(np.uint8)])
+        ends = np.repeat(np.array([[END], [0]], np.uint8), games, axis=1)
+        by_game = np.argsort(np.concatenate([episodes, np.arange(games)]), kind="stable")
+        return bytes([self.bot.asked_when_forced]) + np.hstack([turns, ends])[:, by_game].tobytes()
 
 
 class AskedFromPython(Bot):
@@ -64,12 +66,13 @@ class AskedFromPython(Bot):
     needs_history = False
     asked_when_forced = True
 
-    def __init__(self, bot: Bot) -> None:
+    def __init__(self, bot: Bot, policy: PolicyAddress) -> None:
         self.name = bot.name
         self._bot = bot
+        self._policy = policy
 
     def choose(self, turns: Turns, memory: Memory) -> tuple[np.ndarray, Memory]:
-        return self._bot.choose(turns, memory)
+        return kernels.ask_policy(turns.store.states, turns.rows, *self._policy), memory
 
     def choose_one(self, view: View, memory: Memory) -> tuple[Card, Memory]:
         return self._bot.choose_one(view, memory)

@@ -154,12 +154,15 @@ def play_deals(
     in_copies = [one for one in everybody if isinstance(one, InCopies)]
     playing_alone = any(one.plays_alone for one in in_copies)
     at_once = 1 if playing_alone else _games_at_once(everybody, threads)
+    # An idle row is dealt again at once only to keep up the batches of an agent that reads views.
+    plays_to_the_end = playing_alone or not any(one.needs_history for one in everybody)
     queue = _EpisodeQueue(total, _run_length(everybody, repeats), at_once)
     arena = Arena.blank(rules, queue.rows, keep_history=on_record is not None, threads=threads)
     if rules.is_match:
         arena.keep_deal_winners()
     if keep_cards:
-        asked = AskedFromPython(bot) if bot.compiled_policy(rules) else bot
+        policy = bot.compiled_policy(rules)
+        asked = AskedFromPython(bot, policy) if policy else bot
         agent: BotInManyGames = CardKeeper(
             asked, conditions.forget, conditions.illegal, queue.playing
         )
@@ -187,8 +190,8 @@ def play_deals(
             seeds = first_seed + (episodes // games_a_deal).astype(np.uint64)
             agents = by_seat(tables[episodes // repeats], episodes % players)
             arena.deal(rows, seeds, agents, out=out, answer=False)
-        while arena.answer_once(out) and playing_alone:
-            pass  # no other row is waiting to be dealt
+        while arena.answer_once(out) and plays_to_the_end:
+            pass
 
         rows = np.flatnonzero(out.ended)
         if len(rows):
