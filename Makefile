@@ -28,7 +28,7 @@ docs: $(VENV)/installed-docs
 	$(BIN)/sphinx-build --fail-on-warning --fresh-env --quiet docs site
 
 leaderboard: $(VENV)/installed-train
-	$(BIN)/python -m benchmarks.leaderboard
+	$(BIN)/python -m benchmarks.leaderboard $(ARGS)
 
 benchmark: $(VENV)/installed-benchmarks
 	$(BIN)/python -m benchmarks.speed

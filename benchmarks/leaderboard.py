@@ -1,12 +1,24 @@
-"""Runs the suite for every shipped agent, and prints the leaderboards as Markdown.
+"""The leaderboard of protocol 2 in Rolling Stone, which has a row for each folder in leaderboard/.
 
-A suite that is finished in the folder is not played again, and one that was stopped goes on. The
-README's plot is written to the folder as `adapting.png`.
+    python -m benchmarks.leaderboard [table] [--write]
+    python -m benchmarks.leaderboard add AGENT [--deals N]
+    python -m benchmarks.leaderboard times
+    python -m benchmarks.leaderboard others
+
+`table` verifies every folder, and prints the table as Markdown. With `--write` it also puts the
+table into the manual, and draws the README's plot. `add` plays an agent into a new folder there.
+`times` times the rows' built-in agents side by side, in about three minutes on a quiet machine.
+`others` plays and prints the suites of the other protocol and the other game, which takes hours.
+A suite that is finished is not played again, and one that was stopped goes on.
 """
 
 import argparse
+import json
+import platform
 import re
-from collections.abc import Sequence
+import statistics
+import sys
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -17,45 +29,84 @@ from matplotlib.ticker import PercentFormatter
 
 import lingerstone
 from lingerstone.agents.names import BUILT_IN
+from lingerstone.agents.specs import make_bot
+from lingerstone.envs.games.rules import make_rules
+from lingerstone.evaluation.fixtures import is_plainly_built_in
 from lingerstone.evaluation.intervals import paired_difference
+from lingerstone.evaluation.protocol_2 import series_rules
 from lingerstone.evaluation.results.reading import read_results
-from lingerstone.evaluation.results.suite import SuiteResults
+from lingerstone.evaluation.results.stored import versions
+from lingerstone.evaluation.results.suite import SuiteResults, time_in_words
 from lingerstone.evaluation.results.suite_parts import SeriesTable
+from lingerstone.evaluation.timing import seconds_a_move_in_series
+from lingerstone.evaluation.verifying import verify_folder
+from lingerstone.helpers.errors import InputError, printable
 from lingerstone.reporting.grids import points, share
 from lingerstone.reporting.plots import COLOURS, SETTINGS
 
-from .timing import GAMES
+from .release import ROOT
+from .timing import pin_to_one_core
+
+BOARD = ROOT / "leaderboard"
+DOCS = ROOT / "docs"
+TIMES = "times.json"
+RULES = series_rules(make_rules("rolling_stone"))
+TIMING_ROUNDS = 8  # in each, every agent plays the same few series
 
 CEILING = "lookahead:rivals=told"
-RECURRENT = "examples/recurrent_agent.safetensors:class=examples.recurrent_agent:Net"
-LABELS = {
-    CEILING: "*The ceiling, informed*",
-    RECURRENT: "[The recurrent baseline](#examples)",
-}
 COMPARED = [
     ("scout", "adaptive"),
     ("adaptive", "search"),
+    ("watcher", "generalist"),
     ("lookahead", "generalist"),
     ("generalist", "pretrained"),
 ]
-# The `deals` of the suites that are cut short to save hours, by protocol and game.
-SHORTENED = {
-    (2, "rolling_stone"): {"search": 6, "ismcts": 6, "lookahead": 6},
-    (1, "rolling_stone"): {"lookahead": 20},
-}
+ALSO_PLOTTED = ("adaptive", "watcher")
+OTHER_SUITES = [(1, "rolling_stone"), (2, "linger_longer"), (1, "linger_longer")]
+SHORTENED = {(1, "rolling_stone", "lookahead"): 20}  # the `deals` of those that would take hours
 
 
-def results_of(agent: str, game: str, protocol: int, folder: Path, workers: int | None) -> Any:
-    out = folder / f"protocol-{protocol}" / re.sub("[:=/]", "-", f"{game}-{agent}")
+def play(agent: str, game: str, protocol: int, deals: int | None, out: Path, workers: Any) -> Any:
     if not (out / "suite.json").exists():
-        deals = SHORTENED.get((protocol, game), {}).get(agent)
         lingerstone.suite(agent, game, protocol=protocol, deals=deals, out=out, workers=workers)
     return read_results(out / "suite.json")
 
 
+def folder_name(agent: str) -> str:
+    return re.sub(r"\W+", "-", agent).strip("-")
+
+
+def folders_in(board: Path) -> list[Path]:
+    return sorted(path for path in board.iterdir() if path.is_dir())
+
+
+def verified_rows(board: Path) -> dict[str, SuiteResults]:
+    """Return the results of each folder as they are worked out afresh, by the agent's name."""
+    runs = {}
+    for folder in folders_in(board):
+        print(f"Verifying {folder.name}", file=sys.stderr)
+        run = verify_folder(folder)
+        played_by = (run.protocol, run.rules, run.seed, run.opponents)
+        if not isinstance(run, SuiteResults) or played_by != (2, RULES, 0, None):
+            raise InputError(f"{folder} is not one agent's suite of protocol 2 at {RULES}, seed 0")
+        if run.agent in runs:
+            raise InputError(f"{folder} is a second folder of {run.agent}")
+        runs[run.agent] = run
+    return runs
+
+
+# The table.
+
+
 def label(run: SuiteResults) -> str:
-    name = LABELS.get(run.agent, f"`{run.agent}`")
-    return name if run.standard else f"{name} †"
+    """The name may be anybody's text, and must stay within its cell."""
+    name = re.sub("[`|]", "?", printable(run.agent))
+    words = ["*The ceiling, informed*" if run.agent == CEILING else f"`{name}`"]
+    if run.trained_on_test_styles:
+        words.append("(trained on a test style)")
+    if run.illegal:
+        words.append(f"({run.illegal:.1%} illegal)")
+    return " ".join(words if run.standard else [*words, "†"])
 
 
 def protocol_1_row(run: SuiteResults) -> dict[str, str]:
@@ -66,7 +117,6 @@ def protocol_1_row(run: SuiteResults) -> dict[str, str]:
         "Training split": f"{run.training_win_rate.mean:.1%}",
         "Worst style": f"`{worst.against}` {worst.win_rate.mean:.0%}",
         "At limit": f"{run.at_limit:.1%}",
-        "ms a move": f"{run.milliseconds_a_move:.2g}",
     }
 
 
@@ -82,14 +132,18 @@ def protocol_2_row(run: SuiteResults) -> dict[str, str]:
             f"At `{table.against}`": f"{table.win_rate.mean:.0%} ({table.at_limit:.0%})"
             for table in run.strong_tables
         },
-        "ms a move": f"{run.milliseconds_a_move:.2g}",
     }
 
 
-def print_table(rows: Sequence[dict[str, str]]) -> None:
-    header = list(rows[0])
-    for cells in [header, ["---"] * len(header), *(row.values() for row in rows)]:
-        print(f"| {' | '.join(cells)} |")
+def table(runs: Mapping[str, SuiteResults], times: Mapping[str, float] | None = None) -> str:
+    """The time in a folder is from its author's machine, so only `times` are shown."""
+    rows = []
+    for run in sorted(runs.values(), key=lambda run: -run.win_rate.mean):
+        rows.append(protocol_1_row(run) if run.protocol == 1 else protocol_2_row(run))
+        if times is not None:
+            rows[-1]["ms a move"] = time_in_words(times[run.agent]) if run.agent in times else ""
+    lines = [list(rows[0]), ["---"] * len(rows[0]), *(row.values() for row in rows)]
+    return "".join(f"| {' | '.join(cells)} |\n" for cells in lines)
 
 
 def scores_by_table(run: SuiteResults) -> list[Sequence[float]]:
@@ -106,21 +160,18 @@ def gain(first: Any, second: Any) -> str:
     return f"{first.agent} less {second.agent}: {points(paired_difference(of_first, of_second))}"
 
 
-def print_leaderboard(runs: dict[str, Any], protocol: int) -> None:
-    row = protocol_1_row if protocol == 1 else protocol_2_row
-    print_table([row(run) for run in sorted(runs.values(), key=lambda run: -run.win_rate.mean)])
-    for first, second in COMPARED:
-        if first in runs and second in runs:
-            print(f"\n{gain(runs[first], runs[second])}", flush=True)
+def gains(runs: Mapping[str, SuiteResults]) -> str:
+    pairs = [pair for pair in COMPARED if runs.keys() >= set(pair)]
+    return "\n".join(gain(runs[first], runs[second]) for first, second in pairs)
 
 
-def draw_adapting(runs: dict[str, SuiteResults], path: Path) -> None:
-    """Plot the score by deal number, for `scout` and the agents on either side of it."""
+def draw_adapting(runs: Mapping[str, SuiteResults], path: Path) -> None:
+    """Plot the score by deal number, for the agents that adapt and those on either side of them."""
     curves = {
         "told its rivals\n(the ceiling)": runs[CEILING].win_rate_by_deal_number,
         "scout": runs["scout"].win_rate_by_deal_number,
         "scout, made\nto forget": runs["scout"].forgetful_win_rate_by_deal_number,
-        "adaptive": runs["adaptive"].win_rate_by_deal_number,
+        **{name: runs[name].win_rate_by_deal_number for name in ALSO_PLOTTED if name in runs},
     }
     with matplotlib.rc_context(SETTINGS):
         figure = Figure(figsize=(6.4, 2.7), dpi=130, layout="constrained")
@@ -137,27 +188,85 @@ def draw_adapting(runs: dict[str, SuiteResults], path: Path) -> None:
         figure.savefig(path)
 
 
+def show(board: Path, docs: Path | None) -> None:
+    runs = verified_rows(board)
+    timed = json.loads((board / TIMES).read_text())
+    markdown = table(runs, timed["milliseconds_a_move"])
+    print(markdown, gains(runs), f"\nTimes: {timed['processor']}", sep="\n")
+    if docs:
+        page = docs / "results.md"
+        before, rest = page.read_text("utf-8").split("| Agent | Score |", 1)
+        _, after = rest.split("\n\n", 1)
+        page.write_text(f"{before}{markdown}\n{after}", "utf-8")
+        draw_adapting(runs, docs / "images" / "adapting.png")
+
+
+# The times.
+
+
+def time_side_by_side(board: Path) -> None:
+    """The agents take turns, so that a noisy machine treats them alike. Only ours are ever run."""
+    names = [read_results(folder / "suite.json").agent for folder in folders_in(board)]
+    ours = [name for name in names if is_plainly_built_in(name) or name in ("lookahead", CEILING)]
+    seconds: dict[str, list[float]] = {name: [] for name in ours}
+    rivals = make_bot("strangers:split=test")
+    for seed in range(TIMING_ROUNDS):
+        for name, found in seconds.items():
+            found.append(seconds_a_move_in_series(make_bot(name), rivals, RULES, seed))
+    times = {name: round(1000 * statistics.fmean(found), 4) for name, found in seconds.items()}
+    timed = {"processor": processor(), "versions": versions(), "milliseconds_a_move": times}
+    (board / TIMES).write_text(json.dumps(timed, indent=2) + "\n")
+    print(json.dumps(timed, indent=2))
+
+
+def processor() -> str:
+    cpu = Path("/proc/cpuinfo")
+    model = re.search(r"model name\s*: (.*)", cpu.read_text()) if cpu.exists() else None
+    return model[1] if model else platform.processor()
+
+
+def show_others(folder: Path, agents: Sequence[str], workers: int | None) -> None:
+    for protocol, game in OTHER_SUITES:
+        runs = {}
+        for agent in agents:
+            out = folder / f"protocol-{protocol}" / folder_name(f"{game}-{agent}")
+            deals = SHORTENED.get((protocol, game, agent))
+            try:
+                make_bot(agent).check_fit(make_rules(game))
+            except InputError:  # it is for the other game
+                continue
+            runs[agent] = play(agent, game, protocol, deals, out, workers)
+        if runs:
+            print(f"Protocol {protocol}, {game}\n", table(runs), gains(runs), "", sep="\n")
+
+
 def main(arguments: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", nargs="?", type=Path, default=Path("runs/leaderboard"))
-    parser.add_argument("--protocols", nargs="+", type=int, choices=[1, 2], default=[2, 1])
-    parser.add_argument("--games", nargs="+", choices=GAMES, default=GAMES[::-1])
-    parser.add_argument("--agents", nargs="+", default=[*BUILT_IN, CEILING, RECURRENT])
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
+    )
+    jobs = ["table", "add", "times", "others"]
+    parser.add_argument("job", nargs="?", choices=jobs, default="table")
+    parser.add_argument("agents", nargs="*", help="others plays every shipped one by default")
+    parser.add_argument("--board", type=Path, default=BOARD)
+    parser.add_argument("--write", action="store_true")
+    parser.add_argument("--deals", type=int, help="for a row that is cut short, and not standard")
     parser.add_argument("--workers", type=int)
     asked = parser.parse_args(arguments)
-    for protocol in asked.protocols:
-        for game in asked.games:
-            runs = {
-                agent: results_of(agent, game, protocol, asked.folder, asked.workers)
-                for agent in asked.agents
-                if agent != RECURRENT or game == "rolling_stone"
-            }
-            print(f"\nProtocol {protocol}, {game}\n")
-            print_leaderboard(runs, protocol)
-            is_the_benchmark = (protocol, game) == (2, "rolling_stone")
-            if is_the_benchmark and {"scout", "adaptive", CEILING} <= runs.keys():
-                draw_adapting(runs, asked.folder / "adapting.png")
+    if asked.job == "table":
+        show(asked.board, DOCS if asked.write else None)
+    elif asked.job == "times":
+        pin_to_one_core()
+        time_side_by_side(asked.board)
+    elif asked.job == "others":
+        show_others(Path("runs/leaderboard"), asked.agents or [*BUILT_IN, CEILING], asked.workers)
+    else:
+        for agent in asked.agents or parser.error("add needs an agent"):
+            out = asked.board / folder_name(agent)
+            print(table({agent: play(agent, RULES.game, 2, asked.deals, out, asked.workers)}))
 
 
 if __name__ == "__main__":
-    main()
+    try:
+        main()
+    except InputError as error:
+        sys.exit(f"Error: {printable(str(error))}")

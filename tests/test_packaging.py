@@ -131,7 +131,7 @@ def test_the_source_archive_has_all_that_the_tests_need_and_runs_without_links(t
     copy = copy_sources(tmp_path / "source")
     for name in ("tests", "examples", "docs", "benchmarks"):
         shutil.copytree(ROOT / name, copy / name, ignore=shutil.ignore_patterns("__pycache__"))
-    for name in ("train.py", "Makefile", "MANIFEST.in", "constraints.txt"):
+    for name in ("train.py", "Makefile", "MANIFEST.in", "constraints.txt", "CITATION.cff"):
         shutil.copy(ROOT / name, copy)
     wanted = {path.relative_to(copy) for path in copy.rglob("*") if path.is_file()}
     python("-m", "build", "--sdist", "--no-isolation", "--outdir", tmp_path, copy)

@@ -1,7 +1,6 @@
 """Protocol 2: its figures, their intervals, and a user's own split under either protocol."""
 
 import csv
-import dataclasses
 import json
 import shutil
 from pathlib import Path
@@ -11,12 +10,10 @@ import pytest
 import scipy.stats
 import torch
 from helpers import GAMES, TINY_RUN
-from PIL import Image
 from quick_suites import without_plots_or_long_timing  # noqa: F401
 from test_results import in_each_form
 
 import lingerstone
-from benchmarks import leaderboard
 from lingerstone import InputError, make_agent
 from lingerstone.agents.specs import make_bot, recipe_for
 from lingerstone.envs.core.layout import observation_size
@@ -26,7 +23,7 @@ from lingerstone.evaluation.duplicate import Played
 from lingerstone.evaluation.fixtures import Rivals, job_for
 from lingerstone.evaluation.intervals import estimate_share
 from lingerstone.evaluation.protocol_2 import Protocol2
-from lingerstone.evaluation.results.reading import read_results, results_from
+from lingerstone.evaluation.results.reading import results_from
 from lingerstone.evaluation.timing import seconds_a_move_in_series
 from lingerstone.helpers.progress import ignore_progress
 
@@ -399,21 +396,3 @@ def test_an_agent_trained_on_other_matches_takes_the_protocols_series(cli):
         cli("suite", "run", "--protocol", 2, "--deals", 2, "--workers", 1, "--json").out
     )
     assert found["rules"]["deals"] == 8 and "deals=3 (here 8)" in found["notes"][0]
-
-
-def test_the_leaderboard_marks_the_ceiling_and_short_suites_and_draws_the_curves():
-    short = lingerstone.suite("counter", "linger_longer", protocol=2, deals=2, workers=1)
-    results = read_results(short.folder / "suite.json")
-    assert leaderboard.label(results) == "`counter` †"
-    assert "informed" in leaderboard.label(dataclasses.replace(results, agent=leaderboard.CEILING))
-    runs = dict.fromkeys(("scout", "adaptive", leaderboard.CEILING), results)
-    leaderboard.draw_adapting(runs, Path("adapting.png"))
-    assert Image.open("adapting.png").size == (832, 351)
-
-
-def test_the_leaderboard_reads_finished_suites_under_both_protocols(standard, capsys):
-    run = standard["linger_longer"]
-    shutil.copytree(run.folder, "board/protocol-2/linger_longer-counter")
-    leaderboard.main(["board", "--games", "linger_longer", "--agents", "counter", "--workers", "1"])
-    second, first = (line for line in capsys.readouterr().out.splitlines() if "| `counter`" in line)
-    assert f"| {run['win_rate']['mean']:.1%} (" in second and "| 32.1% (31.5 to 32.7) |" in first

@@ -49,7 +49,7 @@ def verify_folder(folder: Path, on_progress: OnProgress = ignore_progress) -> Re
         return _verified(folder, on_progress)
     except _Unverifiable as reason:
         raise InputError(f"{folder} is unverifiable: {reason}") from None
-    except InputError as error:
+    except (InputError, OSError) as error:
         raise InputError(f"{folder} does not verify: {error}") from None
 
 

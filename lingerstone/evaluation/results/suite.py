@@ -44,6 +44,10 @@ NO_PAST_NOTE = (
 FORGETFUL = "made to forget"
 
 
+def time_in_words(milliseconds: float) -> str:
+    return f"{milliseconds:.2g}" if milliseconds < 10 else f"{milliseconds:,.0f}"
+
+
 def styles_met_in_words(met: Sequence[str] | None) -> str:
     if met is None:
         return "unknown"
@@ -182,6 +186,8 @@ class SuiteResults(WinRates, ResultsOfProtocol):
     def _scope(self) -> str:
         if self.protocol != 1:
             return super()._scope
+        if len(self._styles) == 1:
+            return "Intervals hold for this one opponent only."
         scope = f"Intervals hold for these {len(self._styles)} test styles only"
         if self.win_rate_across_styles is not None:
             scope += ", except the one across styles, which treats them as a sample"
@@ -245,7 +251,7 @@ class SuiteResults(WinRates, ResultsOfProtocol):
             ("On the training split", share, self.training_win_rate),
             ("Gap, training less score, points", points, self.gap),
             ("Illegal answers", "{:.1%}".format, self.illegal),
-            ("Time a move", "{:.2g} ms".format, self.milliseconds_a_move),
+            ("Time a move", lambda time: f"{time_in_words(time)} ms", self.milliseconds_a_move),
             ("Trained on a test style", str, styles_met_in_words(self.trained_on_test_styles)),
         ]
         return Grid(
