@@ -5,11 +5,12 @@ import re
 from pathlib import Path
 
 import pytest
-from helpers import ROOT, python
+from helpers import ROOT, play_randomly, python, start
 
 import lingerstone
 from examples import language_model
 
+MODEL = "google/flan-t5-small"  # the slow tests download it, which takes 300 MB
 SMALLEST_SUITE = ["--players", "2", "--opponents", "basic", "--out", "suite"]
 
 
@@ -79,10 +80,18 @@ def test_the_stand_in_goes_through_a_suite_and_a_refusal_is_explained(capsys):
 
 @pytest.mark.program
 def test_a_real_model_goes_through_a_suite_that_verifies(cli):
-    """This downloads the model, which is 300 MB."""
-    model = "google/flan-t5-small"
-    printed = python(ROOT / "examples/language_model.py", "--model", model, *SMALLEST_SUITE)
+    printed = python(ROOT / "examples/language_model.py", "--model", MODEL, *SMALLEST_SUITE)
     results = json.loads(Path("suite/suite.json").read_text())
-    assert results["agent"] == model and results["illegal"] < 0.5
+    assert results["agent"] == MODEL and results["illegal"] < 0.5
     assert re.search(rf"Illegal answers +{results['illegal']:.1%}", printed)
     assert "Verified" in cli("verify", "suite").out
+
+
+@pytest.mark.program
+def test_a_real_model_still_answers_when_one_deal_outgrows_its_context():
+    model = language_model.HuggingFaceModel(MODEL)
+    early, late = (play_randomly(start("rolling_stone").game, plays=n).view() for n in (0, 40))
+    conversations = [[language_model.question(view, "current")] for view in (early, late)]
+    assert list(map(model.has_room_for, conversations)) == [True, False]
+    for view, answer in zip((early, late), model.reply(conversations), strict=True):
+        assert answer in map(lingerstone.card_name, view.legal)
