@@ -60,6 +60,7 @@ REQUIRED = {
     "sweep": "--config linger4",
     "evaluate": "basic --game linger_longer",
     "suite": "basic --game linger_longer",
+    "verify": "folder",
     "tournament": "basic random --game linger_longer",
     "exploit": "basic --game linger_longer",
     "collect": "basic --game linger_longer --episodes 1 --out games.jsonl",
@@ -174,7 +175,8 @@ def test_a_suite_that_is_killed_again_and_again_has_its_json_only_at_the_end():
     assert all(status == -9 and "suite.json" not in names for status, names in killed)
     assert last[0] == 0
     assert [name for name in last[1] if not name.endswith(".partial")] == [
-        f"suite.{form}" for form in ("csv", "json", "png", "tex")
+        "cards.zip",
+        *(f"suite.{form}" for form in ("csv", "json", "png", "tex")),
     ]
 
 
