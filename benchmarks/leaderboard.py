@@ -194,11 +194,11 @@ def show(board: Path, docs: Path | None) -> None:
     markdown = table(runs, timed["milliseconds_a_move"])
     print(markdown, gains(runs), f"\nTimes: {timed['processor']}", sep="\n")
     if docs:
+        draw_adapting(runs, docs / "images" / "adapting.png")
         page = docs / "results.md"
         before, rest = page.read_text("utf-8").split("| Agent | Score |", 1)
         _, after = rest.split("\n\n", 1)
         page.write_text(f"{before}{markdown}\n{after}", "utf-8")
-        draw_adapting(runs, docs / "images" / "adapting.png")
 
 
 # The times.

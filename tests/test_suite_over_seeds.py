@@ -93,6 +93,7 @@ def test_a_sweep_has_a_method_for_each_point_of_its_grid(sweep, cli):
     assert names == ["mine: ppo.entropy=0.1", "mine: ppo.entropy=0.01", "basic"]
     runs = [Path(run["agent"]).name for run in found["methods"][1]["runs"]]
     assert runs == ["ppo.entropy=0.01,seed=0", "ppo.entropy=0.01,seed=1"]
+    assert json.loads(cli("verify", "runs/suite-1", "--json").out) == found
     assert len(found["comparisons"]) == 3 and "win_rate" not in found
 
     listed = json.loads(cli("suite", *(sweep.folder / name for name in runs), *flags).out)
