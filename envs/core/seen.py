@@ -43,6 +43,17 @@ class Seen(NamedTuple):
     def recent_of(self, index: int) -> np.ndarray:
         return self.words[self.starts[index] : self.starts[index + 1]]
 
+    def last_words(self, wanted: int) -> tuple[np.ndarray, np.ndarray]:
+        """`words` and `starts` that have at least so many of each log's last words, or all."""
+        if not self.pasts:
+            return self.words, self.starts
+        parts = [
+            (self.past_of(index).seen[-wanted:], self.recent_of(index))
+            for index in range(len(self.starts) - 1)
+        ]
+        starts = np.cumsum([0, *(len(older) + len(recent) for older, recent in parts)])
+        return np.concatenate([words for pair in parts for words in pair]), starts
+
     def write_history(self, seats: np.ndarray, players: int, out: np.ndarray) -> None:
         """Fill in `out`, int8 `[n, length, columns]`, as `Views.history` describes."""
         out.fill(kernels.NO_ENTRY)

@@ -10,6 +10,7 @@ from lingerstone.envs.games.rules import Rules
 from lingerstone.helpers.errors import InputError, flag, whole_number
 
 from .features import features_of
+from .forecasts.of_views import forecasts_of
 from .kernels import HISTORY_COLUMNS
 from .seen import NewPlays, Seen
 from .store import GameStore, observations_of
@@ -124,6 +125,16 @@ class ViewsBase:
         a 1 for each rank in hand. A seat that is not to move gets them as if it were to move.
         """
         return features_of(self.rules, np.frombuffer(self._seen.states, STATE), self._seats)
+
+    @functools.cached_property
+    def forecasts(self) -> np.ndarray:
+        """float32 `[n, 4, columns]`: what the rivals' plays so far say of their next ones.
+
+        A small model of each rival is fitted to the seat's history of the last ten deals. Each suit
+        has a row, with what the models expect the rivals to hold, who would take a trick in that
+        suit, and what it would lead next. It is for Rolling Stone alone.
+        """
+        return forecasts_of(self.rules, self._seen, self._seats)
 
     @property
     def new_plays(self) -> np.ndarray:

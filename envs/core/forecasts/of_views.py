@@ -1,0 +1,106 @@
+"""From seats' logs to `Views.forecasts`, which depend on nothing else."""
+
+import functools
+
+import numpy as np
+
+from lingerstone.envs.core.features import as_if_to_lead
+from lingerstone.envs.core.seen import Seen
+from lingerstone.envs.core.store import GameStore
+from lingerstone.envs.engine import seat_log
+from lingerstone.envs.engine.bits import CARDS, SUITS, Seat
+from lingerstone.envs.engine.intrinsics import copy_record, stack_floats
+from lingerstone.envs.engine.jit import kernel
+from lingerstone.envs.engine.state import MAX_PLAYERS, STATE, Array
+from lingerstone.envs.games.rules import Rules
+from lingerstone.helpers.errors import InputError
+
+from .columns import row_size, write_rows
+from .habits import HABIT, fade, first_habits
+from .hindsight import learn_from_deal
+from .holdings import fit_chances
+
+DEALS_REMEMBERED = 10  # with the current one
+SEATS_CACHED = 8192  # each takes a few kB. With more games at once, it is slower but the same
+FIRST, CURRENT, END = range(3)  # the columns of `find_deals`
+
+
+def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
+    """`Views.forecasts`, for `seats[i]` and what it has seen."""
+    if not rules.facts.picks_up_tricks:
+        raise InputError(f"forecasts are for Rolling Stone, and this table plays {rules.game}")
+    states = np.frombuffer(seen.states, STATE).copy()
+    waiting = (states["player"] != seats) | (states["legal"] == 0)
+    states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+
+    words, starts = seen.last_words(DEALS_REMEMBERED * (rules.max_plays + 2))
+    deals = find_deals(words, starts)
+    table = _any_state_of(rules)
+    joined = b"".join(
+        _habits_after(table, seat, words[first:current].tobytes())
+        for seat, (first, current, _end) in zip(seats.tolist(), deals.tolist(), strict=True)
+    )
+    habits = np.frombuffer(bytearray(joined), HABIT).reshape(-1, rules.players)
+
+    forecasts = np.zeros((len(states), SUITS, row_size(rules.players)), np.float32)
+    write_forecasts(states, words, deals, habits, forecasts)
+    return forecasts
+
+
+@functools.lru_cache
+def _any_state_of(rules: Rules) -> bytes:
+    return GameStore.dealt(rules, 1, 0).states.tobytes()
+
+
+@functools.lru_cache(SEATS_CACHED)
+def _habits_after(table: bytes, seat: Seat, finished_deals: bytes) -> bytes:
+    """HABIT `[players]`. A seat needs the same ones at each of its turns in a deal."""
+    pictures = np.frombuffer(bytearray(table), STATE)
+    habits = first_habits(int(pictures["players"][0]))
+    learn_from_deals(pictures, seat, np.frombuffer(bytearray(finished_deals), np.int64), habits)
+    return habits.tobytes()
+
+
+@kernel(allocates=True)
+def find_deals(words: Array, starts: Array) -> Array:
+    """int64 `[logs, 3]`: where its first remembered deal starts, its current one, and its end."""
+    deals = np.empty((len(starts) - 1, 3), np.int64)
+    for log in range(len(deals)):
+        deals[log, FIRST] = deals[log, CURRENT] = deals[log, END] = starts[log + 1]
+        found = 0
+        for index in range(starts[log + 1] - 1, starts[log] - 1, -1):
+            if seat_log.is_deal(words[np.uint64(index)]) and found < DEALS_REMEMBERED:
+                deals[log, FIRST] = index
+                if found == 0:
+                    deals[log, CURRENT] = index
+                found += 1
+    return deals
+
+
+@kernel
+def learn_from_deals(pictures: Array, me: Seat, words: Array, habits: Array) -> None:
+    leanings = stack_floats(MAX_PLAYERS, CARDS)  # of no use once a deal is over
+    start = 0
+    for stop in range(1, len(words) + 1):
+        if stop == len(words) or seat_log.is_deal(words[stop]):
+            learn_from_deal(pictures[0], me, words[start:stop], habits, leanings)
+            for habit in habits:
+                fade(habit)
+            start = stop
+
+
+@kernel(allocates=True)
+def write_forecasts(states: Array, words: Array, deals: Array, habits: Array, out: Array) -> None:
+    """Learn from each current deal, and then forecast. `states` and `habits` are changed."""
+    picture = np.empty(1, states.dtype)[0]
+    chances = stack_floats(MAX_PLAYERS, CARDS)
+    for game in range(len(states)):
+        state = states[game]
+        copy_record(picture, state)
+        deal = words[deals[game, CURRENT] : deals[game, END]]
+        learn_from_deal(picture, state.player, deal, habits[game], chances)
+
+        for seat in range(state.players):
+            state.hands[seat] |= state.known[seat]
+        fit_chances(state, chances)
+        write_rows(state, chances, habits[game], out[game])
