@@ -2,7 +2,6 @@
 
 features.py    what its model notices about a card, and about the position
 habits.py      the model: a rival's weights for those features, and the chances that they give
-vectors.py     the two vector operations on which the model spends its time
 decisions.py   the rivals' choices in one world, as features
 fitting.py     fitting a habit to those
 prior.py       where a fit starts and how it moves, as benchmarks/train_scout.py learned it

@@ -21,12 +21,12 @@ from lingerstone.envs.engine.bits import CARDS, has
 from lingerstone.envs.engine.intrinsics import stack_floats
 from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.state import Array
+from lingerstone.envs.engine.vectors import add_scaled, dot
 
 from .decisions import Decisions
 from .features import CONTEXTS, WIDTH, WIDTHS
 from .habits import SITUATION_COUNT, Habit, write_softmax
 from .prior import STEPS
-from .vectors import add_scaled, dot
 
 ONE = np.float32(1)
 THREE = np.float32(3)

@@ -20,9 +20,9 @@ from lingerstone.envs.engine.intrinsics import record_reader, stack_floats
 from lingerstone.envs.engine.jit import inline, kernel, outline
 from lingerstone.envs.engine.policies import CompiledPolicy
 from lingerstone.envs.engine.state import Array, State
+from lingerstone.envs.engine.vectors import add_scaled, dot
 
 from .features import CONTEXTS, SITUATIONS, WIDTH, WIDTHS, situation_of, write_decision
-from .vectors import add_scaled, dot
 
 Habit: TypeAlias = Any  # one HABIT record
 
