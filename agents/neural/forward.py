@@ -18,7 +18,7 @@ from lingerstone.envs.players.users_bots import initial_memory_of
 from lingerstone.helpers.errors import InputError
 
 # A network gets these if it names them. Agent files from before version 0.4 knew fewer names.
-BY_NAME = ("observation", "features", "action_mask", "new_plays", "memory")
+BY_NAME = ("observation", "features", "forecasts", "action_mask", "new_plays", "memory")
 BY_NAME_BEFORE_0_4 = ("action_mask", "new_plays", "memory")
 
 
@@ -133,7 +133,7 @@ class Forward:
         arrays = {"observation": views.observation}
         if self.history is not None:
             arrays["history"] = views.history(self.history)
-        for name in ("features", "action_mask", "new_plays"):
+        for name in ("features", "forecasts", "action_mask", "new_plays"):
             if self._takes(name):
                 arrays[name] = getattr(views, name)
         return arrays
@@ -185,7 +185,7 @@ class Forward:
 
         With no history the observation is one of them, so that a plain stack of layers can take it.
         """
-        floats = ["features"] if "features" in inputs else []
+        floats = [name for name in ("features", "forecasts") if name in inputs]
         if self.history is None and self._takes("observation"):
             floats.append("observation")
         return {**inputs, **{name: inputs[name].to(any_parameter(module).dtype) for name in floats}}
@@ -241,10 +241,10 @@ def _by_name(returned: Any, ends_with_memory: bool) -> dict[str, Any]:
 def _signature_of_step(
     method: Any, name: str, remembers: bool, offer_history: bool, by_name: tuple[str, ...]
 ) -> Signature:
-    """The first parameter gets the observation, unless it is called `features`."""
+    """The first parameter gets the observation, unless it is called `features` or `forecasts`."""
     parameters = _parameters_of(method)
-    asks_for_features = bool(parameters) and parameters[0].name == "features"
-    first = "features" if asks_for_features and "features" in by_name else "observation"
+    named = parameters[0].name if parameters else ""
+    first = named if named in ("features", "forecasts") and named in by_name else "observation"
     later = parameters[1:]
     keywords = {one.name: one.name for one in later if one.name in by_name}
     others = [one for one in later if one.name not in by_name]

@@ -189,6 +189,9 @@ class SelfPlay(Settings):
     Attributes:
         critic: `own_hand`, or `all_hands` to let the critic see hidden cards, which is slower. The
             policy never sees them.
+        horizon: With `episode`, a decision is judged by the rest of its match. With `deal`, by the
+            rest of its deal alone, which is less noisy and suits series, where each deal counts
+            by itself. Then nothing is learned from what only pays in a later deal.
         opponent_share: The chance that a seat goes to one of `opponents`. One seat is always the
             policy's. A seat that draws a table takes the agent at its own distance to the left of
             that seat.
@@ -199,6 +202,7 @@ class SelfPlay(Settings):
     """
 
     critic: Annotated[str, choice("own_hand", "all_hands")] = "own_hand"
+    horizon: Annotated[str, choice("episode", "deal")] = "episode"
     opponent_share: Annotated[float, real(0, 1)] = 0
     draw: Annotated[str, choice("seat", "table")] = "seat"
     snapshot_share: Annotated[float, real(0, 1)] = 0

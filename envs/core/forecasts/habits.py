@@ -14,6 +14,7 @@ suit. The model counts how often it chose the higher, for each kind of pair.
 The constants were set by how well they forecast strangers of the training families.
 """
 
+import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -22,6 +23,7 @@ from lingerstone.envs.engine.bits import SUITS, Card, Seat, Suit, only
 from lingerstone.envs.engine.intrinsics import stack_floats
 from lingerstone.envs.engine.jit import inline, outline
 from lingerstone.envs.engine.state import Array, State
+from lingerstone.envs.engine.vectors import add_scaled, dot
 
 from .cues import CARDS_A_UNIT, CUES, Cue
 from .holdings import TINY, Holding
@@ -68,6 +70,7 @@ FADING_OF_RULES = 0.02
 FADING_OF_COUNTS = 0.1
 
 
+@functools.cache
 def first_habits(players: int) -> Array:
     """HABIT `[players]`: one for each rival's seat, and one that is *shared*.
 
@@ -111,13 +114,9 @@ def liking_for_length(weights: Array) -> float:
 def write_lead_chances(weights: Array, holdings: Array, cues: Array, out: Array) -> None:
     """Fill `out` [suit] with the chance that each suit is led."""
     scores = stack_floats(1, SUITS)[0]
-    for suit in range(SUITS):
-        scores[suit] = 0
-    for cue in range(CUES):
-        for suit in range(SUITS):
-            scores[suit] += weights[cue] * cues[suit, cue]
     best = np.float32(-np.inf)
     for suit in range(SUITS):
+        scores[suit] = dot(weights, cues[suit], CUES)
         if holdings[suit, Holding.ANY.value] > 0:
             best = max(best, scores[suit])
     total = np.float32(TINY * TINY)
@@ -136,19 +135,25 @@ def write_rule_fits(holdings: Array, cues: Array, led: Suit, options: float, fit
     A rule has soft edges, since the cues are only estimates.
     """
     one, two, zero = np.float32(1), np.float32(2), np.float32(0)
-    for way in (MOST, LEAST):
-        sign = np.float32(1 if way == MOST else -1)
-        contenders = fits[way]  # how many suits the rule likes as well as the one that was led
-        for cue in range(CUES):
-            contenders[cue] = 0
-        for suit in range(SUITS):
-            holds = holdings[suit, Holding.ANY.value]
-            for cue in range(CUES):
-                lead = max(one + two * sign * (cues[suit, cue] - cues[led, cue]), zero)
-                contenders[cue] += holds * (lead * lead) * (lead * lead)
-        if_alone = np.float32((1 - LAPSES) * options)
-        for cue in range(CUES):
-            fits[way, cue] = if_alone / max(contenders[cue], one) + np.float32(LAPSES)
+    contenders = stack_floats(2, CUES)  # how many suits a rule likes as well as the one led
+    for cue in range(CUES):
+        contenders[MOST, cue] = contenders[LEAST, cue] = 1
+    for suit in range(SUITS):
+        holds = holdings[suit, Holding.ANY.value]
+        if suit != led and holds > 0:
+            for cue in range(cues.shape[1]):  # LLVM would unroll a constant, and not use vectors
+                excess = two * (cues[suit, cue] - cues[led, cue])
+                contenders[MOST, cue] += holds * fourth_power(max(one + excess, zero))
+                contenders[LEAST, cue] += holds * fourth_power(max(one - excess, zero))
+    if_alone = np.float32((1 - LAPSES) * options)
+    for way in range(2):
+        for cue in range(cues.shape[1]):
+            fits[way, cue] = if_alone / contenders[way, cue] + np.float32(LAPSES)
+
+
+@inline
+def fourth_power(number: float) -> float:
+    return (number * number) * (number * number)
 
 
 @outline
@@ -163,16 +168,20 @@ def learn_lead(
     habit.leads += 1
 
     update_regression(habit, holdings, cues, led)
-    total = habit.no_rule
-    for cue in range(CUES):
-        habit.rules[MOST, cue] *= fits[MOST, cue]
-        habit.rules[LEAST, cue] *= fits[LEAST, cue]
-        total += habit.rules[MOST, cue] + habit.rules[LEAST, cue]
-    habit.no_rule = max(habit.no_rule / total, TINY)
-    for way in (MOST, LEAST):
-        for cue in range(CUES):
-            habit.rules[way, cue] = max(habit.rules[way, cue] / total, np.float32(TINY))
+    update_rules(habit, fits)
     add_learners(habit)
+
+
+@inline
+def update_rules(habit: Habit, fits: Array) -> None:
+    """Bayes's rule. No chance is let fall to 0."""
+    by_rules = dot(habit.rules[MOST], fits[MOST], CUES) + dot(habit.rules[LEAST], fits[LEAST], CUES)
+    scale = np.float32(1) / (habit.no_rule + by_rules)
+    habit.no_rule = max(habit.no_rule * scale, TINY)
+    for way in range(2):
+        for cue in range(fits.shape[1]):
+            chance = habit.rules[way, cue] * fits[way, cue] * scale
+            habit.rules[way, cue] = max(chance, np.float32(TINY))
 
 
 @inline
@@ -180,20 +189,21 @@ def update_regression(habit: Habit, holdings: Array, cues: Array, led: Suit) -> 
     """One step of an extended Kalman filter, on the led suit's margin over the others."""
     chances = stack_floats(1, SUITS)[0]
     write_lead_chances(habit.means, holdings, cues, chances)
-    others = TINY * TINY
+    others = 0.0
     for suit in range(SUITS):
         others += chances[suit] * (suit != led)
+    if others < TINY:  # it was sure, and it was right
+        return
 
-    margins = stack_floats(1, CUES)[0]
+    margins, step = stack_floats(1, CUES)[0], stack_floats(1, CUES)[0]
     for cue in range(CUES):
-        margins[cue] = 0
+        margins[cue] = cues[led, cue]
     for suit in range(SUITS):
-        share = np.float32(chances[suit] / others)
-        for cue in range(CUES):
-            margins[cue] += share * (cues[led, cue] - cues[suit, cue])
-    variance = np.float32(0)
-    for cue in range(CUES):
-        variance += habit.variances[cue] * margins[cue] * margins[cue]
+        if suit != led:
+            add_scaled(margins, np.float32(-chances[suit] / others), cues[suit], CUES)
+    for cue in range(cues.shape[1]):
+        step[cue] = habit.variances[cue] * margins[cue]
+    variance = dot(step, margins, CUES)
 
     # The less sure the weights are, the nearer to even the chance is (MacKay, 1992).
     log_odds = np.log((chances[led] + TINY * TINY) / others) / np.sqrt(1 + np.pi / 8 * variance)
@@ -201,17 +211,18 @@ def update_regression(habit: Habit, holdings: Array, cues: Array, led: Suit) -> 
     curvature = max(chance * (1 - chance), LEAST_CURVATURE)
     gain = np.float32((1 - chance) / (1 + variance * curvature))
     narrowing = np.float32(curvature / (1 + variance * curvature))
-    for cue in range(CUES):
-        step = habit.variances[cue] * margins[cue]
-        habit.means[cue] += gain * step
-        habit.variances[cue] -= narrowing * step * step
+    add_scaled(habit.means, gain, step, CUES)
+    for cue in range(cues.shape[1]):
+        habit.variances[cue] -= narrowing * step[cue] * step[cue]
 
 
 @inline
 def add_learners(habit: Habit) -> None:
     for cue in range(CUES):
-        by_rules = np.float32(RULE_WEIGHT) * (habit.rules[MOST, cue] - habit.rules[LEAST, cue])
-        habit.weights[cue] = np.float32(REGRESSION_WEIGHT) * habit.means[cue] + by_rules
+        habit.weights[cue] = 0
+    add_scaled(habit.weights, np.float32(REGRESSION_WEIGHT), habit.means, CUES)
+    add_scaled(habit.weights, np.float32(RULE_WEIGHT), habit.rules[MOST], CUES)
+    add_scaled(habit.weights, np.float32(-RULE_WEIGHT), habit.rules[LEAST], CUES)
 
 
 # Ranks

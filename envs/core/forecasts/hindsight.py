@@ -31,7 +31,7 @@ from .habits import chance_alike, chance_of_higher, kind_of_pair, learn_lead, le
 from .holdings import HOLDING_SIZE, Holding, fit_chances, scale, unseen_in, write_holdings
 from .cues import CUES, write_cues
 
-MOST_PLAYS = 160  # a longer deal is going round in circles, and its later plays teach nothing new
+MOST_PLAYS = 64  # of a longer deal, only the last are learned from, since it may go round in circles
 FEWEST_OPTIONS = 1.05  # a lead teaches nothing if the rival is expected to hold fewer suits
 RANK_TEMPERING = 0.7  # choices are not independent, so each one's chance is raised to this power
 NEVER_OUT = 1 << CARDS  # no card; it keeps a hand from being empty while it may have unseen ones
@@ -61,9 +61,9 @@ def learn_from_deal(picture: State, me: Seat, deal: Array, habits: Array, leanin
     for entry in range(picture.players * SUITS):
         picture.shown_out[entry] = 0
     start_trick(picture, news.seat_of(deal[1]))
-    for word in deal[1 : MOST_PLAYS + 1]:
-        card = news.card_of(word)
-        if picture.player != me:
+    for index in range(1, len(deal)):
+        card = news.card_of(deal[index])
+        if picture.player != me and index >= len(deal) - MOST_PLAYS:
             if picture.trick == 0:
                 learn_from_suit(picture, chances, suit_of(card), habits, me, leanings)
             learn_from_rank(picture, card, habits, me, leanings)

@@ -56,7 +56,7 @@ def _any_state_of(rules: Rules) -> bytes:
 def _habits_after(table: bytes, seat: Seat, finished_deals: bytes) -> bytes:
     """HABIT `[players]`. A seat needs the same ones at each of its turns in a deal."""
     pictures = np.frombuffer(bytearray(table), STATE)
-    habits = first_habits(int(pictures["players"][0]))
+    habits = first_habits(int(pictures["players"][0])).copy()
     learn_from_deals(pictures, seat, np.frombuffer(bytearray(finished_deals), np.int64), habits)
     return habits.tobytes()
 

@@ -28,12 +28,16 @@ ROOM_TO_GROW = 1.1
 
 
 class Steps(NamedTuple):
-    """What `seat_advantages` needs to know of a rollout's games, each `[steps, games, ...]`."""
+    """What `seat_advantages` needs to know of a rollout's games, each `[steps, games, ...]`.
+
+    A step is `at_horizon` if later rewards do not count for it, though its episode may go on.
+    """
 
     seats: np.ndarray
     rewards: np.ndarray
     terminated: np.ndarray
     truncated: np.ndarray
+    at_horizon: np.ndarray
 
     @classmethod
     def blank(cls, steps: int, games: int, players: int) -> "Steps":
@@ -42,6 +46,7 @@ class Steps(NamedTuple):
             rewards=np.zeros((steps, games, players), np.float32),
             terminated=np.zeros((steps, games), bool),
             truncated=np.zeros((steps, games), bool),
+            at_horizon=np.zeros((steps, games), bool),
         )
 
 
@@ -140,10 +145,10 @@ class Decisions:
         notes.age[:] += 1
         self.values = self.columns["values"][: len(self)].cpu().numpy()
 
-        seats, rewards, terminated, truncated = steps
+        seats, rewards, terminated, truncated, at_horizon = steps
         gamma, gae_lambda = self._ppo.gamma, self._ppo.gae_lambda
         advantages, usable = seat_advantages(
-            seats, self.values[rows], rewards, terminated, truncated, gamma, gae_lambda
+            seats, self.values[rows], rewards, terminated | at_horizon, truncated, gamma, gae_lambda
         )
         # A seat's last decision before a truncation never has an outcome. Its advantage stays 0.
         is_settled = usable | (endings > 0)

@@ -68,7 +68,7 @@ class UsersModel(Model):
         self.input_specs = {
             name: InputSpec(array.shape[1:], array.dtype.type) for name, array in example.items()
         }
-        self.needs_history = "new_plays" in example or network.history > 0
+        self.needs_history = "new_plays" in example or "forecasts" in example or network.history > 0
         as_given = self._forward.cast(self.network, self.tensors(example))
         self._input_types = {name: tensor.dtype for name, tensor in as_given.items()}
 
