@@ -66,13 +66,17 @@ class LoadedNetwork(nn.Module):
             )
         rows, held = features.reshape(-1, *shape).split([self._row_size, RANKS], dim=2)
         by_slot, suits = self.policy(rows)
-        by_card = by_slot.unflatten(1, (SUITS, self._slots)).gather(2, self._slots_of(held))
+        logits = self.by_card(by_slot.unflatten(1, (SUITS, self._slots)), held)
         games = features.shape[:-2]
         return {
-            "logits": (by_card * held).view(*games, SUITS * RANKS),
+            "logits": logits.view(*games, SUITS * RANKS),
             "values": self.critic(suits).view(games),
             "suits": suits.view(*games, SUITS, self.width),
         }
+
+    def by_card(self, by_slot: Tensor, held: Tensor) -> Tensor:
+        """Internal: logits `[n, suit, slot]` as `[n, 52]`, given 1 for each card in hand."""
+        return (by_slot.gather(2, self._slots_of(held)) * held).flatten(1)
 
     def _slots_of(self, held: Tensor) -> Tensor:
         """Each card's slot, `[n, suit, rank]`, given 1 for each card that is in hand.

@@ -14,7 +14,6 @@ suit. The model counts how often it chose the higher, for each kind of pair.
 The constants were set by how well they forecast strangers of the training families.
 """
 
-import functools
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -70,7 +69,6 @@ FADING_OF_RULES = 0.02
 FADING_OF_COUNTS = 0.1
 
 
-@functools.cache
 def first_habits(players: int) -> Array:
     """HABIT `[players]`: one for each rival's seat, and one that is *shared*.
 

@@ -27,11 +27,22 @@ from lingerstone.envs.engine.jit import inline, outline
 from lingerstone.envs.engine.state import MAX_PLAYERS, Array, State
 from lingerstone.envs.games.play import play
 
-from .habits import chance_alike, chance_of_higher, kind_of_pair, learn_lead, learn_pair, liking_for_length, mixed, write_rule_fits
-from .holdings import HOLDING_SIZE, Holding, fit_chances, scale, unseen_in, write_holdings
 from .cues import CUES, write_cues
+from .habits import (
+    chance_alike,
+    chance_of_higher,
+    kind_of_pair,
+    learn_lead,
+    learn_pair,
+    liking_for_length,
+    mixed,
+    write_rule_fits,
+)
+from .holdings import HOLDING_SIZE, Holding, fit_chances, scale, unseen_in, write_holdings
 
-MOST_PLAYS = 64  # of a longer deal, only the last are learned from, since it may go round in circles
+MOST_PLAYS = (
+    64  # only the last of a longer deal are learned from, which bounds the cost
+)
 FEWEST_OPTIONS = 1.05  # a lead teaches nothing if the rival is expected to hold fewer suits
 RANK_TEMPERING = 0.7  # choices are not independent, so each one's chance is raised to this power
 NEVER_OUT = 1 << CARDS  # no card; it keeps a hand from being empty while it may have unseen ones

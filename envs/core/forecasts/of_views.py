@@ -4,6 +4,7 @@ import functools
 
 import numpy as np
 
+from lingerstone.envs.core.events import last_deal
 from lingerstone.envs.core.features import as_if_to_lead
 from lingerstone.envs.core.seen import Seen
 from lingerstone.envs.core.store import GameStore
@@ -56,8 +57,13 @@ def _any_state_of(rules: Rules) -> bytes:
 def _habits_after(table: bytes, seat: Seat, finished_deals: bytes) -> bytes:
     """HABIT `[players]`. A seat needs the same ones at each of its turns in a deal."""
     pictures = np.frombuffer(bytearray(table), STATE)
-    habits = first_habits(int(pictures["players"][0])).copy()
-    learn_from_deals(pictures, seat, np.frombuffer(bytearray(finished_deals), np.int64), habits)
+    if not finished_deals:
+        return first_habits(int(pictures["players"][0])).tobytes()
+    words = np.frombuffer(finished_deals, np.int64)
+    last = last_deal(words).copy()
+    before = _habits_after(table, seat, words[: -len(last)].tobytes())
+    habits = np.frombuffer(bytearray(before), HABIT)
+    learn_from_finished(pictures, seat, last, habits)
     return habits.tobytes()
 
 
@@ -78,15 +84,11 @@ def find_deals(words: Array, starts: Array) -> Array:
 
 
 @kernel
-def learn_from_deals(pictures: Array, me: Seat, words: Array, habits: Array) -> None:
+def learn_from_finished(pictures: Array, me: Seat, deal: Array, habits: Array) -> None:
     leanings = stack_floats(MAX_PLAYERS, CARDS)  # of no use once a deal is over
-    start = 0
-    for stop in range(1, len(words) + 1):
-        if stop == len(words) or seat_log.is_deal(words[stop]):
-            learn_from_deal(pictures[0], me, words[start:stop], habits, leanings)
-            for habit in habits:
-                fade(habit)
-            start = stop
+    learn_from_deal(pictures[0], me, deal, habits, leanings)
+    for habit in habits:
+        fade(habit)
 
 
 @kernel(allocates=True)

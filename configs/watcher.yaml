@@ -1,0 +1,26 @@
+# The shipped `watcher`. It starts as `generalist`, and learns to use the forecasts on series against
+# strangers of the training families.
+extends: rolling4-series.yaml
+network:
+  class: "lingerstone.agents.watcher.network:Network"
+  temperature: 0.1
+# The other three families all go by rules of thumb, so this one is given a larger share.
+opponents:
+  strangers: 0.7
+  "strangers:families=weighted_scores": 0.3
+selfplay:
+  draw: table
+  horizon: deal
+steps: 8e7
+ppo:
+  games: 1024
+  rollout: 32
+  minibatch: 4096
+  learning_rate: 0.002
+  gamma: 1
+  gae_lambda: 0.6
+  entropy: 0.02
+  value_weight: 2
+validation:
+  times: 4
+  deals: 100
