@@ -7,8 +7,8 @@ Slots are the first four of `features.py`, and rivals count to my left.
     | PER_SLOT x SLOTS | PER_RIVAL x rivals | next leads | PER_HABIT x rivals | chance alike |
     |<---------- about this suit ---------->|<--- 4 ---->|<----- the same in all four ------>|
 
-The *next leads* have a column for each suit: the chance that a rival leads it after this trick, and
-that it comes round to me, if I play my lowest card.
+The *next leads* have a column for each suit: the chance that a rival gets the lead, and that the
+next trick to reach me is in that suit, if I play my lowest card.
 
 All of these are worked out by formula. No hand is sampled, and no game is played forward.
 """
@@ -44,23 +44,15 @@ from .habits import (
     write_lead_chances,
 )
 from .holdings import HOLDING_SIZE, TINY, Holding, chance_of_none, write_holdings
-from .next_lead import (
-    I_AM_STUCK,
-    I_FOLLOW,
-    OUTLOOK_SIZE,
-    REACHES_ME,
-    RIVAL_GOES_OUT,
-    SAME_SUIT,
-    is_to_play,
-    write_outlook,
-)
+from .next_lead import CARDS_IN_IT, OUTLOOK_SIZE, REACHES_ME, is_to_play, write_outlooks
 
-# The columns for each slot. Each is a chance, if I play that card to the trick.
-TAKES = 0  # all follow, and the card wins the trick
-STUCK_NEXT = 1  # a rival leads the next trick, and I am stuck in it
-FOLLOWS_NEXT = 2  # a rival leads it, and I get to follow
-RIVAL_OUT_NEXT = 3  # a rival leads it, and one goes out before it comes to me
-PER_SLOT = 4
+# The columns for each slot, if I play that card to the trick. The first four add up to 1.
+TAKES = 0  # the chance that all follow, and the card wins
+STUCK_NEXT = 1  # that a rival gets the lead, and I am stuck in the next trick to reach me
+FOLLOWS_NEXT = 2  # that I can follow to it
+RIVAL_OUT = 3  # that a rival goes out before then
+CARDS_NEXT = 4  # how many cards I expect to pick up in it, divided by 2
+PER_SLOT = 5
 SLOTS = 4
 
 # The columns for each rival, about this suit.
@@ -69,10 +61,10 @@ EXPECTED_CARDS = 1  # divided by 2
 SINGLETON = 2  # the chance that it has just one
 LEADS = 3  # the chance that it would lead the suit, if it had the lead now
 STUCK = 4  # the chance that it picks the trick up
-STUCK_AND_LEADS_BACK = 5  # and then leads this suit
-STUCK_AND_STICKS_ME = 6  # and then leads one that I am stuck with
-LEADS_AGAIN = 7  # the chance that it leads this suit, if it wins the trick
-STICKS_ME = 8  # or one that I am stuck with
+STUCK_AND_SUIT_RETURNS = 5  # and the next trick to reach me is in this suit again
+STUCK_AND_STICKS_ME = 6  # and I am stuck in the next trick to reach me
+SUIT_RETURNS = 7  # the chance that the next to reach me is in this suit, if it wins the trick
+STICKS_ME = 8  # or that I am stuck in that one
 TAKES_FROM_LOWEST = 9  # the chance that it wins the trick, if I play my lowest card
 PER_RIVAL = 10
 
@@ -117,26 +109,24 @@ def write_rows(picture: State, chances: Array, habits: Array, rows: Array) -> No
     for seat in range(picture.players):
         write_holdings(picture, chances, seat, all_holdings[seat * SUITS :])
 
-    # Each rival's outlook after it picks up the trick in each suit, and after it wins it.
-    if_stuck = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
     if_taker = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
+    if_stuck = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
+    if_stuck_later = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
     higher = stack_floats(MAX_PLAYERS, PAIRS)
     weights, cues = stack_floats(1, CUES)[0], stack_floats(SUITS, CUES)
     first_common = suit_size(picture.players) + SUITS
     common = rows[0, first_common:]
     alike = chance_alike(habits, me)
     common[len(common) - 1] = alike
-    for place in range(1, picture.players):
+    for place in range(picture.players - 1, 0, -1):
         rival = seat_at(picture, me, place)
         of_habit = common[(place - 1) * PER_HABIT :]
         write_habit(habits[rival], habits[me], alike, weights, higher[rival], of_habit)
         write_cues(picture, rival, all_holdings[rival * SUITS :], cues)
         write_as_things_stand(place, weights, all_holdings[rival * SUITS :], cues, rows)
-        for suit in range(SUITS):
-            if picture.hands[me] & suit_cards(suit):
-                for picks_up in (False, True):
-                    out = (if_stuck if picks_up else if_taker)[rival * SUITS + suit]
-                    write_outlook(picture, place, suit, picks_up, weights, cues, all_holdings, out)
+        write_outlooks(
+            picture, place, weights, cues, all_holdings, if_taker, if_stuck, if_stuck_later
+        )
 
     for suit in range(SUITS):
         if picture.hands[me] & suit_cards(suit):
@@ -192,7 +182,7 @@ def write_as_things_stand(
 def write_if_stuck(
     picture: State, suit: Suit, all_holdings: Array, if_stuck: Array, row: Array
 ) -> float:
-    """Add what follows if a rival picks the trick up. Returns the chance that none does."""
+    """Add what follows if a rival is stuck, or goes out. Returns the chance of neither."""
     me = picture.player
     all_follow = 1.0
     for place in range(1, picture.players):
@@ -203,11 +193,14 @@ def write_if_stuck(
             outlook = if_stuck[rival * SUITS + suit]
             out = row[first_of_rival(place) :]
             out[STUCK] = stuck
-            out[STUCK_AND_LEADS_BACK] = stuck * outlook[SAME_SUIT]
-            out[STUCK_AND_STICKS_ME] = stuck * outlook[I_AM_STUCK]
+            out[STUCK_AND_SUIT_RETURNS] = stuck * outlook[REACHES_ME + suit]
+            out[STUCK_AND_STICKS_ME] = stuck * sum_where_stuck(picture, suit, outlook[REACHES_ME:])
             add_next_leads(outlook, stuck, row[suit_size(picture.players) :])
+            goes_out = all_follow * (picture.hand_sizes[rival] == 1)
+            all_follow -= goes_out
             for slot in range(min(count(picture.hands[me] & suit_cards(suit)), SLOTS)):
-                add_outlook(outlook, stuck, row[slot * PER_SLOT :])
+                add_outlook(picture, suit, outlook, stuck, row[slot * PER_SLOT :])
+                row[slot * PER_SLOT + RIVAL_OUT] += goes_out
     return all_follow
 
 
@@ -225,8 +218,9 @@ def write_if_all_follow(
     me = picture.player
     for place in range(1, picture.players):
         outlook = if_taker[seat_at(picture, me, place) * SUITS + suit]
-        row[first_of_rival(place) + LEADS_AGAIN] = outlook[SAME_SUIT]
-        row[first_of_rival(place) + STICKS_ME] = outlook[I_AM_STUCK]
+        out = row[first_of_rival(place) :]
+        out[SUIT_RETURNS] = outlook[REACHES_ME + suit]
+        out[STICKS_ME] = sum_where_stuck(picture, suit, outlook[REACHES_ME:])
     if all_follow < TINY:
         return
 
@@ -242,17 +236,34 @@ def write_if_all_follow(
             rival = seat_at(picture, me, place)
             takes = all_follow * takers[rival]
             outlook = if_taker[rival * SUITS + suit]
-            add_outlook(outlook, takes, row[slot * PER_SLOT :])
+            add_outlook(picture, suit, outlook, takes, row[slot * PER_SLOT :])
             if card == my_lowest:
                 row[first_of_rival(place) + TAKES_FROM_LOWEST] = takes
                 add_next_leads(outlook, takes, row[suit_size(picture.players) :])
 
 
 @inline
-def add_outlook(outlook: Array, chance: float, of_slot: Array) -> None:
-    of_slot[STUCK_NEXT] += chance * outlook[I_AM_STUCK]
-    of_slot[FOLLOWS_NEXT] += chance * outlook[I_FOLLOW]
-    of_slot[RIVAL_OUT_NEXT] += chance * outlook[RIVAL_GOES_OUT]
+def sum_where_stuck(picture: State, played: Suit, by_suit: Array) -> float:
+    """The sum over the suits that I will lack, once I have played a card of this one."""
+    total = 0.0
+    for suit in range(SUITS):
+        left = count(picture.hands[picture.player] & suit_cards(suit)) - (suit == played)
+        total += by_suit[suit] * (left == 0)
+    return total
+
+
+@inline
+def add_outlook(
+    picture: State, played: Suit, outlook: Array, chance: float, of_slot: Array
+) -> None:
+    reaches_me = 0.0
+    for suit in range(SUITS):
+        reaches_me += outlook[REACHES_ME + suit]
+    stuck = sum_where_stuck(picture, played, outlook[REACHES_ME:])
+    of_slot[STUCK_NEXT] += chance * stuck
+    of_slot[FOLLOWS_NEXT] += chance * (reaches_me - stuck)
+    of_slot[RIVAL_OUT] += chance * (1 - reaches_me)
+    of_slot[CARDS_NEXT] += chance * sum_where_stuck(picture, played, outlook[CARDS_IN_IT:]) / 2
 
 
 @inline

@@ -40,9 +40,7 @@ from .habits import (
 )
 from .holdings import HOLDING_SIZE, Holding, fit_chances, scale, unseen_in, write_holdings
 
-MOST_PLAYS = (
-    64  # only the last of a longer deal are learned from, which bounds the cost
-)
+MOST_PLAYS = 64  # only the last of a longer deal are learned from, which bounds the cost
 FEWEST_OPTIONS = 1.05  # a lead teaches nothing if the rival is expected to hold fewer suits
 RANK_TEMPERING = 0.7  # choices are not independent, so each one's chance is raised to this power
 NEVER_OUT = 1 << CARDS  # no card; it keeps a hand from being empty while it may have unseen ones
