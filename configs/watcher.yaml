@@ -11,10 +11,10 @@ opponents:
 selfplay:
   draw: table
   horizon: deal
-steps: 8e7
+steps: 6e7
 ppo:
-  games: 1024
-  rollout: 32
+  games: 2048
+  rollout: 24
   minibatch: 4096
   learning_rate: 0.002
   gamma: 1

@@ -33,7 +33,7 @@ class Network(nn.Module):
 
     common_columns: Tensor
 
-    def __init__(self, rules: Rules, width: int = 96, passes_back: bool = True) -> None:
+    def __init__(self, rules: Rules, width: int = 128, passes_back: bool = True) -> None:
         super().__init__()
         file = PretrainedAgent(0, kind="generalist").file_for(rules)  # as `load_network` does
         self.generalist = LoadedNetwork(file).requires_grad_(False)
