@@ -4,10 +4,13 @@ extends: rolling4-series.yaml
 network:
   class: "lingerstone.agents.watcher.network:Network"
   temperature: 0.1
-# The other three families all go by rules of thumb, so this one is given a larger share.
 opponents:
-  strangers: 0.7
-  "strangers:families=weighted_scores": 0.3
+  strangers: 0.62
+  # The other three families all go by rules of thumb, so this one is given a larger share.
+  "strangers:families=weighted_scores": 0.27
+  population: 0.08
+  # Against strangers alone, it forgets how to play strong rivals.
+  "generalist:temperature=2": 0.03
 selfplay:
   draw: table
   horizon: deal
@@ -16,11 +19,11 @@ ppo:
   games: 2048
   rollout: 24
   minibatch: 4096
-  learning_rate: 0.002
+  learning_rate: 0.0012
   gamma: 1
   gae_lambda: 0.6
-  entropy: 0.02
+  entropy: 0.015
   value_weight: 2
 validation:
   times: 4
-  deals: 100
+  deals: 25
