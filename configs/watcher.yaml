@@ -16,10 +16,10 @@ selfplay:
   horizon: deal
 steps: 6e7
 ppo:
-  games: 2048
-  rollout: 24
-  minibatch: 4096
-  learning_rate: 0.0012
+  games: 1024
+  rollout: 32
+  minibatch: 2048
+  learning_rate: 0.001
   gamma: 1
   gae_lambda: 0.6
   entropy: 0.015

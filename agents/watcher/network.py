@@ -33,7 +33,7 @@ class Network(nn.Module):
 
     common_columns: Tensor
 
-    def __init__(self, rules: Rules, width: int = 128, passes_back: bool = True) -> None:
+    def __init__(self, rules: Rules, width: int = 96, passes_back: bool = True) -> None:
         super().__init__()
         file = PretrainedAgent(0, kind="generalist").file_for(rules)  # as `load_network` does
         self.generalist = LoadedNetwork(file).requires_grad_(False)
@@ -60,11 +60,6 @@ class Network(nn.Module):
         )
         self.passed_back = nn.ModuleList(zeros(PASSED_BACK, width) for _ in policy.own)
 
-        # One more layer, which starts by adding nothing.
-        self.last_own = nn.Linear(width, width // 2, bias=False)
-        self.last_shared = nn.Linear(width, width // 2)
-        self.last_out = zeros(width // 2, width)
-
         slots = policy.score.out_features
         self.score = widened(policy.score.weight, policy.score.bias, width, slots)
         self.direct_score = zeros(of_suit, slots)
@@ -85,8 +80,6 @@ class Network(nn.Module):
             if self.passes_back:
                 total += passed_back(next_leads @ suits[:, :, -PASSED_BACK:])
             suits = total.relu_()
-        last = (self.last_own(suits) + self.last_shared(summed(suits))).relu_()
-        suits = suits + self.last_out(last)
 
         by_slot = self.score(suits) + self.direct_score(rows)
         logits = self.generalist.by_card(by_slot, held=features[:, :, -RANKS:])
