@@ -14,7 +14,16 @@ from .scripted.policies import SCRIPTED
 from .search.agent import FlatSearch, TreeSearch
 
 SEARCHES = {search.kind: search for search in (FlatSearch, TreeSearch, AdaptiveSearch)}
-BUILT_IN = (*SCRIPTED, *SEARCHES, "lookahead", "scout", *SHIPPED, "population", "strangers")
+BUILT_IN = (
+    *SCRIPTED,
+    *SEARCHES,
+    "lookahead",
+    "scout",
+    *SHIPPED,
+    "watcher",
+    "population",
+    "strangers",
+)
 OTHER_SPECS = "a style such as ducker, a run folder, an agent file, or package.module:name"
 
 

@@ -10,6 +10,7 @@ from .names import is_built_in, refuse_if_ambiguous
 from .neural.files import AGENT_FILE, CONFIG_FILE
 from .neural.pretrained import SHIPPED, shipped_file
 from .spec_text import existing_path, split_settings
+from .watcher import agent as watcher
 
 
 def class_named_in(place: Path) -> str | None:
@@ -35,6 +36,8 @@ def network_file(spec: str, rules: Rules) -> Path | None:
     head, _ = split_settings(spec)
     if is_built_in(head):
         refuse_if_ambiguous(head)
+        if plain_name(head) == "watcher":
+            return watcher.FILE
         return shipped_file(plain_name(head), rules) if plain_name(head) in SHIPPED else None
     place = existing_path(head)
     return file_in(place) if place else None

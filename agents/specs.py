@@ -38,6 +38,7 @@ from .scripted.policies import SCRIPTED
 from .search.lookahead import TOLD, LookaheadSearch, LookaheadSettings
 from .spec_text import existing_path, split_settings, split_specs, split_table
 from .users import ImportedAgent
+from .watcher.agent import Watcher
 
 MOST_LOOKAHEADS = 8  # in one spec, where each multiplies the cost of those inside it
 
@@ -274,6 +275,8 @@ def _built_in(
         _refuse_unnamed(unnamed, example=f"{name}:samples=400")
         return partial(SEARCHES[name], settings)
     _refuse_unnamed(unnamed, example=f"{name}:temperature=0.5")
+    if name == "watcher":
+        return partial(Watcher, temperature=_temperature(name, settings))
     return partial(PretrainedAgent, temperature=_temperature(name, settings), kind=name)
 
 

@@ -8,6 +8,7 @@ rules:
 opponents: [strangers]
 selfplay:
   opponent_share: 1
+  horizon: deal
 # Below, `deals` counts whole series. Each is played from all four seats, so it is 32 deals.
 validation:
   times: 5

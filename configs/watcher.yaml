@@ -13,8 +13,7 @@ opponents:
   "generalist:temperature=2": 0.03
 selfplay:
   draw: table
-  horizon: deal
-steps: 6e7
+steps: 4.8e7
 ppo:
   games: 1024
   rollout: 32

@@ -1,9 +1,10 @@
 """A recurrent agent for series of eight deals, with a loss for predicting its rivals.
 
-python -m examples.recurrent_agent [--steps 60000000] [--series 20000] [--seed 0] [--out FOLDER]
+python -m examples.recurrent_agent [--steps 2000000] [--series 2000] [--seed 0] [--out FOLDER]
 
+It adds a correction to `generalist`'s logits, which starts at zero, so it begins at that strength.
 It is then measured twice on the same series: with its memory, and made to forget at every deal.
-The agent from a run with the defaults is beside this file, as `recurrent_agent.safetensors`.
+A memory of rivals is slow to learn, so expect it to be worth little after a run of this length.
 """
 
 import argparse
@@ -27,10 +28,8 @@ class Net(nn.Module):
     def __init__(self, rules: lingerstone.Rules) -> None:
         super().__init__()
         self.players = rules.players
-        self.parts = lingerstone.observation_slices(rules.players)
-        planes = 2 + 2 * rules.players
-        self.suit = nn.Linear(planes * (RANKS + 1) + rules.players, WIDTH)
-        self.sizes = nn.Linear(2 * rules.players, WIDTH)
+        self.base = lingerstone.load_network("generalist", rules).requires_grad_(False)
+        self.suit = nn.Linear(self.base.width + RANKS, WIDTH)
         self.plays = nn.Linear(rules.players * 2 * RANKS, WIDTH, bias=False)
         self.gru = nn.GRUCell(WIDTH, UNITS)
         self.recall = nn.Linear(UNITS, WIDTH)
@@ -38,32 +37,28 @@ class Net(nn.Module):
         self.shared = nn.Linear(WIDTH, WIDTH)
         self.ranks = nn.Linear(WIDTH, RANKS)
         self.value = nn.Linear(WIDTH, 1)
+        for weight in (*self.ranks.parameters(), *self.value.parameters()):
+            nn.init.zeros_(weight)
 
     def initial_memory(self, n: int) -> Tensor:
         return torch.zeros(n, UNITS)
 
     def forward(
-        self, observation: Tensor, history: Tensor, new_plays: Tensor, memory: Tensor
+        self, features: Tensor, history: Tensor, new_plays: Tensor, memory: Tensor
     ) -> dict[str, Tensor]:
-        seen = observation.float()
-        n = len(seen)
-        planes = seen[:, : self.parts["gone"].stop].view(n, -1, SUITS, RANKS).transpose(1, 2)
-        lacking = seen[:, self.parts["shown_out"]].view(n, -1, SUITS).transpose(1, 2)
-        sizes = seen[:, self.parts["hand_sizes"]]
+        base = self.base(features)
+        hand = features[:, :, -RANKS:]
         news = count_new_plays(history, new_plays, self.players)
-        suits = (
-            self.suit(torch.cat([planes.flatten(2), planes.sum(3) / 2, lacking], 2))
-            + self.plays(news.flatten(2))
-            + self.sizes(torch.cat([sizes / 4, sizes == 1], 1)).unsqueeze(1)
-        ).relu()
+        suits = self.suit(torch.cat([base["suits"], hand], 2)) + self.plays(news.flatten(2))
+        suits = suits.relu()
 
         memory = self.gru(suits.mean(1), memory)
 
         common = self.shared(suits.mean(1)) + self.recall(memory)
         suits = (self.own(suits) + common.unsqueeze(1)).relu()
         return {
-            "logits": self.ranks(suits).flatten(1),
-            "values": self.value(suits.mean(1)).squeeze(1),
+            "logits": base["logits"] + self.ranks(suits).flatten(1),
+            "values": base["values"] + self.value(suits.mean(1)).squeeze(1),
             "memory": memory,
             "suits": suits,
         }
@@ -119,7 +114,7 @@ def measure(run: lingerstone.Run, against: str, series: int) -> None:
         result = lingerstone.evaluate(
             run, GAME, against, series, duplicate=False, forget=forget, rules=SERIES
         )
-        wins.append(result.outcomes.wins)
+        wins.append(result.outcomes.payoffs / SERIES["deals"])  # a deal won pays 1
         print(result)
         for number, rate in enumerate(result.win_rate_by_deal_number, start=1):
             print(f"  deal {number}: {rate.mean:.1%} ({rate.low:.1%} to {rate.high:.1%})")
@@ -130,25 +125,23 @@ def measure(run: lingerstone.Run, against: str, series: int) -> None:
 
 def main(arguments: list[str] | None = None) -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--steps", type=int, default=60_000_000)
-    parser.add_argument("--series", type=int, default=20_000)
+    parser.add_argument("--steps", type=int, default=2_000_000)
+    parser.add_argument("--series", type=int, default=2000)
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--out")
     args = parser.parse_args(arguments)
 
     settings = {
         "rules": SERIES,
-        "network": {"class": "examples.recurrent_agent:Net", "history": 16, "temperature": 0.2},
+        "network": {"class": "examples.recurrent_agent:Net", "history": 16, "temperature": 0.1},
         "loss": "examples.recurrent_agent:PredictRivals",
-        "opponents": "strangers",
-        "selfplay.opponent_share": 1,
         "steps": args.steps,
         "seed": args.seed,
         "ppo": {
-            "games": 512,
             "minibatch": 4096,
-            "learning_rate": 0.003,
-            "gae_lambda": 0.8,
+            "learning_rate": 0.002,
+            "gamma": 1,
+            "gae_lambda": 0.6,
             "entropy": 0.01,
         },
         "validation.times": 0,
@@ -156,13 +149,12 @@ def main(arguments: list[str] | None = None) -> None:
     }
     logged: dict[str, float] = {}
     run = lingerstone.train(
-        "rolling4-selfplay", args.out, settings, callback=lambda figures, _: logged.update(figures)
+        "rolling4-series", args.out, settings, callback=lambda figures, _: logged.update(figures)
     )
     accuracy = logged["train/loss/family_accuracy"]
     print(f"It names a rival's family at {accuracy:.1%} of its decisions")
 
-    for against in ("strangers", "strangers:split=test"):
-        measure(run, against, args.series)
+    measure(run, "strangers", args.series)
 
 
 if __name__ == "__main__":

@@ -51,6 +51,7 @@ def jobs() -> dict[str, Job[None]]:
         "single games": _use_single_games,
         **{f"the agent {name}": partial(_use_agent, name) for name in BUILT_IN},
         "views": _use_views,
+        "forecasts": _use_forecasts,
         "records": _use_records,
         "learning": _use_learning,
         "exploit": _use_rollout_response,
@@ -102,10 +103,10 @@ def _use_single_games() -> None:
 def _use_agent(name: str) -> None:
     for game in GAMES:
         position = _new_game(game)
-        bot: Any = make_bot(name)
         try:
+            bot: Any = make_bot(name)
             bot.check_fit(position.rules)
-        except InputError:  # it does not play this game
+        except InputError:  # it does not play this game, or needs an extra that is not installed
             continue
         view = position.view()
         bot.act(view)  # first its own code, while another process compiles the arena's
@@ -125,6 +126,14 @@ def _use_views() -> None:
     Views.of(views[0], this_deal_only=True)
     views[0].sample_batch(2, seed=0)
     _new_game().events()
+
+
+def _use_forecasts() -> None:
+    env = make_env("rolling_stone", deals=2, max_plays=2, at_limit="void")
+    env.reset(seed=0)
+    for _ in range(3):  # into the second deal
+        env.step(env.view().legal[0])
+    _ = env.view().forecasts
 
 
 def _use_records() -> None:

@@ -52,7 +52,7 @@ def test_the_targets_are_those_of_one_unbroken_rollout(rollout, network):
     """With one-step errors, where a rollout ends can make no difference to them."""
     learner = learner_for(rollout, network, **{"ppo.gae_lambda": 0, "ppo.gamma": 0.9})
     steps, values, minibatches = play(learner, 96)
-    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:], 0.9, 0)
+    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:4], 0.9, 0)
     learned = torch.cat([minibatch.returns for minibatch in minibatches]).numpy()
     assert usable.sum() >= usable.size - 4 * GAMES
     np.testing.assert_allclose(np.sort(learned), np.sort((advantages + values)[usable]), atol=1e-6)
@@ -64,7 +64,7 @@ def test_a_last_move_is_learned_from_whether_it_wins_or_loses(rollout):
     steps, _, minibatches = play(learner_for(rollout, **{"ppo.gamma": 0}), 128)
     decided = np.zeros((GAMES, 4), bool)
     wins = 0
-    for seats, earned, terminated, _truncated in zip(*steps, strict=True):
+    for seats, earned, terminated, *_ in zip(*steps, strict=True):
         decided[np.arange(GAMES), seats] = True
         wins += np.count_nonzero(earned[decided & terminated[:, None]])
         decided[terminated] = False
@@ -88,9 +88,27 @@ def test_rewards_that_come_while_a_decision_waits_are_all_counted():
     """In a match, deals end and pay while a seat that is out has no decision to make."""
     settings = {"ppo.gae_lambda": 0, "rules.deals": 3, "rules.hand_size": 2}
     steps, values, minibatches = play(learner_for(2, **settings), 64)
-    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:], 1, 0)
+    advantages, usable = lingerstone.seat_advantages(steps.seats, values, *steps[1:4], 1, 0)
     learned = torch.cat([minibatch.returns for minibatch in minibatches]).numpy()
     np.testing.assert_allclose(np.sort(learned), np.sort((advantages + values)[usable]), atol=1e-6)
+
+
+@pytest.mark.parametrize(("horizon", "most"), [("deal", 1), ("episode", 2)])
+@pytest.mark.parametrize("rollout", [2, 128])
+def test_with_the_deal_as_horizon_no_later_deal_counts(horizon, most, rollout):
+    settings = {"selfplay.horizon": horizon, "ppo.gamma": 1, "ppo.gae_lambda": 1}
+    rules = {"deals": 2, "hand_size": 3, "scoring": "win", "max_plays": 30, "at_limit": "void"}
+    learner = learner_for(rollout, config="rolling4-selfplay", rules=rules, **settings)
+    for weight in learner.model.networks.parameters():
+        weight.data.zero_()  # so that every value is 0, and a target is just the rewards
+    steps, _, minibatches = play(learner, 128)
+    returns = torch.cat([minibatch.returns for minibatch in minibatches])
+    assert steps.at_horizon.any() == (horizon == "deal")
+    if rollout == 128:
+        assert set(returns.tolist()) == set(range(most + 1))
+    # However soon a rollout ends, a decision waits for the end of its deal, and is counted once.
+    assert len(returns) + len(learner._decisions.rows_that_are(WAITING)) == steps.seats.size
+    assert 0 < returns.max() <= most
 
 
 @pytest.mark.parametrize("network", NETWORKS)

@@ -27,6 +27,7 @@ from lingerstone.envs.core.cards import members
 from lingerstone.envs.core.events import seen_deals
 from lingerstone.envs.core.evidence import sample_packs
 from lingerstone.envs.core.features import encode
+from lingerstone.envs.core.forecasts import of_views
 from lingerstone.envs.core.store import FIRST_ROW
 from lingerstone.envs.games.rules import OPTION_NAMES, make_rules
 from lingerstone.envs.players.abilities import needs_rivals
@@ -47,6 +48,9 @@ def everything_given(game, seat):
     views = Views.in_rows(game.store, FIRST_ROW, np.array([seat]))
     arrays = views.observation, views.action_mask, views.history(200), views.stored().states
     given += [views.features.tobytes(), view.features.tobytes()]
+    if game.rules.game == "rolling_stone":
+        of_views._habits_after.cache_clear()
+        given += [views.forecasts.tobytes(), view.forecasts.tobytes()]
     given += [array.tobytes() for array in arrays] + [
         views[0].history,
         views._seen.words.tobytes().rstrip(b"\0"),
@@ -108,6 +112,30 @@ def test_scout_learns_nothing_from_cards_that_earlier_deals_kept_hidden(players,
         scores = make_agent("scout:samples=8").scores(one.view())
         found.append((scores, vars(scores)))
     assert game.view().deal == 2 and found[0] == found[1]
+
+
+@pytest.mark.parametrize("rivals", ["basic", "strangers"])
+def test_in_a_measurement_watcher_plays_as_it_would_from_a_sample_of_the_view(rivals):
+    """The sample has other cards in every deal so far, and other random streams."""
+    pytest.importorskip("torch")
+    records = []
+    series = {"deals": 4, "max_plays": 30, "at_limit": "void"}
+    player = make_agent("watcher:temperature=0")
+    lingerstone.evaluate(
+        player, "rolling_stone", rivals, 4, duplicate=False, rules=series, on_record=records.append
+    )
+    choices = other_hands = 0
+    for record in records:
+        for game, card in record.positions():
+            if game.player == record.seats.index(player.name) and len(game.legal) > 1:
+                other = game.view().sample(choices)
+                of_views._habits_after.cache_clear()
+                scores = player.scores(other.view())
+                assert scores == player.scores(game.view())
+                assert scores[card] > max(scores.values()) - 1e-4  # a batch rounds differently
+                choices += 1
+                other_hands += other.hands != game.hands
+    assert other_hands > 50
 
 
 @pytest.mark.parametrize("rivals", ["basic", "strangers", "pretrained"])
@@ -310,12 +338,14 @@ def test_only_the_labels_of_a_data_set_depend_on_hidden_cards(table, seed, plays
     if game.is_over:
         return
     last_rows = []
+    has_forecasts = table[0] == "rolling_stone"
     for world in (game.copy(), game.view().sample(seed)):
         world.play(world.legal[0])
-        extras = Extras(history=20, labels=True, features=True)
+        extras = Extras(history=20, labels=True, features=True, forecasts=has_forecasts)
         arrays, _ = decode(game.rules, [Record.of(world).transcript()], extras=extras)
         last_rows.append({name: array[-1] for name, array in arrays.items()})
-    for name in ("observation", "action_mask", "history", "new_plays", "features"):
+    inputs = ["observation", "action_mask", "history", "new_plays", "features"]
+    for name in inputs + ["forecasts"] * has_forecasts:
         np.testing.assert_array_equal(last_rows[0][name], last_rows[1][name])
 
 

@@ -132,7 +132,7 @@ def test_an_init_that_does_not_fit_is_refused():
         train(init="pretrained")
     with pytest.raises(InputError, match="init plays linger_longer with 4 players"):
         train("linger5", init=DATA / "agent-v1.safetensors")
-    with pytest.raises(InputError, match="init must be pretrained, generalist, a run folder"):
+    with pytest.raises(InputError, match="init must be pretrained, generalist, watcher, a run"):
         train(init="basic")
 
 

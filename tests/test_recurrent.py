@@ -397,20 +397,15 @@ def test_the_recurrent_example_runs_with_its_control(capsys, monkeypatch):
     monkeypatch.setitem(recurrent_agent.SERIES, "max_plays", 12)
     recurrent_agent.main(["--steps", "1", "--series", "4"])
     printed = capsys.readouterr().out
-    assert printed.count("made to forget") == 2 and printed.count("deal 8: ") == 4
+    assert printed.count("made to forget") == 1 and printed.count("deal 8: ") == 2
 
 
-def test_the_shipped_recurrent_baseline_beats_par_and_uses_earlier_deals():
-    from examples.recurrent_agent import SERIES
+def test_the_recurrent_example_starts_as_generalist():
+    from examples.recurrent_agent import SERIES, Net
 
-    spec = f"{ROOT}/examples/recurrent_agent.safetensors:class=examples.recurrent_agent:Net"
-    remembering, forgetting = (
-        lingerstone.evaluate(
-            spec, "rolling_stone", "strangers", 40, duplicate=False, forget=forget, rules=SERIES
-        )
-        for forget in (False, True)
+    rules = lingerstone.make_env("rolling_stone", **SERIES).rules
+    untrained = lingerstone.TorchAgent(Net(rules), history=16)
+    both = lingerstone.compare(
+        untrained, "generalist:temperature=0", "rolling_stone", "ducker", 5, rules=SERIES
     )
-    assert remembering.win_rate.low > remembering.par
-    first, *later = remembering.win_rate_by_deal_number
-    assert first == forgetting.win_rate_by_deal_number[0]
-    assert later != list(forgetting.win_rate_by_deal_number[1:])
+    assert abs(both.deal_win_rate_difference.mean) < 0.02  # rounding may tip a near tie

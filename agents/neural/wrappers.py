@@ -175,9 +175,9 @@ class TorchAgent(LogitsAgent):
     Args:
         module: Its `forward(observation, history)` takes int8 tensors `[n, size]` and
             `[n, history, 7]`. If it takes no history, it gets the observation as floats. It also
-            gets `features`, `action_mask` and `new_plays` if it names them, and `memory` if it has
-            `initial_memory(n)`. It returns logits `[n, 52]`: alone, first in a tuple, or in a dict
-            as `"logits"`, beside `"values"` and the next `"memory"`.
+            gets `features`, `forecasts`, `action_mask` and `new_plays` if it names them, and
+            `memory` if it has `initial_memory(n)`. It returns logits `[n, 52]`: alone, first in a
+            tuple, or in a dict as `"logits"`, beside `"values"` and the next `"memory"`.
         history: How many of the last plays it gets; see `Views.history`.
         temperature: 0 plays the likeliest card, and 1 samples. Unless it is given, a module from
             `load_network` plays at its own agent's, and so plays that agent's cards.

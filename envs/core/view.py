@@ -14,6 +14,7 @@ from .cards import NAMES, SUIT_WORDS, members, names
 from .events import Event, Past, count_deals, plays_in, seen_deals
 from .evidence import sample_packs
 from .features import features_of
+from .forecasts.of_views import forecasts_of
 from .plans import plan_words
 from .public_state import PublicState
 from .seen import NewPlays, Seen, starts_of_one
@@ -83,6 +84,11 @@ class ViewBase(PublicState):
     def features(self) -> np.ndarray:
         """float32 `[4, columns]`: one row of `Views.features`."""
         return features_of(self.rules, self.stored().states, np.array([self.seat]))[0]
+
+    @property
+    def forecasts(self) -> np.ndarray:
+        """float32 `[4, columns]`: one row of `Views.forecasts`."""
+        return forecasts_of(self.rules, self.seen(), np.array([self.seat]))[0]
 
     @property
     def history(self) -> tuple[Event, ...]:

@@ -106,7 +106,8 @@ def decode(
     arrays["ending"] = _ENDING_OF_STATUS.take(statuses).take(episodes)
     arrays["agent"] = names.take(episodes * rules.players + arrays["seat"])
     if any(extras):
-        arrays |= extra_arrays(extras, rules, trail, episodes, names)
+        set_up = np.array([bool(one.start) for one in transcripts])
+        arrays |= extra_arrays(extras, rules, trail, episodes, names, set_up)
     arrays["episode"] += first_episode
     return Decoded(arrays, faulty)
 

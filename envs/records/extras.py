@@ -1,4 +1,4 @@
-"""The arrays that a data set gives on request: each seat's history, features and labels.
+"""The arrays that a data set gives on request: each seat's history, other inputs and labels.
 
 The decoder has just played every card, so it has the legal cards already. A row's history and
 options are those of the rows before it.
@@ -9,6 +9,11 @@ from typing import NamedTuple
 import numpy as np
 
 from lingerstone.envs.core.features import features_of
+from lingerstone.envs.core.forecasts.of_views import (
+    DEALS_REMEMBERED,
+    forecasts_from,
+    require_forecasts,
+)
 from lingerstone.envs.core.kernels import HISTORY_COLUMNS, NO_ENTRY, write_play
 from lingerstone.envs.core.labels import as_masks, going_left
 from lingerstone.envs.core.views import checked_history
@@ -16,7 +21,7 @@ from lingerstone.envs.engine import news
 from lingerstone.envs.engine.bits import CARDS
 from lingerstone.envs.engine.jit import kernel
 from lingerstone.envs.engine.log_words import FORCED
-from lingerstone.envs.engine.seat_log import censored_play
+from lingerstone.envs.engine.seat_log import SEEN_DEAL, SEEN_SETUP, censored_play
 from lingerstone.envs.engine.state import STATE, Array
 from lingerstone.envs.games.rules import Rules
 
@@ -27,6 +32,7 @@ class Extras(NamedTuple):
     history: int = 0
     labels: bool = False
     features: bool = False
+    forecasts: bool = False
 
 
 NO_EXTRAS = Extras()
@@ -44,7 +50,12 @@ class Trail(NamedTuple):
 
 
 def extra_arrays(
-    wanted: Extras, rules: Rules, trail: Trail, episodes: np.ndarray, names: np.ndarray
+    wanted: Extras,
+    rules: Rules,
+    trail: Trail,
+    episodes: np.ndarray,
+    names: np.ndarray,
+    set_up: np.ndarray,
 ) -> dict[str, np.ndarray]:
     """The wanted arrays by name.
 
@@ -54,6 +65,7 @@ def extra_arrays(
         trail: Of whole episodes.
         episodes: int64 `[n]`: the episode of each play, from 0 up.
         names: str `[episodes, players]`: who had each seat.
+        set_up: bool `[episodes]`: whether it began from a position.
     """
     rows = len(episodes)
     states = trail.states[:rows]
@@ -73,7 +85,30 @@ def extra_arrays(
         arrays["options"] = as_masks(options)
     if wanted.features:
         arrays["features"] = features_of(rules, states, seats)
+    if wanted.forecasts:
+        arrays["forecasts"] = _forecasts(rules, states, trail.plays[:rows], episodes, set_up)
     return arrays
+
+
+def _forecasts(
+    rules: Rules, states: Array, plays: Array, episodes: Array, set_up: Array
+) -> np.ndarray:
+    """Write out a log for each seat, with a word for each deal among the plays, and read those."""
+    require_forecasts(rules)
+    begins_episode = np.diff(episodes, prepend=-1) != 0
+    begins_deal = begins_episode | (np.diff(states["deal"], prepend=-1) != 0)
+    plays = np.where(begins_episode & set_up[episodes], SEEN_SETUP, plays)
+    [firsts] = begins_deal.nonzero()
+    hands = states["hands"][firsts]
+    logs = [np.insert(plays, firsts, SEEN_DEAL | hands[:, seat]) for seat in range(rules.players)]
+
+    deal = begins_deal.cumsum() - 1
+    first_of_episode = np.maximum.accumulate(deal * begins_episode)
+    oldest = np.maximum(first_of_episode, deal - DEALS_REMEMBERED + 1)
+    ends = np.arange(len(plays)) + deal + 1
+    places = np.stack([firsts[oldest] + oldest, firsts[deal] + deal, ends], axis=1)
+    places += states["player"][:, None].astype(np.int64) * len(logs[0])
+    return forecasts_from(rules, states.copy(), np.concatenate(logs), places)
 
 
 @kernel(allocates=True)

@@ -34,6 +34,7 @@ def read_arrays(
     *,
     history: int = 0,
     features: bool = False,
+    forecasts: bool = False,
     labels: bool = False,
 ) -> Iterator[dict[str, np.ndarray]]:
     """Stream a file of records, or Parquet from `collect`, as arrays with a row for each play.
@@ -46,6 +47,7 @@ def read_arrays(
         history: Add `history`, of so many plays, and `new_plays`, as a network gets them in
             training. Like the observation, they hold only what the seat knew.
         features: Add `features`, as in `Views.features`.
+        forecasts: Add `forecasts`, as in `Views.forecasts`.
         labels: Add what was hidden from the seat, for a loss and never for a policy: `hands` and
             `options`, as in `Labels`, and `rivals`, which has the name in each other seat.
 
@@ -66,7 +68,9 @@ def read_arrays(
     file = checked_path(path)
     rows = whole_number("rows", rows, 1, MAX_CHUNK_ROWS)
     history = whole_number("history", history, 0, MAX_HISTORY)
-    extras = Extras(history, flag("labels", labels), flag("features", features))
+    extras = Extras(
+        history, flag("labels", labels), flag("features", features), flag("forecasts", forecasts)
+    )
     if is_parquet(file):
         if teacher is not None:
             raise InputError("a teacher needs records; for Parquet, collect with scores=True")

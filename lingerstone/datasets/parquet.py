@@ -51,7 +51,7 @@ VECTORS = ("observation", "action_mask", "scores")
 # pandas and polars drop our description. Without one, these columns show that a file is ours.
 TELLTALE_COLUMNS = ("observation", "action")
 SOURCE_COLUMNS = ("record", "play")
-EXTRA_COLUMNS = ("history", "new_plays", "features", "hands", "rivals", "options")
+EXTRA_COLUMNS = ("history", "new_plays", "features", "forecasts", "hands", "rivals", "options")
 ROWS_DECODED_AT_ONCE = 16_384
 HISTORY_AT_ONCE = 2**21  # plays, over all the rows of a batch
 MAX_DICTIONARY_BYTES = 2**30  # past its limit, Arrow would write a record out for every row
@@ -133,8 +133,8 @@ def read_parquet(path: Path, rows: int, extras: Extras) -> Iterator[Arrays]:
                 names = [name for name in names if name not in SOURCE_COLUMNS]
             elif any(extras):
                 raise InputError(
-                    "history, features and labels need the columns record and play, which it "
-                    "lacks; collect it again with the same seed, and keep those columns"
+                    "history, features, forecasts and labels need the columns record and play, "
+                    "which it lacks; collect it again with the same seed, and keep those columns"
                 )
             wanted = [*names, *SOURCE_COLUMNS] if any(extras) else names
             # A record is decoded whole for every batch that has a row of it, so batches are large.

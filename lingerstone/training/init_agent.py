@@ -4,6 +4,7 @@ from typing import Annotated, Any
 
 import pydantic
 
+from lingerstone.agents.names import is_built_in
 from lingerstone.agents.neural.files import AgentFile, read_agent_file, table_shape
 from lingerstone.agents.saved import class_named_in, network_file, place_of
 from lingerstone.agents.spec_text import split_settings
@@ -36,7 +37,7 @@ def init_file(config: Config) -> AgentFile | None:
     path = network_file(config.init, rules)
     if path is None:
         raise InputError(
-            "init must be pretrained, generalist, a run folder or an agent file, "
+            "init must be pretrained, generalist, watcher, a run folder or an agent file, "
             f"not {brief(config.init)}"
         )
     file = read_agent_file(path)
@@ -57,7 +58,10 @@ def network_to_train(config: Config) -> Network:
         _require_same_network_of_ours(file, given, named_class)
         return validate(Network, file.sizes | given)
 
-    trusted_class = named_class or _class_in_run_folder(config.init)
+    is_ours = is_built_in(split_settings(config.init)[0])
+    trusted_class = named_class or (
+        file.network.name if is_ours else _class_in_run_folder(config.init)
+    )
     if trusted_class is None:
         raise InputError(
             f"init holds the weights of the class {brief(file.network.name)}, and loading it "

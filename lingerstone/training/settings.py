@@ -191,7 +191,7 @@ class SelfPlay(Settings):
             policy never sees them.
         horizon: With `episode`, a decision is judged by the rest of its match. With `deal`, by the
             rest of its deal alone, which is less noisy and suits series, where each deal counts
-            by itself. Then nothing is learned from what only pays in a later deal.
+            by itself. Then it learns no play that would pay only in a later deal.
         opponent_share: The chance that a seat goes to one of `opponents`. One seat is always the
             policy's. A seat that draws a table takes the agent at its own distance to the left of
             that seat.

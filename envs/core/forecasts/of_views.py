@@ -1,4 +1,4 @@
-"""From seats' logs to `Views.forecasts`, which depend on nothing else."""
+"""From seats' logs to `Views.forecasts`. They depend on the view, and on nothing else."""
 
 import functools
 
@@ -28,14 +28,25 @@ FIRST, CURRENT, END = range(3)  # the columns of `find_deals`
 
 def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
     """`Views.forecasts`, for `seats[i]` and what it has seen."""
-    if not rules.facts.picks_up_tricks:
-        raise InputError(f"forecasts are for Rolling Stone, and this table plays {rules.game}")
+    require_forecasts(rules)
     states = np.frombuffer(seen.states, STATE).copy()
     waiting = (states["player"] != seats) | (states["legal"] == 0)
     states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
-
     words, starts = seen.last_words(DEALS_REMEMBERED * (rules.max_plays + 2))
-    deals = find_deals(words, starts)
+    return forecasts_from(rules, states, words, find_deals(words, starts))
+
+
+def require_forecasts(rules: Rules) -> None:
+    if not rules.facts.picks_up_tricks:
+        raise InputError(f"forecasts exist only for rolling_stone, and this is {rules.game}")
+
+
+def forecasts_from(rules: Rules, states: Array, words: Array, deals: Array) -> Array:
+    """The same for the seat to move in each of `states`, which are overwritten.
+
+    `words` has those seats' logs, and `deals` says where, as `find_deals` would.
+    """
+    seats = states["player"]
     table = _any_state_of(rules)
     joined = b"".join(
         _habits_after(table, seat, words[first:current].tobytes())
@@ -103,6 +114,7 @@ def write_forecasts(states: Array, words: Array, deals: Array, habits: Array, ou
         learn_from_deal(picture, state.player, deal, habits[game], chances)
 
         for seat in range(state.players):
-            state.hands[seat] |= state.known[seat]
+            if seat != state.player:
+                state.hands[seat] = state.known[seat]
         fit_chances(state, chances)
         write_rows(state, chances, habits[game], out[game])

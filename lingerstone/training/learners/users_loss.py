@@ -46,8 +46,8 @@ class LossBatch(Mapping[str, Any]):
     network's device.
 
     Attributes:
-        observation: int8 `[n, size]`: what the seat saw. `history` and `new_plays` are there too,
-            if the network takes them.
+        observation: int8 `[n, size]`: what the seat saw. `history`, `new_plays` and `forecasts`
+            are there too, if the network takes them.
         features: float32, as in `Views.features`, if the network is ours or takes them.
         action_mask: bool `[n, 52]`: the legal cards.
         actions: int64 `[n]`: the card that was played.
