@@ -31,11 +31,7 @@ SEED = 2026
 LATE = slice(4, 8)
 HELD_OUT = "weighted_scores"
 TRAINED_ON = f"strangers:without={HELD_OUT}"
-OPPONENTS = {
-    TRAINED_ON: 0.89,
-    f"population:without={HELD_OUT}": 0.08,
-    "generalist:temperature=2": 0.03,
-}
+OPPONENTS = {TRAINED_ON: 0.97, "generalist:temperature=2": 0.03}
 
 
 class WithoutForecasts(Network):
