@@ -3,6 +3,8 @@
 It has no memory of its own. What it knows of its rivals is in the forecasts.
 """
 
+from typing import Any
+
 import torch
 from torch import Tensor, nn
 
@@ -37,7 +39,8 @@ class Network(nn.Module):
         super().__init__()
         file = PretrainedAgent(0, kind="generalist").file_for(rules)  # as `load_network` does
         self.generalist = LoadedNetwork(file).requires_grad_(False)
-        policy, critic = self.generalist.policy, self.generalist.critic.value
+        policy: Any = self.generalist.policy
+        critic: Any = self.generalist.critic.value
         self.passes_back = passes_back
 
         # Columns that are the same in all four rows are read once. Those about the match are left

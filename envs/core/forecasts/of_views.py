@@ -32,6 +32,7 @@ def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
     states = np.frombuffer(seen.states, STATE).copy()
     waiting = (states["player"] != seats) | (states["legal"] == 0)
     states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    assert rules.max_plays  # Rolling Stone always has a limit
     words, starts = seen.last_words(DEALS_REMEMBERED * (rules.max_plays + 2))
     return forecasts_from(rules, states, words, find_deals(words, starts))
 
