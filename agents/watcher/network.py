@@ -38,6 +38,8 @@ class Network(nn.Module):
     def __init__(self, rules: Rules, width: int = 96, passes_back: bool = True) -> None:
         super().__init__()
         file = PretrainedAgent(0, kind="generalist").file_for(rules)  # as `load_network` does
+        # Its weights are copied below. It is kept for `by_card`, and so that a run takes on its
+        # list of opponents met.
         self.generalist = LoadedNetwork(file).requires_grad_(False)
         policy: Any = self.generalist.policy
         critic: Any = self.generalist.critic.value

@@ -130,9 +130,13 @@ class ViewsBase:
     def forecasts(self) -> np.ndarray:
         """float32 `[n, 4, columns]`: what the rivals' plays so far say of their next ones.
 
-        A small model of each rival is fitted to the seat's history of the last ten deals. Each suit
-        has a row, with what the models expect the rivals to hold, who would take a trick in that
-        suit, and what it would lead next. It is for Rolling Stone alone.
+        A small model of each rival is fitted to the seat's history of this deal and the nine before
+        it. Each suit has a row, with what the models expect the rivals to hold, who would take a
+        trick in that suit, and what that rival would lead next. `envs/core/forecasts/columns.py`
+        lists the columns.
+
+        They are for Rolling Stone alone. The models learn nothing from a deal that began in
+        progress. A seat that is not to move gets them as if it were to move.
         """
         return forecasts_of(self.rules, self._seen, self._seats)
 

@@ -97,11 +97,13 @@ def _forecasts(
     require_forecasts(rules)
     begins_episode = np.diff(episodes, prepend=-1) != 0
     begins_deal = begins_episode | (np.diff(states["deal"], prepend=-1) != 0)
+    # A deal that began in progress is known by its second word, and the rest of it is not read.
     plays = np.where(begins_episode & set_up[episodes], SEEN_SETUP, plays)
     [firsts] = begins_deal.nonzero()
     hands = states["hands"][firsts]
     logs = [np.insert(plays, firsts, SEEN_DEAL | hands[:, seat]) for seat in range(rules.players)]
 
+    # For each row, the three places that `find_deals` would give. Each deal so far adds one word.
     deal = begins_deal.cumsum() - 1
     first_of_episode = np.maximum.accumulate(deal * begins_episode)
     oldest = np.maximum(first_of_episode, deal - DEALS_REMEMBERED + 1)

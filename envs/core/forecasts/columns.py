@@ -2,13 +2,15 @@
 
 Each suit has a row, about *the trick in that suit*. That is the trick on the table if it is of that
 suit, and otherwise one that I, the watching seat, would lead. A seat that cannot follow is *stuck*.
-Slots are the first four of `features.py`, and rivals count to my left.
+The *slots* are my highest card of the suit, my lowest, my second highest and my second lowest, as
+in `features.py`. Rivals count to my left. In a suit that I lack, what is about the trick is 0.
 
     | PER_SLOT x SLOTS | PER_RIVAL x rivals | next leads | PER_HABIT x rivals | chance alike |
     |<---------- about this suit ---------->|<--- 4 ---->|<----- the same in all four ------>|
 
 The *next leads* have a column for each suit: the chance that a rival gets the lead, and that the
-next trick to reach me is in that suit, if I play my lowest card.
+next trick to reach me is in that suit, if I play my lowest card. The last column is the chance that
+the rivals all play alike.
 
 All of these are worked out by formula. No hand is sampled, and no game is played forward.
 """
@@ -46,7 +48,8 @@ from .habits import (
 from .holdings import HOLDING_SIZE, TINY, Holding, chance_of_none, write_holdings
 from .next_lead import CARDS_IN_IT, OUTLOOK_SIZE, REACHES_ME, is_to_play, write_outlooks
 
-# The columns for each slot, if I play that card to the trick. The first four add up to 1.
+# The columns for each slot, if I play that card to the trick. The first four add up to 1, unless
+# the slot has no card.
 TAKES = 0  # the chance that all follow, and the card wins
 STUCK_NEXT = 1  # that a rival gets the lead, and I am stuck in the next trick to reach me
 FOLLOWS_NEXT = 2  # that I can follow to it
@@ -111,21 +114,21 @@ def write_rows(picture: State, chances: Array, habits: Array, rows: Array) -> No
 
     if_taker = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
     if_stuck = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
-    if_stuck_later = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
+    if_stuck_by_rival = stack_floats(SEAT_SUITS, OUTLOOK_SIZE)
     higher = stack_floats(MAX_PLAYERS, PAIRS)
     weights, cues = stack_floats(1, CUES)[0], stack_floats(SUITS, CUES)
     first_common = suit_size(picture.players) + SUITS
     common = rows[0, first_common:]
     alike = chance_alike(habits, me)
     common[len(common) - 1] = alike
-    for place in range(picture.players - 1, 0, -1):
+    for place in range(picture.players - 1, 0, -1):  # an outlook needs those further to my left
         rival = seat_at(picture, me, place)
         of_habit = common[(place - 1) * PER_HABIT :]
         write_habit(habits[rival], habits[me], alike, weights, higher[rival], of_habit)
         write_cues(picture, rival, all_holdings[rival * SUITS :], cues)
         write_as_things_stand(place, weights, all_holdings[rival * SUITS :], cues, rows)
         write_outlooks(
-            picture, place, weights, cues, all_holdings, if_taker, if_stuck, if_stuck_later
+            picture, place, weights, cues, all_holdings, if_taker, if_stuck, if_stuck_by_rival
         )
 
     for suit in range(SUITS):

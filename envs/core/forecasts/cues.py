@@ -29,7 +29,7 @@ class Cue(IntEnum):
     MASTER = 5
     PICKED_UP = 6  # how many of its cards of the suit everybody has seen
     ELSEWHERE = 7  # how many are in other hands
-    GONE = 8
+    GONE = 8  # how many tricks of it have left play
     NEXT_HOLDS = 9  # how many the next seat has been seen to hold
     NEXT_LACKS = 10  # whether that seat surely has none
     LACKING = 11  # how many seats surely have none
@@ -67,6 +67,7 @@ def write_cues(picture: State, seat: Seat, holdings: Array, cues: Array) -> None
         for other_suit in range(SUITS):
             row[Cue.CLUBS.value + other_suit] = suit == other_suit
     right = seat - 1 if seat else players - 1
+    # A seat that has not yet played in this deal counts as having played a club.
     write_last_suits(suit_of(picture.played[seat]), suit_of(picture.played[right]), cues)
 
 

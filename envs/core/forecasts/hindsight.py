@@ -1,7 +1,8 @@
 """Going through a deal again, to learn from the rivals' choices in it.
 
 A choice means something only beside the hand that it was made from. In hindsight most of that hand
-is known, since a rival was dealt every card that it was the first to play.
+is known, since a rival was dealt every card that it was the first to play. This takes only my own
+log, so a card that nobody has played stays unseen, even once the deal is over.
 """
 
 import numpy as np
@@ -43,7 +44,7 @@ from .holdings import HOLDING_SIZE, Holding, fit_chances, scale, unseen_in, writ
 MOST_PLAYS = 64  # only the last of a longer deal are learned from, which bounds the cost
 FEWEST_OPTIONS = 1.05  # a lead teaches nothing if the rival is expected to hold fewer suits
 RANK_TEMPERING = 0.7  # choices are not independent, so each one's chance is raised to this power
-NEVER_OUT = 1 << CARDS  # no card; it keeps a hand from being empty while it may have unseen ones
+NOT_A_CARD = 1 << CARDS  # is in each pictured hand, since `play` ends the deal at an empty one
 
 
 @outline
@@ -62,9 +63,12 @@ def learn_from_deal(picture: State, me: Seat, deal: Array, habits: Array, leanin
     for seat in range(picture.players):
         for card in range(CARDS):
             leanings[seat, card] = chances[seat, card] = 1
-    if len(deal) <= 1 or not seat_log.is_play(deal[1]):  # or it was set up in progress
+    # A deal that was set up in progress teaches nothing, since its first plays are not in the log.
+    if len(deal) <= 1 or not seat_log.is_play(deal[1]):
         return
 
+    # The unseen cards never move, so one fit serves the whole deal, and it uses every void in it.
+    # Then the voids are cleared, since a rival's cues have only those that had been shown by then.
     picture_the_deal(picture, me, deal)
     fit_chances(picture, chances)
     for entry in range(picture.players * SUITS):
@@ -83,7 +87,7 @@ def learn_from_deal(picture: State, me: Seat, deal: Array, habits: Array, leanin
 def picture_the_deal(picture: State, me: Seat, deal: Array) -> None:
     """Picture the hands as they were dealt, with every suit that a seat was later seen to lack."""
     for seat in range(picture.players):
-        picture.hands[seat] = NEVER_OUT
+        picture.hands[seat] = NOT_A_CARD
         picture.hand_sizes[seat] = picture.hand_size
         picture.known[seat] = picture.played[seat] = 0
     for entry in range(picture.players * SUITS):
@@ -104,10 +108,11 @@ def picture_the_deal(picture: State, me: Seat, deal: Array) -> None:
 def learn_from_suit(
     picture: State, chances: Array, led: Suit, habits: Array, me: Seat, leanings: Array
 ) -> None:
+    """Teach both habits the suit that the rival leads, and lean its unseen cards to explain it."""
     rival = picture.player
     holdings, cues = stack_floats(SUITS, HOLDING_SIZE), stack_floats(SUITS, CUES)
     write_holdings(picture, chances, rival, holdings)
-    options = 0.0
+    options = 0.0  # how many suits it is expected to hold
     for suit in range(SUITS):
         options += holdings[suit, Holding.ANY.value]
     if options < FEWEST_OPTIONS:
@@ -135,12 +140,14 @@ def learn_from_suit(
 
 @inline
 def learn_from_rank(picture: State, card: Card, habits: Array, me: Seat, leanings: Array) -> None:
+    """The same for the card that it plays, beside the others that it holds in that suit."""
     rival = picture.player
     own, shared = habits[rival], habits[me]
     in_suit = suit_cards(suit_of(card))
     others = picture.hands[rival] & in_suit & ~only(card)
 
-    # If the card seems to be its highest, an unseen higher one would have been passed over.
+    # If the card seems to be its highest, an unseen higher one would have been passed over. That
+    # counts against its holding one, unless it likes to play low. The same goes for its lowest.
     passed_over = 0
     for side in (above(card), in_suit & ~above(card)):
         passed_over |= 0 if others & side else unseen_in(picture) & side
@@ -153,7 +160,7 @@ def learn_from_rank(picture: State, card: Card, habits: Array, me: Seat, leaning
         chance = np.float32(higher if card > other else 1 - higher)
         leanings[rival, other] *= chance ** np.float32(RANK_TEMPERING)
 
-    weight = 1 / count(others)
+    weight = 1 / count(others)  # so that a play counts once, however many pairs it makes
     while others:
         other = lowest(others)
         others = without_lowest(others)

@@ -55,7 +55,11 @@ def unseen_in(picture: State) -> CardSet:
 
 @outline
 def fit_chances(picture: State, chances: Array) -> None:
-    """Turn a weight for each seat and card into `chances`, by iterative proportional fitting."""
+    """Turn a weight for each seat and card into `chances`, by iterative proportional fitting.
+
+    In turn, each seat's are scaled to add up to its number of unseen cards, and each card's to 1. A
+    seat gets no unseen card of a suit that it has shown out of.
+    """
     unseen = unseen_in(picture)
     for fitting_pass in range(FITTING_PASSES):
         for seat in range(picture.players):

@@ -5,6 +5,8 @@ otherwise one that I would lead. Arrays *by seat and suit* have a row at `seat *
 
 A rival's lead may stick a later rival, which then leads in its turn. Each time the lead moves
 nearer to me, so one of these tricks must reach me, unless a rival goes out first.
+
+Only the leader's hand is changed for the trick before. The other rivals' are taken as they are now.
 """
 
 from lingerstone.envs.engine.bits import (
@@ -28,10 +30,9 @@ from .cues import CARDS_A_UNIT, CUES, Cue, write_last_suits, write_own_cards
 from .habits import write_lead_chances
 from .holdings import HOLDING_SIZE, Holding
 
-# An *outlook* says what comes of a rival's having the lead. These are its columns.
-REACHES_ME = (
-    0  # the chance that the next trick to reach me is of clubs, and then of each other suit
-)
+# An *outlook* says what comes of a rival's having the lead. These are its columns. What the first
+# four lack of adding up to 1 is the chance that a rival goes out first.
+REACHES_ME = 0  # for each suit, the chance that the next trick to reach me is in it
 CARDS_IN_IT = SUITS  # for each suit, that chance times the number of cards then in the trick
 OUTLOOK_SIZE = 2 * SUITS
 
@@ -91,9 +92,8 @@ def write_outlooks(
             write_leads_after(picture, rival, suit, size, weights, holdings, cues, leads)
             follow_round(picture, place, leads, all_holdings, if_stuck_by_rival, if_stuck[row])
         if in_play and place > 1 and may_lack:
-            write_leads_after(
-                picture, rival, suit, 1, weights, holdings, cues, leads
-            )  # the likeliest size
+            size = 1  # the likeliest
+            write_leads_after(picture, rival, suit, size, weights, holdings, cues, leads)
             outlook = if_stuck_by_rival[row]
             follow_round(picture, place, leads, all_holdings, if_stuck_by_rival, outlook)
 

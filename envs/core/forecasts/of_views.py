@@ -33,7 +33,8 @@ def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
     waiting = (states["player"] != seats) | (states["legal"] == 0)
     states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
     assert rules.max_plays  # Rolling Stone always has a limit
-    words, starts = seen.last_words(DEALS_REMEMBERED * (rules.max_plays + 2))
+    longest_deal = rules.max_plays + 2  # in words: its heading and its plays, with one to spare
+    words, starts = seen.last_words(DEALS_REMEMBERED * longest_deal)
     return forecasts_from(rules, states, words, find_deals(words, starts))
 
 
@@ -45,12 +46,13 @@ def require_forecasts(rules: Rules) -> None:
 def forecasts_from(rules: Rules, states: Array, words: Array, deals: Array) -> Array:
     """The same for the seat to move in each of `states`, which are overwritten.
 
-    `words` has those seats' logs, and `deals` says where, as `find_deals` would.
+    `words` has those seats' logs, and `deals` says where, as `find_deals` would. The states and
+    the plays need not be censored, since nothing that is hidden from the seat is read.
     """
     seats = states["player"]
-    table = _any_state_of(rules)
+    any_state = _any_state_of(rules)
     joined = b"".join(
-        _habits_after(table, seat, words[first:current].tobytes())
+        _habits_after(any_state, seat, words[first:current].tobytes())
         for seat, (first, current, _end) in zip(seats.tolist(), deals.tolist(), strict=True)
     )
     habits = np.frombuffer(bytearray(joined), HABIT).reshape(-1, rules.players)
@@ -62,18 +64,23 @@ def forecasts_from(rules: Rules, states: Array, words: Array, deals: Array) -> A
 
 @functools.lru_cache
 def _any_state_of(rules: Rules) -> bytes:
+    """A state to picture finished deals in. Only its rules count, and its cards are overwritten."""
     return GameStore.dealt(rules, 1, 0).states.tobytes()
 
 
 @functools.lru_cache(SEATS_CACHED)
-def _habits_after(table: bytes, seat: Seat, finished_deals: bytes) -> bytes:
-    """HABIT `[players]`. A seat needs the same ones at each of its turns in a deal."""
-    pictures = np.frombuffer(bytearray(table), STATE)
+def _habits_after(any_state: bytes, seat: Seat, finished_deals: bytes) -> bytes:
+    """The bytes of HABIT `[players]`, once the seat has learned from these words of its log.
+
+    A seat needs the same ones at each of its turns in a deal, and builds on them in the next. They
+    depend on the arguments alone, so the cache changes no forecast.
+    """
+    pictures = np.frombuffer(bytearray(any_state), STATE)
     if not finished_deals:
         return first_habits(int(pictures["players"][0])).tobytes()
     words = np.frombuffer(finished_deals, np.int64)
     last = last_deal(words).copy()
-    before = _habits_after(table, seat, words[: -len(last)].tobytes())
+    before = _habits_after(any_state, seat, words[: -len(last)].tobytes())
     habits = np.frombuffer(bytearray(before), HABIT)
     learn_from_finished(pictures, seat, last, habits)
     return habits.tobytes()
@@ -81,7 +88,10 @@ def _habits_after(table: bytes, seat: Seat, finished_deals: bytes) -> bytes:
 
 @kernel(allocates=True)
 def find_deals(words: Array, starts: Array) -> Array:
-    """int64 `[logs, 3]`: where its first remembered deal starts, its current one, and its end."""
+    """int64 `[logs, 3]`: where in `words` each log's remembered deals lie.
+
+    The columns are the start of the first of them, the start of the current one, and the log's end.
+    """
     deals = np.empty((len(starts) - 1, 3), np.int64)
     for log in range(len(deals)):
         deals[log, FIRST] = deals[log, CURRENT] = deals[log, END] = starts[log + 1]
@@ -114,6 +124,8 @@ def write_forecasts(states: Array, words: Array, deals: Array, habits: Array, ou
         deal = words[deals[game, CURRENT] : deals[game, END]]
         learn_from_deal(picture, state.player, deal, habits[game], chances)
 
+        # `chances` now holds the leanings, which are the weights that the fit starts from. The
+        # state becomes a picture of the position, in which a rival has only what it picked up.
         for seat in range(state.players):
             if seat != state.player:
                 state.hands[seat] = state.known[seat]
