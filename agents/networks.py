@@ -38,6 +38,11 @@ def load_network(spec: str | os.PathLike[str], rules: Rules | None = None) -> An
         if rules is None:
             raise InputError(f"{name} has a network for each table, so give the rules too")
         file = recipe.make(0).file_for(rules)
+    if plain_name(name) == "watcher":
+        raise InputError(
+            "load_network cannot give watcher, whose network is a class of its own. To train on "
+            "from its weights, give a config init: watcher; to play it, use make_agent"
+        )
     if file is None or file.network:
         raise InputError(
             f"{recipe.text} is not an agent of our own network, as generalist and pretrained are"

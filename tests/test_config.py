@@ -141,6 +141,7 @@ def test_configs_that_extend_each_other_are_refused(tmp_path):
         ({"selfplay.snapshots": 5}, "selfplay.snapshots"),
         ({"selfplay.snapshot_every": 5}, "selfplay.snapshot_every"),
         ({"selfplay.draw": "table"}, "selfplay.draw"),
+        ({"selfplay.horizon": "deal"}, "selfplay.horizon"),
         ({"ppo.minibatch": 40_000}, "ppo.minibatch"),
         ({"validation.times": 0, "keep_snapshots": True}, "keep_snapshots"),
         ({"init": "pretrained:temperature=0.5"}, "the temperature in init"),

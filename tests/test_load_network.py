@@ -151,6 +151,7 @@ def test_a_loss_gets_the_features(network):
         ("generalist", "rolling_stone", "rules must be a Rules"),
         ("generalist", make_rules("rolling_stone", {"players": 3}), "no generalist agent plays"),
         ("basic", RULES, "not an agent of our own network"),
+        ("watcher", RULES, "give a config init: watcher"),
         ("generalst", RULES, "generalist"),
         (3, RULES, "a name or a path"),
     ],

@@ -81,8 +81,8 @@ def evaluate(
     """Measure AGENT against tables of opponents.
 
     An agent is random, greedy, basic, counter, search, ismcts, adaptive, lookahead, scout,
-    pretrained, generalist, population, strangers, a style such as ducker, a run folder, an agent
-    file, or package.module:name.
+    pretrained, generalist, watcher, population, strangers, a style such as ducker, a run folder,
+    an agent file, or package.module:name.
     Arguments follow a colon, as in search:samples=400.
     """
     rules = table_rules(game, settings, [agent, other or agent, *against])

@@ -105,6 +105,8 @@ def _unused_keys(config: Config) -> dict[str, str]:
             unused[key] = "selfplay.snapshot_share is 0"
         if config.selfplay.opponent_share == 0:
             unused["selfplay.draw"] = "no seat goes to an opponent or a snapshot"
+    if not config.resolved_rules.is_match:
+        unused["selfplay.horizon"] = "each episode is a single deal"
     if config.validation.times == 0:
         unused["keep_snapshots"] = "snapshots are saved at validations, and validation.times is 0"
     if config.ppo.minibatch > config.steps_per_iteration:

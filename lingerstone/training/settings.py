@@ -256,9 +256,10 @@ class Config(Settings):
         algorithm: The learner: `maskable_ppo` or `selfplay`.
         opponents: A pool to train against, which replaces an inherited pool whole. Without one,
             MaskablePPO plays `basic`. Paths are relative to the current folder.
-        init: An agent to start from: `pretrained`, `generalist`, a run folder or an agent file. The
-            run takes its weights, its network's size or class, and its list of opponents met, but
-            not its temperature. `pretrained` has no critic, so lower `ppo.learning_rate` for it.
+        init: An agent to start from: `pretrained`, `generalist`, `watcher`, a run folder or an
+            agent file. The run takes its weights, its network's size or class, and its list of
+            opponents met, but not its temperature. `pretrained` has no critic, so lower
+            `ppo.learning_rate` for it.
         loss: In self-play, a function or a module's class whose terms are added to PPO's loss.
         steps: The decisions to train on, rounded up to whole rollouts.
         seed: Fixes the first weights, and the deals of training and validation.
