@@ -190,6 +190,7 @@ def test_the_stand_in_counts_what_would_wait(gpu):
             "loss": "losses:shrink_values",
         },
         {"algorithm": "selfplay", "opponents": [], "network.class": "networks:SumsUp"},
+        {"algorithm": "selfplay", "opponents": [], "init": "watcher"},
     ],
 )
 def test_a_run_trains_and_is_extended_on_a_device(more, gpu):

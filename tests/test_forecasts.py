@@ -6,6 +6,7 @@ import torch
 from helpers import SEEDS, play_randomly, start, tables
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from test_datasets import whole
 from test_labels import arrays_of
 from test_positions import rebuilt
 
@@ -163,6 +164,30 @@ def test_a_long_match_is_read_alike_in_a_batch_a_view_and_a_data_set():
     np.testing.assert_array_equal(stored[: len(seen)], seen)
 
 
+def test_parquet_gives_those_of_the_records():
+    pytest.importorskip("pyarrow")
+    rules = {"deals": 3, "max_plays": 20, "at_limit": "void"}
+    first, second = (
+        whole(lingerstone.collect("basic", GAME, 3, out, rules=rules), forecasts=True)["forecasts"]
+        for out in ("games.jsonl", "games.parquet")
+    )
+    assert first.any()
+    np.testing.assert_array_equal(first, second)
+
+
+def test_made_to_forget_a_seat_gets_those_of_the_same_deal_played_alone():
+    match = play_randomly(start(GAME, deals=3, max_plays=30, at_limit="void").game, plays=85)
+    deal = Record.of(match).deals[-1]
+    env = lingerstone.make_env(GAME)
+    env.reset(seed=1, options={"deck": deal.deck, "dealer": deal.dealer})
+    for card in deal.plays:
+        env.step(card)
+    for seat in range(4):
+        view, alone = match.view(seat), env.game.view(seat).forecasts
+        assert not np.array_equal(view.forecasts, alone)  # and this fills the cache
+        np.testing.assert_array_equal(view.this_deal_only().forecasts, alone)
+
+
 class ReadsForecasts(torch.nn.Module):
     def __init__(self, rules):
         super().__init__()
@@ -187,6 +212,35 @@ def test_both_learners_give_them_to_a_network_with_no_history_set(config):
     quick = {"validation.times": 0, "evaluation": {"against": "basic", "deals": 2}}
     lingerstone.train(config, settings={"network.class": Notes, **sizes, **quick})
     assert given[-1] > 0.5  # the rivals would be no likelier alike than not, without a history
+
+
+def test_whole_episodes_a_loss_and_snapshots_all_get_them():
+    given = {}
+
+    class InSequence(ReadsForecasts):
+        def forward_sequence(self, forecasts):
+            outputs = self.read(forecasts.flatten(2))
+            return outputs[..., :52], outputs[..., 52]
+
+    def loss(outputs, batch, network):
+        given["to the loss"] = batch.forecasts
+        return {"small values": outputs["values"].square().mean()}
+
+    lingerstone.train(
+        "rolling4-selfplay",
+        settings={
+            "network.class": InSequence,
+            "loss": loss,
+            "rules": {"deals": 2, "max_plays": 20, "at_limit": "void"},
+            "selfplay": {"snapshot_share": 0.3, "snapshot_every": 1, "horizon": "deal"},
+            "steps": 256,
+            "ppo": {"games": 8, "rollout": 16, "minibatch": 128},
+            "validation.times": 0,
+            "evaluation": {"against": "basic", "deals": 2},
+        },
+    )
+    forecasts = given["to the loss"]
+    assert forecasts.shape[1:] == (4, columns.row_size(4)) and forecasts[:, 0, -1].max() > 0.5
 
 
 def test_linger_longer_has_none():

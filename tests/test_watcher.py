@@ -5,7 +5,7 @@ import json
 import numpy as np
 import pinned_watcher
 import pytest
-from helpers import DATA, python
+from helpers import DATA, play_randomly, python, start
 from pinned_watcher import SERIES
 from quick_suites import without_plots_or_long_timing  # noqa: F401
 
@@ -73,6 +73,28 @@ def test_it_is_refused_at_any_other_table(game, rules):
     env.reset(seed=0)
     with pytest.raises(InputError, match=reason):
         make_agent("watcher").act(env.view())
+
+
+@pytest.mark.parametrize("role", ["policy", "rivals"])
+def test_a_lookahead_can_be_built_on_it_in_a_later_deal(role):
+    game = play_randomly(start(GAME, deals=2, max_plays=12, at_limit="void").game, plays=12)
+    scores = make_agent(f"lookahead:{role}=watcher,samples=2").scores(game.view())
+    assert game.view().deal == 1 and set(scores) == set(game.legal)
+
+
+def test_as_an_opponent_it_plays_alike_whether_or_not_records_are_kept():
+    """So a batch keeps the history for an opponent that needs it."""
+    rules = {"deals": 3, "max_plays": 16, "at_limit": "void"}
+    plays = []
+    for keep_records in (False, True):
+        batch = lingerstone.make_batch(
+            GAME, 2, opponents="watcher:temperature=0", keep_records=keep_records, **rules
+        )
+        step = batch.reset(seed=0)
+        for _ in range(10):
+            step = batch.step(step.action_mask.argmax(axis=1))
+            plays.append(step.observation.copy())
+    np.testing.assert_array_equal(plays[:10], plays[10:])
 
 
 def test_without_torch_it_is_refused_and_the_forecasts_are_not():
