@@ -229,7 +229,7 @@ def verify(folder: Location, *, quiet: bool = False) -> Run:
     It needs none of the agent's code, and runs none. It proves that those cards win what the folder
     says against the protocol's rivals. It cannot prove who chose them, or how: the seed is public,
     so an agent might have looked at the hidden cards. The agent's name, its training and its time a
-    move are taken on trust.
+    move are taken on trust. In the folder's notes and LaTeX, only the figures are checked.
 
     Args:
         folder: One that `suite` filled. Nothing outside it is read, and nothing is written.

@@ -1,7 +1,9 @@
 """`verify` makes a suite's results again from its cards, and names whatever has been changed."""
 
+import csv
 import json
 import os
+import re
 import shutil
 import sys
 import threading
@@ -20,7 +22,9 @@ import lingerstone
 from lingerstone import InputError
 from lingerstone.evaluation import card_file, protocol, verifying
 from lingerstone.evaluation.cards import END, ILLEGAL
-from lingerstone.evaluation.results.reading import results_from
+from lingerstone.evaluation.results import suite as suite_results
+from lingerstone.evaluation.results.reading import read_results, results_from
+from lingerstone.reporting import latex
 
 KEPT = DATA / "verifiable-suite-v1"  # of Clumsy, under protocol 1 with two deals for each style
 PART = "0; AGENT; test; suite 1 gnat"
@@ -169,7 +173,81 @@ def test_files_as_git_or_an_editor_leaves_them_verify(folder):
     edit_results(folder, lambda stored: stored.update(my_own_key=1))
     for name in ("suite.json", "suite.csv", "suite.tex"):
         (folder / name).write_text((folder / name).read_text(), "utf-8-sig", newline="\r\n")
+    for name in (".DS_Store", "._suite.json", "README.md"):
+        (folder / name).write_bytes(b"\0\xff")
     assert "my_own_key" not in verify(folder).results
+
+
+def test_a_csv_as_a_spreadsheet_saves_it_verifies(folder):
+    def saved(cell):
+        if re.fullmatch(r"-?\d\.\d+", cell):
+            return f"{float(cell):.10G}"
+        return cell.replace("False", "FALSE")
+
+    rows = list(csv.reader((folder / "suite.csv").read_text().splitlines()))
+    with (folder / "suite.csv").open("w", newline="") as file:
+        csv.writer(file, quoting=csv.QUOTE_ALL).writerows(map(saved, row) for row in rows)
+    verify(folder)
+
+
+def test_a_folder_verifies_after_its_notes_and_tables_are_reworded(monkeypatch):
+    run = suite(Clumsy(), illegal="random", compare="basic")
+    before = results_from(run.results).as_text("tex")
+    notes = protocol.notes_on_illegal
+    monkeypatch.setattr(protocol, "notes_on_illegal", lambda *a: [f"NB {n}" for n in notes(*a)])
+    monkeypatch.setattr(suite_results, "INTERVALS_NOTE", "Each interval is at 95%." + " So." * 400)
+    monkeypatch.setattr(suite_results, "FORGETFUL", "when it is made to forget at every deal")
+    monkeypatch.setattr(suite_results.SuiteResults, "_scope", "They hold for strangers.")
+    monkeypatch.setattr(latex, "FOLDS", ((12, True),))
+    monkeypatch.setattr(latex, "PAGE_WIDTH", 1000)
+    afresh = results_from(verify(run).results)
+    assert afresh.notes[0].startswith("NB")
+    assert afresh.as_text("tex").count("Continued.") > before.count("Continued.")
+
+
+def test_a_folder_verifies_if_its_machine_rounded_a_tie_the_other_way(folder):
+    def tip(stored):
+        for number, table in enumerate(stored["results"]):
+            table["win_rate"]["mean"] -= number * 1e-15
+
+    edit_results(folder, tip)
+    theirs = read_results(folder / "suite.json")
+    assert theirs.as_text("tex") != (folder / "suite.tex").read_text()
+    for form in ("csv", "tex"):
+        (folder / f"suite.{form}").write_text(theirs.as_text(form))
+    verify(folder)
+
+
+@pytest.mark.parametrize(
+    ("form", "figure"), [("csv", r"\d\.\d(?!\d*e-)"), ("tex", r"\d+\.\d|\d,\d+|seed \d")]
+)
+def test_each_figure_in_the_csv_and_the_latex_is_checked(form, figure):
+    text = (KEPT / f"suite.{form}").read_text()
+    ends = [found.end() for found in re.finditer(figure, text)]
+    assert len(ends) > 80
+    for end in ends:
+        changed = f"{text[: end - 1]}{(int(text[end - 1]) + 1) % 10}{text[end:]}"
+        assert any(verifying.TEXT_FORMS[form](changed, text)), text[end - 40 : end]
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "named"),
+    [
+        ("suite.json", r"\(20\.1%", "(2.1%", r"a figure in notes\[0\] is 2\.1, but .* is 20\.1"),
+        ("suite.csv", "Clumsy", "scout", "agent of row 2 is '.*scout'"),
+        ("suite.csv", 'False,"', 'True,"', "standard of row 2 is 'True'"),
+        ("suite.csv", r".*\n\Z", "", "game of row 21 is missing"),
+        ("suite.csv", r"(?s).*", "", "game of row 2 is missing"),
+        ("suite.csv", r"\Z", "0.9", "one cell for each column"),
+        ("suite.tex", r"Par & 25", "Par & 20", r"a figure on line \d+ is 20\.0, but .* is 25\.0"),
+        ("suite.tex", r"Par & .*\n", "", r"a figure on line \d+ is .*, but .* is 25\.0"),
+        ("suite.tex", r"(?s).*", "", "a figure on line 10 is missing"),
+    ],
+)
+def test_a_change_to_a_note_a_row_or_a_cell_is_named(name, old, new, named, folder):
+    (folder / name).write_text(re.sub(old, new, (folder / name).read_text(), count=1))
+    with pytest.raises(InputError, match=f"{name}.* {named}"):
+        verify(folder)
 
 
 @pytest.mark.parametrize(

@@ -252,6 +252,7 @@ def verify(folder: Path, as_json: bool) -> None:
         f"Lingerstone {run['versions'].get('lingerstone')} kept them. "
         f"Their digest is {run['cards_sha256']}.",
         "Taken on trust: who played, its training, its time a move, and whether it forgot.",
+        "In the folder's notes and LaTeX, the figures are checked, and the wording is not.",
         "The seed is public, so nothing can show that an agent did not look at hidden cards.",
     ):
         click.echo(printable(line))

@@ -4,13 +4,9 @@ The folder may be a stranger's. Nothing that it names is imported or opened, and
 """
 
 import dataclasses
-import itertools
-import math
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
 
 from lingerstone.agents.opponents import Opponents
 from lingerstone.agents.specs import Recipe, built_in
@@ -20,6 +16,7 @@ from lingerstone.helpers.progress import OnProgress, ignore_progress
 from lingerstone.helpers.seeds import checked_seed
 from lingerstone.reporting.grids import share
 
+from . import same_figures
 from .card_file import CARD_FILE, MOST_BYTES, About, CardFile, digest, digest_of_all
 from .cards import Replay
 from .claims import Claims
@@ -33,10 +30,8 @@ from .suite import WHY_NO_CARDS, make_protocol
 from .summaries import summary
 from .unfinished import FINISHED, UNFINISHED
 
-ROUNDING = 1e-9  # by which a figure may differ, as with another version of SciPy
-TEXT_FORMS = ("csv", "tex")
-MISSING = "missing"
-_DECIMAL = re.compile(r"(-?\d{1,20}(?:\.\d+(?:e-\d+)?|e-\d+))")
+TEXT_FORMS = {"csv": same_figures.in_csv, "tex": same_figures.in_latex}
+MOST_TIMES_AS_LONG = 10  # as this release would write it, for a file of those forms to be read
 
 
 def verify_folder(folder: Path, on_progress: OnProgress = ignore_progress) -> ResultsOfProtocol:
@@ -77,11 +72,20 @@ def _verified(folder: Path, on_progress: OnProgress) -> ResultsOfProtocol:
     results = summary(protocol, about.entries, played)
     results = dataclasses.replace(results, cards_sha256=digest_of_all(about.parts))
     ours = {key: value for key, value in stored.items() if key not in claimed.other_keys}
-    for where, given, afresh in _differences("", ours, results.to_dict()):
-        raise InputError(f"in {FINISHED}, {where} is {given}, but by {CARD_FILE} it is {afresh}")
-    for form, content in texts.items():
-        _require_same_lines(f"suite.{form}", content, results.as_text(form))
+    _refuse_any(FINISHED, same_figures.in_json(ours, results.to_dict()))
+    for form, differences in TEXT_FORMS.items():
+        # From the folder's own figures, since a last bit can decide how one is rounded or ranked.
+        right = claimed.as_text(form).encode(errors="replace")
+        if len(texts[form]) > MOST_TIMES_AS_LONG * len(right):
+            raise InputError(f"suite.{form} is far longer than it should be")
+        both = (one.decode("utf-8-sig", errors="replace") for one in (texts[form], right))
+        _refuse_any(f"suite.{form}", differences(*both))
     return results
+
+
+def _refuse_any(name: str, differences: Iterator[same_figures.Difference]) -> None:
+    for where, given, right in differences:
+        raise InputError(f"in {name}, {where} is {given}, but by {CARD_FILE} it is {right}")
 
 
 def _in_brief(results: ResultsOfProtocol) -> str:
@@ -187,46 +191,3 @@ class _Replayer:
         self._unplayed.remove(key)
         self._on_progress(1 - len(self._unplayed) / len(self._file.about.parts))
         return played
-
-
-# Comparing.
-
-
-def _differences(where: str, given: Any, afresh: Any) -> Iterator[tuple[str, str, str]]:
-    """Yield each place at which two values of JSON differ, with words for what each has there."""
-    if isinstance(given, list) and isinstance(afresh, list):
-        given, afresh = dict(enumerate(given)), dict(enumerate(afresh))
-    if isinstance(given, dict) and isinstance(afresh, dict):
-        for key in afresh | given:
-            inner = f"{where}[{key}]" if isinstance(key, int) else f"{where}.{key}".lstrip(".")
-            if key in given and key in afresh:
-                yield from _differences(inner, given[key], afresh[key])
-            elif key in given:
-                yield inner, brief(given[key]), MISSING
-            else:
-                yield inner, MISSING, brief(afresh[key])
-    elif given != afresh and not _are_close(given, afresh):
-        yield where, brief(given), brief(afresh)
-
-
-def _are_close(first: Any, second: Any) -> bool:
-    are_floats = isinstance(first, float) and isinstance(second, float)
-    return are_floats and math.isclose(first, second, rel_tol=0, abs_tol=ROUNDING)
-
-
-def _require_same_lines(name: str, content: bytes, afresh: str) -> None:
-    """Line ends and a byte order mark may differ, since Git and editors change those."""
-    ours = afresh.encode(errors="replace")
-    if len(content) > 2 * len(ours):
-        raise InputError(f"{name} is far longer than it should be")
-    both = (one.decode("utf-8-sig", errors="replace").splitlines() for one in (content, ours))
-    for number, lines in enumerate(itertools.zip_longest(*both, fillvalue=""), start=1):
-        for _, one, other in _differences("", *map(_words_and_decimals, lines)):
-            raise InputError(
-                f"line {number} of {name} has {one}, where by {CARD_FILE} it has {other}"
-            )
-
-
-def _words_and_decimals(line: str) -> list[str | float]:
-    pieces = _DECIMAL.split(line)
-    return [float(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
