@@ -9,7 +9,7 @@
 table into the manual, and draws the README's plot. `add` plays an agent into a new folder there.
 `times` times the rows' built-in agents side by side, in about three minutes on a quiet machine.
 `others` plays and prints the suites of the other protocol and the other game, which takes hours.
-A suite that is finished is not played again, and one that was stopped goes on.
+A suite that was stopped goes on, and `others` does not play a finished one again.
 """
 
 import argparse
@@ -77,7 +77,7 @@ def folder_name(agent: str) -> str:
 
 
 def folders_in(board: Path) -> list[Path]:
-    return sorted(path for path in board.iterdir() if path.is_dir())
+    return sorted(board.glob("[!.]*/"))  # not hidden ones, such as a notebook's checkpoints
 
 
 def verified_rows(board: Path) -> dict[str, SuiteResults]:
@@ -167,6 +167,8 @@ def gains(runs: Mapping[str, SuiteResults]) -> str:
 
 def draw_adapting(runs: Mapping[str, SuiteResults], path: Path) -> None:
     """Plot the score by deal number, for the agents that adapt and those on either side of them."""
+    if lacking := {"scout", CEILING} - runs.keys():
+        raise InputError(f"the plot needs a folder of {min(lacking)}, so nothing is written")
     curves = {
         "told its rivals\n(the ceiling)": runs[CEILING].win_rate_by_deal_number,
         "scout": runs["scout"].win_rate_by_deal_number,
@@ -190,7 +192,11 @@ def draw_adapting(runs: Mapping[str, SuiteResults], path: Path) -> None:
 
 def show(board: Path, docs: Path | None) -> None:
     runs = verified_rows(board)
-    timed = json.loads((board / TIMES).read_text())
+    if not runs:
+        raise InputError(f"{board} has no folder of a suite")
+    timed: dict[str, Any] = {"processor": "not taken", "milliseconds_a_move": {}}
+    if (board / TIMES).exists():
+        timed = json.loads((board / TIMES).read_text())
     markdown = table(runs, timed["milliseconds_a_move"])
     print(markdown, gains(runs), f"\nTimes: {timed['processor']}", sep="\n")
     if docs:
@@ -262,6 +268,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     else:
         for agent in asked.agents or parser.error("add needs an agent"):
             out = asked.board / folder_name(agent)
+            if (out / "suite.json").exists():
+                raise InputError(f"{out} already has a row; remove it to play {agent} again")
             print(table({agent: play(agent, RULES.game, 2, asked.deals, out, asked.workers)}))
 
 

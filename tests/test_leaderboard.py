@@ -46,6 +46,11 @@ def test_a_row_is_added_timed_verified_and_written(capsys, monkeypatch):
     monkeypatch.setattr(leaderboard, "DOCS", Path())
     Path("results.md").write_text("Before\n\n| Agent | Score |\n| old |\n\nAfter\n")
     leaderboard.main(["add", "basic", "--deals", "2", "--board", "board", "--workers", "1"])
+    with pytest.raises(InputError, match="already has a row"):
+        leaderboard.main(["add", "basic", "--board", "board"])
+    Path("board/.ipynb_checkpoints").mkdir()
+    leaderboard.main(["--board", "board"])
+    assert "Times: not taken" in capsys.readouterr().out
     leaderboard.main(["times", "--board", "board"])
     leaderboard.main(["--write", "--board", "board"])
     page = Path("results.md").read_text()
@@ -58,6 +63,11 @@ def test_a_row_is_added_timed_verified_and_written(capsys, monkeypatch):
     Path("board/twin/suite.json").write_text(json.dumps(stored | {"standard": True}))
     with pytest.raises(InputError, match="twin does not verify"):
         leaderboard.verified_rows(Path("board"))
+
+
+def test_a_board_without_rows_is_refused():
+    with pytest.raises(InputError, match="nowhere has no folder"):
+        leaderboard.main(["--board", "nowhere"])
 
 
 def test_a_folder_of_another_suite_makes_no_row():
@@ -78,6 +88,8 @@ def test_the_curves_are_drawn():
     runs = dict.fromkeys(("scout", "adaptive", "watcher", leaderboard.CEILING), run)
     leaderboard.draw_adapting(runs, Path("adapting.png"))
     assert Image.open("adapting.png").size == (832, 351)
+    with pytest.raises(InputError, match="needs a folder of scout"):
+        leaderboard.draw_adapting({leaderboard.CEILING: run}, Path("adapting.png"))
 
 
 def test_the_other_suites_are_played_and_printed(capsys, monkeypatch):
