@@ -54,17 +54,20 @@ def _are_close(first: Any, second: Any) -> bool:
 
 def in_csv(given: str, right: str) -> Iterator[Difference]:
     """Rows are numbered as a spreadsheet numbers them."""
-    rows = itertools.zip_longest(_csv_rows(given), _csv_rows(right), fillvalue={})
+    rows = itertools.zip_longest(_csv_rows(given), _csv_rows(right))
     for number, (row, right_row) in enumerate(rows, start=2):
-        for one in in_json(row, right_row):
+        for one in in_json(row or {}, right_row or {}):
             yield one._replace(where=f"{one.where} of row {number}")
 
 
 def _csv_rows(text: str) -> list[dict[str, Any]]:
     try:
-        header, *rows = [row for row in csv.reader(text.splitlines()) if row] or [[]]
+        lines = [row for row in csv.reader(text.splitlines()) if row]
     except csv.Error as error:
         raise InputError(f"suite.csv cannot be read: {error}") from None
+    if not lines:
+        return []
+    header, *rows = lines
     if len(set(header)) < len(header) or any(len(row) != len(header) for row in rows):
         raise InputError("suite.csv does not have one cell for each column in each row")
     return [dict(zip(header, map(_csv_value, row), strict=True)) for row in rows]
