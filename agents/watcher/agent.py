@@ -3,9 +3,12 @@
 import dataclasses
 
 from lingerstone.agents.neural.files import read_agent_file, table_shape
+from lingerstone.agents.neural.forward import Judgement
 from lingerstone.agents.neural.pretrained import FOLDER
 from lingerstone.agents.neural.trained import TrainedTorchAgent
 from lingerstone.envs.games.rules import Rules
+from lingerstone.envs.objects import Views
+from lingerstone.envs.players.memory import Memory
 from lingerstone.helpers.errors import InputError
 
 FILE = FOLDER / "watcher-rolling4.safetensors"
@@ -22,6 +25,7 @@ class Watcher(TrainedTorchAgent):
             file = dataclasses.replace(file, temperature=temperature)
             name += f":temperature={temperature}"
         super().__init__(name, file, seed)
+        self.module.float().requires_grad_(False)
 
     def check_fit(self, rules: Rules) -> list[str]:
         if table_shape(rules) != table_shape(self.rules):
@@ -30,3 +34,14 @@ class Watcher(TrainedTorchAgent):
                 f"{table_shape(rules)}; generalist and scout play at other tables"
             )
         return super().check_fit(rules)
+
+    def _judge(self, views: Views, memory: Memory) -> Judgement:
+        """The checks that a user's network needs at every call would take a third of a move."""
+        import torch
+
+        from lingerstone.agents.neural.torch_modes import outside_autocast
+
+        inputs = map(torch.from_numpy, (views.features, views.forecasts))
+        with outside_autocast("cpu"):
+            logits, values = self.module(*inputs)
+        return Judgement(logits.numpy(), values.numpy(), None)
