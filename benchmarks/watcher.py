@@ -4,7 +4,7 @@
     python -m benchmarks.watcher memory [--series 16000]
 
 `parts` trains its config briefly with each part added in turn, and keeps one training family out.
-It takes about half an hour of one core. Runs are kept in runs/watcher-parts, and are not trained
+It takes about 20 minutes of one core. Runs are kept in runs/watcher-parts, and are not trained
 again. `memory` plays the shipped agent against test strangers, as it is and made to forget.
 """
 
