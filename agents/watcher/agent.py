@@ -25,7 +25,7 @@ class Watcher(TrainedTorchAgent):
             file = dataclasses.replace(file, temperature=temperature)
             name += f":temperature={temperature}"
         super().__init__(name, file, seed)
-        self.module.float().requires_grad_(False)
+        self.module.float()
 
     def check_fit(self, rules: Rules) -> list[str]:
         if table_shape(rules) != table_shape(self.rules):
@@ -42,6 +42,6 @@ class Watcher(TrainedTorchAgent):
         from lingerstone.agents.neural.torch_modes import outside_autocast
 
         inputs = map(torch.from_numpy, (views.features, views.forecasts))
-        with outside_autocast("cpu"):
+        with torch.inference_mode(), outside_autocast("cpu"):
             logits, values = self.module(*inputs)
         return Judgement(logits.numpy(), values.numpy(), None)

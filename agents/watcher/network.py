@@ -75,24 +75,32 @@ class Network(nn.Module):
         )
 
     def forward(self, features: Tensor, forecasts: Tensor) -> tuple[Tensor, Tensor]:
+        # Layers are given a row for each suit of each game, since they are slower with three axes.
         of_suits, next_leads, of_habits = forecasts.split(self.forecast_sizes, dim=2)
-        rows = torch.cat([features[:, :, : self.suit_features], of_suits], dim=2)
-        common = torch.cat([features[:, 0, self.common_columns], of_habits[:, 0]], dim=1)
-        suits = (self.read(rows) + self.common(common).unsqueeze(1)).relu_()
+        rows = torch.cat([features[:, :, : self.suit_features], of_suits], dim=2).flatten(0, 1)
+        of_table = features[:, 0].index_select(1, self.common_columns)
+        suits = joined(self.read(rows), self.common(torch.cat([of_table, of_habits[:, 0]], dim=1)))
 
         for own, shared, passed_back in zip(self.own, self.shared, self.passed_back, strict=True):
-            total = own(suits) + shared(summed(suits))
+            by_suit = own(suits.flatten(0, 1))
             if self.passes_back:
-                total += passed_back(next_leads @ suits[:, :, -PASSED_BACK:])
-            suits = total.relu_()
+                by_suit += passed_back(next_leads.bmm(suits[:, :, -PASSED_BACK:]).flatten(0, 1))
+            suits = joined(by_suit, shared(summed(suits)))
 
-        by_slot = self.score(suits) + self.direct_score(rows)
-        logits = self.generalist.by_card(by_slot, held=features[:, :, -RANKS:])
+        by_slot = self.score(suits.flatten(0, 1)) + self.direct_score(rows)
+        held = features[:, :, -RANKS:]
+        logits = self.generalist.by_card(by_slot.unflatten(0, (-1, SUITS)), held)
         return logits, self.value(summed(suits)).flatten()
 
 
+def joined(by_suit: Tensor, by_game: Tensor) -> Tensor:
+    """Activations `[game, suit, width]`, from `[game * suit, width]` and `[game, width]`."""
+    games, width = by_game.shape
+    return (by_suit.view(games, SUITS, width) + by_game.unsqueeze(1)).relu_()
+
+
 def summed(suits: Tensor) -> Tensor:
-    return suits.sum(1, keepdim=True) * SUM_SCALE
+    return suits.sum(1) * SUM_SCALE
 
 
 @torch.no_grad()

@@ -31,7 +31,8 @@ def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
     require_forecasts(rules)
     states = np.frombuffer(seen.states, STATE).copy()
     waiting = (states["player"] != seats) | (states["legal"] == 0)
-    states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    if waiting.any():
+        states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
     assert rules.max_plays  # Rolling Stone always has a limit
     longest_deal = rules.max_plays + 2  # in words: its heading and its plays, with one to spare
     words, starts = seen.last_words(DEALS_REMEMBERED * longest_deal)
