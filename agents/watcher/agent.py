@@ -25,7 +25,7 @@ class Watcher(TrainedTorchAgent):
             file = dataclasses.replace(file, temperature=temperature)
             name += f":temperature={temperature}"
         super().__init__(name, file, seed)
-        self.module.float()
+        self.module.float()  # as its inputs are, whatever torch's default type is
 
     def check_fit(self, rules: Rules) -> list[str]:
         if table_shape(rules) != table_shape(self.rules):
@@ -36,7 +36,7 @@ class Watcher(TrainedTorchAgent):
         return super().check_fit(rules)
 
     def _judge(self, views: Views, memory: Memory) -> Judgement:
-        """The checks that a user's network needs at every call would take a third of a move."""
+        """Run the network without the checks that a user's needs, which take a third of a move."""
         import torch
 
         from lingerstone.agents.neural.torch_modes import outside_autocast

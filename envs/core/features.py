@@ -141,10 +141,7 @@ def match_columns(rules: Rules) -> list[int]:
 
 def features_of(rules: Rules, states: Array, seats: Array) -> Array:
     """`Views.features`, for `seats[i]` in `states[i]`."""
-    waiting = (states["player"] != seats) | (states["legal"] == 0)
-    if waiting.any():
-        states = states.copy()
-        states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    states = with_the_move(states, seats)
     features = np.empty((len(states), SUITS, row_size(rules) + RANKS), np.float32)
     write_with_ranks(rules.is_match, slot_count(rules), states, features)
     return features
@@ -161,6 +158,15 @@ def encode(rules: Rules, states: Array, rows: Array) -> tuple[Array, Array]:
     cards = np.empty((len(rows), SUITS * slot_count(rules)), np.int8)
     write_features(rules.is_match, states, rows, features, cards)
     return features, cards
+
+
+def with_the_move(states: Array, seats: Array) -> Array:
+    """The states with `seats[i]` to move in each. They are copied only if one must change."""
+    waiting = (states["player"] != seats) | (states["legal"] == 0)
+    if waiting.any():
+        states = states.copy()
+        states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    return states
 
 
 def as_if_to_lead(ends: Array, seats: Array) -> Array:

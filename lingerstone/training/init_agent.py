@@ -58,10 +58,7 @@ def network_to_train(config: Config) -> Network:
         _require_same_network_of_ours(file, given, named_class)
         return validate(Network, file.sizes | given)
 
-    is_ours = is_built_in(split_settings(config.init)[0])
-    trusted_class = named_class or (
-        file.network.name if is_ours else _class_in_run_folder(config.init)
-    )
+    trusted_class = named_class or _class_to_trust(config.init, file.network.name)
     if trusted_class is None:
         raise InputError(
             f"init holds the weights of the class {brief(file.network.name)}, and loading it "
@@ -79,7 +76,11 @@ def _class_named_by_user(init: str, network: Network) -> str | None:
     return network.name or in_init
 
 
-def _class_in_run_folder(init: str) -> str | None:
+def _class_to_trust(init: str, class_in_file: str) -> str | None:
+    """A shipped agent's own class, or the one that a run folder names. A bare file has none."""
+    name, _settings = split_settings(init)
+    if is_built_in(name):
+        return class_in_file
     place = place_of(init)
     return None if place is None else class_named_in(place)
 

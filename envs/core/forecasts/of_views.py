@@ -5,7 +5,7 @@ import functools
 import numpy as np
 
 from lingerstone.envs.core.events import last_deal
-from lingerstone.envs.core.features import as_if_to_lead
+from lingerstone.envs.core.features import with_the_move
 from lingerstone.envs.core.seen import Seen
 from lingerstone.envs.core.store import GameStore
 from lingerstone.envs.engine import seat_log
@@ -29,10 +29,7 @@ FIRST, CURRENT, END = range(3)  # the columns of `find_deals`
 def forecasts_of(rules: Rules, seen: Seen, seats: Array) -> Array:
     """`Views.forecasts`, for `seats[i]` and what it has seen."""
     require_forecasts(rules)
-    states = np.frombuffer(seen.states, STATE).copy()
-    waiting = (states["player"] != seats) | (states["legal"] == 0)
-    if waiting.any():
-        states[waiting] = as_if_to_lead(states[waiting], seats[waiting])
+    states = with_the_move(np.frombuffer(seen.states, STATE).copy(), seats)
     assert rules.max_plays  # Rolling Stone always has a limit
     longest_deal = rules.max_plays + 2  # in words: its heading and its plays, with one to spare
     words, starts = seen.last_words(DEALS_REMEMBERED * longest_deal)

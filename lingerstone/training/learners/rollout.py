@@ -100,14 +100,14 @@ class Rollout:
             self._labels.note(step, games)
         steps.seats[step, games] = arena.seatings["seat"][games]
 
-        deals = arena.states["deal"][games].copy()
+        deal_before = arena.states["deal"][games].copy()
         out = arena.new_outputs(observe=False)
         arena.carry_out(cards, arena.rows[games], out)
         steps.rewards[step, games] = out.rewards[games] * self._learner.reward_scale
         steps.terminated[step, games] = out.terminated[games]
         steps.truncated[step, games] = out.truncated[games]
         if self._horizon_is_deal:
-            steps.at_horizon[step, games] = arena.states["deal"][games] != deals
+            steps.at_horizon[step, games] = arena.states["deal"][games] != deal_before
 
         ended = np.flatnonzero(out.ended)
         self._learner.count_endings(ended)
