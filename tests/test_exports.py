@@ -14,11 +14,12 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import DATA
+from matplotlib.figure import Figure
 
 import lingerstone
 from lingerstone import STYLES, Estimate, InputError
 from lingerstone.evaluation.results.reading import read_results
-from lingerstone.reporting.charts import Dot, DotChart
+from lingerstone.reporting.charts import Curve, CurveChart, Dot, DotChart
 from lingerstone.reporting.grids import Grid
 from lingerstone.reporting.latex import as_latex
 from lingerstone.reporting.plots import plot
@@ -101,6 +102,18 @@ def test_a_plot_takes_names_in_any_letters(form):
 
 
 @pytest.mark.program
+@pytest.mark.parametrize("low", [0.22, 0.262, 0.27, 0.4])
+def test_the_line_of_par_stands_clear_of_the_axis(low, monkeypatch):
+    pages = []
+    monkeypatch.setattr(Figure, "savefig", lambda page, *_, **__: pages.append(page))
+    rates = [Estimate(low + 0.04, low, low + 0.08), Estimate(0.65, 0.6, 0.69)]
+    plot(DotChart("", ["a", "b"], [Dot(row, rate, 0.25) for row, rate in enumerate(rates)]))
+    plot(CurveChart([Curve("basic", [0, 1], rates, 0.25)], key=""))
+    of_dots, of_curves = (page.axes[0] for page in pages)
+    for least, most in (of_dots.get_xlim(), of_curves.get_ylim()):
+        assert 0.25 - least > 0.04 * (most - least)
+
+
 def test_every_command_saves_every_form(cli):
     flags = "--game", "linger_longer", "--deals", 4
     commands = {

@@ -160,6 +160,7 @@ def _draw_dots(axes: Axes, dots: Sequence[Dot], all_series: Sequence[str]) -> di
     pars = {dot.row: dot.par for dot in dots if dot.par is not None}
     if len(set(pars.values())) == 1:
         axes.axvline(max(pars.values()), **PAR_LINE)
+        axes.autoscale_view()  # or a line within the margin may be hidden by the axis
     else:
         for row, par in pars.items():
             axes.plot([par, par], [row - 0.5, row + 0.5], **PAR_LINE)
