@@ -158,7 +158,7 @@ def test_the_user_is_told_of_compiling_once_however_many_workers_do_it(tmp_path)
     environment = child_environment(NUMBA_CACHE_DIR=str(tmp_path / "a file"))
     command = [sys.executable, "-c", TWO_WORKERS_COMPILE]
     done = subprocess.run(command, env=environment, capture_output=True, text=True, check=True)
-    assert done.stderr.count("compiling the engine") == 1
+    assert done.stderr.count("compiling a part of the engine") == 1
 
 
 def test_there_is_a_job_for_every_built_in_agent():

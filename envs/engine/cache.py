@@ -137,4 +137,4 @@ def _explain_pause(place: Path) -> None:
         advice = "later runs reuse it"
     except OSError:
         advice = "set NUMBA_CACHE_DIR to a writable folder to keep it"
-    explain_pause(f"lingerstone: compiling the engine for this machine; {advice}")
+    explain_pause(f"lingerstone: compiling a part of the engine for this machine; {advice}")
