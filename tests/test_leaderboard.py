@@ -33,7 +33,7 @@ def test_the_manual_has_the_row_of_each_folder_and_they_are_small():
 
 @in_a_clone
 @pytest.mark.program
-@pytest.mark.parametrize("agent", ["generalist", "watcher"])
+@pytest.mark.parametrize("agent", ["generalist", "scout", "watcher"])
 def test_a_folder_of_the_leaderboard_verifies(agent):
     run = lingerstone.verify(BOARD / agent, quiet=True)
     assert (run["agent"], run["standard"], run["series"]) == (agent, True, 1200)
