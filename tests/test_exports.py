@@ -101,7 +101,6 @@ def test_a_plot_takes_names_in_any_letters(form):
     assert len(picture) > 10_000
 
 
-@pytest.mark.program
 @pytest.mark.parametrize("low", [0.22, 0.262, 0.27, 0.4])
 def test_the_line_of_par_stands_clear_of_the_axis(low, monkeypatch):
     pages = []
@@ -114,6 +113,7 @@ def test_the_line_of_par_stands_clear_of_the_axis(low, monkeypatch):
         assert 0.25 - least > 0.04 * (most - least)
 
 
+@pytest.mark.program
 def test_every_command_saves_every_form(cli):
     flags = "--game", "linger_longer", "--deals", 4
     commands = {
